@@ -1,0 +1,152 @@
+"""Times each contender of a case in a fresh process, and holds the results against the targets."""
+
+import multiprocessing
+import pickle
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+OURS = "itajax"
+_WARM_SECONDS = 3.0
+_MOST_WARM_RUNS = 25
+
+
+def equal(ours: Any, theirs: Any) -> bool:
+    return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, rtol=0, atol=1e-9)
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A contender's answer after doing only one `factor`-th of the job."""
+
+    answer: Any
+    factor: float
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    prepare: Callable[[Path], Any]  # Makes the input, given a scratch folder
+    ours: Callable[[Any], Any]
+    baselines: dict[str, Callable[[Any], Any]] = field(default_factory=dict)
+    speedups: dict[str, float] = field(default_factory=dict)  # Targets, by baseline
+    most_gigabytes: float | None = None
+    most_seconds: float | None = None  # For the first call
+    agree: Callable[[Any, Any], bool] = equal
+    check: Callable[[Any], bool] | None = None  # For answers that have no baseline
+    warm: bool = True
+
+
+@dataclass(frozen=True)
+class Timing:
+    answer: Any
+    cold: float
+    warm: float | None
+    gigabytes: float
+
+
+def _peak_gigabytes() -> float:
+    status = Path("/proc/self/status")
+    if status.exists():  # Linux's ru_maxrss includes the parent's peak.
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+
+
+def _time(contender: Callable[[Any], Any], stored_input: Path, warm: bool) -> Timing:
+    with stored_input.open("rb") as file:
+        given = pickle.load(file)
+
+    def once() -> tuple[Any, float]:
+        start = time.perf_counter()
+        answer = contender(given)
+        seconds = time.perf_counter() - start
+        if isinstance(answer, Scaled):
+            return answer.answer, seconds * answer.factor
+        return answer, seconds
+
+    answer, cold = once()
+    runs: list[float] = []
+    end = time.perf_counter() + _WARM_SECONDS
+    while warm and (len(runs) < 2 or (time.perf_counter() < end and len(runs) < _MOST_WARM_RUNS)):
+        runs.append(once()[1])
+    return Timing(answer, cold, min(runs, default=None), _peak_gigabytes())
+
+
+def _in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _store_input(case: Case, folder: Path) -> Path:
+    with (folder / "input.pickle").open("wb") as file:
+        pickle.dump(case.prepare(folder), file, pickle.HIGHEST_PROTOCOL)
+    return folder / "input.pickle"
+
+
+def _seconds(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value * 1e3:.3g} ms" if value < 0.9995 else f"{value:,.{2 if value < 100 else 0}f} s"
+
+
+HEADER = "| Case | Contender | Cold | Warm | Peak | Ours is | Target | Answers |\n" + "|---" * 8 + "|"
+
+
+def run(case: Case, folder: Path) -> bool:
+    """Print the case's rows, and tell whether the answers agree and the targets are met."""
+    stored = _in_fresh_process(_store_input, case, folder)
+    ours = _in_fresh_process(_time, case.ours, stored, case.warm)
+    passed = True
+
+    def row(name: str, timing: Timing, ratio: str, targets: dict[str, bool], right: Any) -> None:
+        nonlocal passed
+        passed &= all(targets.values()) and (right is None or bool(right))
+        cells = [
+            case.name if name == OURS else "",
+            name,
+            _seconds(timing.cold),
+            _seconds(timing.warm),
+            f"{timing.gigabytes:.2f} GB",
+            ratio,
+            ", ".join(f"{target} {'met' if met else 'MISSED'}" for target, met in targets.items()),
+            "" if right is None else "agree" if right else "DIFFER",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+    limits = {}
+    if case.most_gigabytes:
+        limits[f"{case.most_gigabytes:g} GB"] = ours.gigabytes < case.most_gigabytes
+    if case.most_seconds:
+        limits[f"{case.most_seconds:g} s"] = ours.cold < case.most_seconds
+    row(OURS, ours, "", limits, case.check(ours.answer) if case.check else None)
+    for name, baseline in case.baselines.items():
+        try:
+            theirs = _in_fresh_process(_time, baseline, stored, case.warm)
+        except ModuleNotFoundError as error:
+            print(f"{case.name}: skipped {name}, for {error.name} is not installed", file=sys.stderr)
+            continue
+        ratio = (theirs.warm or theirs.cold) / (ours.warm or ours.cold)
+        target = case.speedups.get(name)
+        targets = {f"{target:,g}x": ratio >= target} if target else {}
+        row(name, theirs, f"{ratio:,.1f}x", targets, case.agree(ours.answer, theirs.answer))
+    return passed
+
+
+def command(arguments: list[Any]) -> Any:
+    """Run the command line in this process, so that its memory is measured. Give its JSON."""
+    import io
+    import json
+    from contextlib import redirect_stdout
+
+    from itajax.cli import app
+
+    with redirect_stdout(io.StringIO()) as printed:
+        app([*map(str, arguments), "--json"], standalone_mode=False)
+    return json.loads(printed.getvalue())

@@ -1,0 +1,47 @@
+"""Seeded answers for the benchmarks."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+
+def answer_blocks(n_rows: int, n_items: int, seed: int = 0) -> Iterator[np.ndarray]:
+    """Each item needs enough of two correlated abilities; 5% of the answers are then flipped."""
+    rng = np.random.default_rng(seed)
+    needs = rng.normal(-0.4, 1, (2, n_items)).astype(np.float32)
+    size = max(1, 2**24 // n_items)
+    for start in range(0, n_rows, size):
+        rows = min(size, n_rows - start)
+        ability = (rng.normal(size=(rows, 1)) + 0.6 * rng.normal(size=(rows, 2))).astype(np.float32)
+        mastered = (ability[:, :1] > needs[0]) & (ability[:, 1:] > needs[1])
+        yield (mastered ^ (rng.integers(0, 20, mastered.shape, np.uint8) == 0)).view(np.int8)
+
+
+def answers(n_rows: int, n_items: int, seed: int = 0) -> np.ndarray:
+    return np.concatenate(list(answer_blocks(n_rows, n_items, seed)))
+
+
+def names(n_items: int) -> list[str]:
+    return [f"q{index}" for index in range(n_items)]
+
+
+def write(path: Path, blocks: Iterator[np.ndarray], n_items: int) -> Path:
+    """Write CSV or Parquet with an ID column, in row groups of pyarrow's default size."""
+    import pyarrow as pa
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    schema = pa.schema([("id", pa.int64()), *((name, pa.int8()) for name in names(n_items))])
+    writer = pa.csv.CSVWriter if path.suffix == ".csv" else pa.parquet.ParquetWriter
+    with writer(str(path), schema) as file:
+        done, pending = 0, []
+        for block in blocks:
+            ids = np.arange(done, done := done + len(block))
+            pending.append(pa.table([ids, *np.ascontiguousarray(block.T)], schema=schema))
+            if sum(map(len, pending)) >= 2**20:
+                file.write_table(pa.concat_tables(pending))
+                pending = []
+        if pending:
+            file.write_table(pa.concat_tables(pending))
+    return path

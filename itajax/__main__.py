@@ -1,0 +1,3 @@
+from itajax.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Answers: validation, item names, IDs, weights and batches."""

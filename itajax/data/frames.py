@@ -1,0 +1,62 @@
+"""pandas, Polars and Arrow tables as sources of answers."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from itajax.data.arrow import one_batch
+from itajax.data.cells import Batch, Codebook, checked_weights
+from itajax.data.columns import SAMPLE_ROWS, Columns, Roles
+from itajax.data.items import item_names
+from itajax.data.sources import PendingBatch, Source, one_for_each_row, row_slices
+
+
+def frame_source(
+    frame: Any, items: Any, ids: Any, weights: Any, ignore: Any, codebook: Codebook
+) -> Source:
+    """`ids` and `weights` each name a column or give a value for each row."""
+    id_column, weight_column = (v if isinstance(v, str) else None for v in (ids, weights))
+    is_pandas = "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
+    table = _from_pandas(frame) if is_pandas else pa.table(frame)
+    n_rows = table.num_rows
+    roles = Roles(items, id_column, weight_column, ignore)
+    columns = Columns(one_batch(table.slice(0, SAMPLE_ROWS)), roles, codebook, "The table")
+    id_name = columns.id_name
+    given: dict[str, Any] = {}
+    if ids is not None and id_column is None:
+        id_name, given["ids"] = "id", one_for_each_row(ids, n_rows, "ID")
+    elif is_pandas and id_name is None and not _is_plain_index(frame.index):
+        id_name, given["ids"] = str(frame.index.name or "id"), frame.index.to_numpy()
+    if weights is not None and weight_column is None:
+        weights = one_for_each_row(weights, n_rows, "weight")
+        given["weights"] = checked_weights(weights, "Row {}".format)
+
+    def decode(rows: slice) -> Batch:
+        batch = columns.decode(one_batch(table[rows]), lambda row: f"Row {rows.start + row}")
+        return replace(batch, **{field: values[rows] for field, values in given.items()})
+
+    def batches() -> Iterator[PendingBatch]:
+        return (partial(decode, rows) for rows in row_slices(n_rows, len(columns.items)))
+
+    n_items = len(columns.items)
+    unnamed = is_pandas and list(frame.columns) == list(range(n_items)) and items is None
+    names = item_names(None if unnamed else columns.items, n_items)
+    return Source(names, batches, id_name, columns.labels)
+
+
+def _is_plain_index(index: Any) -> bool:
+    return index.name is None and index.equals(sys.modules["pandas"].RangeIndex(len(index)))
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    def to_arrow(column: Any) -> pa.Array:
+        if column.dtype == object:  # It may mix types, which Arrow cannot hold.
+            return pa.array(column.astype("string"))
+        return pa.array(column.values, from_pandas=False)
+
+    columns = [to_arrow(column) for _, column in frame.items()]
+    return pa.Table.from_arrays(columns, names=[str(name) for name in frame.columns])

@@ -1,0 +1,63 @@
+"""Item names, and matching the items of two objects."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from itajax.display import counted, listing, quoted
+from itajax.errors import InputError
+
+# Names are text. Items without names go by their positions 0, 1, 2, ...
+Item = str | int
+Items = tuple[Item, ...]
+
+
+def item_names(names: Iterable[object] | None, n_items: int) -> Items:
+    positions = tuple(range(n_items))
+    if names is None:
+        return positions
+    if isinstance(names, str):
+        raise InputError(f"The items must be a list of names, not the one text {quoted(names)}.")
+    given = tuple(names)
+    if len(given) != n_items:
+        raise InputError(f"Got {counted(len(given), 'item name')} for {counted(n_items, 'item')}.")
+    if given == positions:
+        return positions
+    text = tuple(map(str, given))
+    if repeated := [name for name, count in Counter(text).items() if count > 1]:
+        raise InputError(f"Item names must differ, but these repeat: {listing(repeated)}.")
+    return text
+
+
+def has_names(items: Items) -> bool:
+    return bool(items) and isinstance(items[0], str)
+
+
+def match(wanted: Items, offered: Items, wanted_by: str, offered_by: str) -> np.ndarray:
+    """Find each wanted item among the offered: by name if both have names, else by position."""
+    if not (has_names(wanted) and has_names(offered)):
+        if len(wanted) != len(offered):
+            raise InputError(
+                f"There are {counted(len(wanted), 'item')} in {wanted_by}, "
+                f"but {len(offered):,} in {offered_by}."
+            )
+        return np.arange(len(wanted))
+    position = {name: index for index, name in enumerate(offered)}
+    if position.keys() != (names := set(wanted)):
+        strays = {
+            wanted_by: [name for name in wanted if name not in position],
+            offered_by: [name for name in offered if name not in names],
+        }
+        found = (f"Only in {side}: {listing(only, 30)}." for side, only in strays.items() if only)
+        raise InputError(f"The items do not match. {' '.join(found)}")
+    return np.array([position[name] for name in wanted])
+
+
+def positions_of(names: Iterable[object], items: Items) -> list[int]:
+    """Find some items by name, or by position where there are no names."""
+    position = {str(item): index for index, item in enumerate(items)}
+    asked = [names] if isinstance(names, str) else [str(name) for name in names]
+    if unknown := [name for name in asked if name not in position]:
+        raise InputError(f"Unknown items: {listing(unknown)}. The items are {listing(items)}.")
+    return [position[name] for name in asked]

@@ -1,0 +1,144 @@
+"""Right, wrong and missing answers, with item names, IDs and weights."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from itajax.data.cells import Batch, Codebook
+from itajax.data.items import Items
+from itajax.data.sources import Source, array_source
+from itajax.display import Summarised, counted, listing, paragraph
+from itajax.errors import InputError
+from itajax.runtime.shapes import batch_rows
+from itajax.runtime.threads import parallel_map
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Result = TypeVar("Result")
+
+# A Responses, a NumPy or JAX array, or a pandas, Polars or Arrow table.
+Data = Any
+
+
+class Responses(Summarised):
+    """A table of answers: a row for each respondent and a column for each item.
+
+    Args:
+        data: An array or a frame of 1 (right), 0 (wrong) and NaN or null (missing). It is checked
+            at once, and not copied. For files, see `read_responses`.
+        items: For an array, the names of its columns. For a frame, the columns to use; by default
+            all but plain IDs and labels.
+        ids: An ID for each row, or the name of a frame's column. By default a frame's ID column or
+            index, if it has one.
+        weights: A number of 0 or more for each row, or the name of a frame's column. A row counts
+            as that many respondents.
+        missing: Further values that stand for a missing answer, such as `[9, -1]`.
+        ignore: Columns of a frame to leave out.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        items: Iterable[object] | None = None,
+        *,
+        ids: Any = None,
+        weights: Any = None,
+        missing: object = (),
+        ignore: Iterable[str] = (),
+    ) -> None:
+        self._source = _source(data, items, ids, weights, missing, ignore)
+        self.n_rows  # noqa: B018  Counting the rows checks every cell.
+
+    @classmethod
+    def from_source(cls, source: Source) -> Responses:
+        """Wrap a stream of batches, whose cells are checked as they are used."""
+        responses = cls.__new__(cls)
+        responses._source = source
+        return responses
+
+    @property
+    def items(self) -> Items:
+        """The items' names, or their positions if they have none."""
+        return self._source.items
+
+    @property
+    def id_name(self) -> str | None:
+        """The name of the ID column, if there are IDs."""
+        return self._source.id_name
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The columns that were kept aside because they plainly hold no answers."""
+        return self._source.labels
+
+    @cached_property
+    def n_rows(self) -> int:
+        return sum(self.map(lambda batch: len(batch.codes)))
+
+    @property
+    def ids(self) -> np.ndarray | None:
+        if self.id_name is None:
+            return None
+        return np.concatenate(list(self.map(lambda batch: np.asarray(batch.ids))) or [np.empty(0)])
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        parts = [part for part in self.map(lambda batch: batch.weights) if part is not None]
+        return np.concatenate(parts) if parts else None
+
+    def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+        """Apply `function` to each batch of rows, on several threads, and yield in row order."""
+        cells = batch_rows(len(self.items)) * len(self.items)
+        return parallel_map(lambda decode: function(decode()), self._source.batches(), cells)
+
+    def to_numpy(self) -> np.ndarray:
+        """Load all answers as floats, with NaN for the missing ones."""
+        values = np.array([0, 1, np.nan])
+        parts = self.map(lambda batch: values[batch.codes])
+        return np.concatenate([np.empty((0, len(self.items))), *parts])
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        index = None if (ids := self.ids) is None else pd.Index(ids, name=self.id_name)
+        return pd.DataFrame(self.to_numpy(), index=index, columns=list(self.items))
+
+    def summary(self) -> str:
+        lines = [f"Answers to {counted(len(self.items), 'item')}: {listing(self.items)}."]
+        return paragraph(" ".join(lines + self.notes()))
+
+    def notes(self) -> list[str]:
+        """Say what became of the columns that are no items."""
+        ids = [] if self.id_name is None else [f"IDs: {listing([self.id_name])}."]
+        return ids + [f"Kept aside as labels: {listing(self.labels)}."] * bool(self.labels)
+
+    def _repr_html_(self) -> Any:
+        return None  # The table may be a stream far larger than the memory.
+
+
+def as_responses(data: Data) -> Responses:
+    if isinstance(data, Responses):
+        return data
+    return Responses.from_source(_source(data, None, None, None, (), ()))
+
+
+def is_frame(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2
+
+
+def _source(data: Data, items: Any, ids: Any, weights: Any, missing: object, ignore: Any) -> Source:
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"To use a file, pass itajax.read_responses({os.fspath(data)!r}).")
+    if is_frame(data):
+        from itajax.data.frames import frame_source
+
+        return frame_source(data, items, ids, weights, ignore, Codebook(missing))
+    if ignore:
+        raise InputError("An array has no named columns to ignore. Slice it instead.")
+    return array_source(data, items, ids, weights, Codebook(missing))

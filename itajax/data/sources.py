@@ -1,0 +1,102 @@
+"""Where batches come from, and the simplest such source: an array in memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from itajax.data import cells
+from itajax.data.cells import Batch, Codebook
+from itajax.data.items import Items, item_names
+from itajax.display import counted
+from itajax.errors import InputError
+from itajax.runtime.shapes import batch_rows
+from itajax.runtime.threads import n_threads
+
+# Decoding is put off, so that it runs on a worker thread, just before the batch is used.
+PendingBatch = Callable[[], Batch]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Answers that can be gone through any number of times."""
+
+    items: Items
+    batches: Callable[[], Iterator[PendingBatch]]
+    id_name: str | None = None
+    labels: tuple[str, ...] = ()
+
+
+def row_slices(n_rows: int, n_items: int) -> Iterator[slice]:
+    """Cut the rows into equal batches, as many for each thread."""
+    most = batch_rows(n_items)
+    threads = n_threads(most * n_items) if n_rows > most else 1
+    n_batches = max(1, -(-n_rows // (most * threads))) * threads
+    size = max(1, -(-n_rows // n_batches))
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+
+def one_for_each_row(values: Any, n_rows: int, noun: str) -> np.ndarray:
+    array = np.asanyarray(values)
+    if array.shape != (n_rows,):
+        raise InputError(
+            f"Give one {noun} for each row: got shape {array.shape} for {counted(n_rows, 'row')}."
+        )
+    return array
+
+
+def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebook) -> Source:
+    values = two_dimensional(data, "The answers", "a row for each respondent")
+    n_rows, n_items = values.shape
+    if not n_items:
+        raise InputError("The answers have no items.")
+    names = item_names(items, n_items)
+    if ids is not None:
+        ids = one_for_each_row(ids, n_rows, "ID")
+    if weights is not None:
+        weights = cells.checked_weights(
+            one_for_each_row(weights, n_rows, "weight"), "Row {}".format
+        )
+
+    def decode(rows: slice) -> Batch:
+        codes, highest = codebook.of_array(values[rows])
+        if highest == cells.INVALID:
+            row, column = cells.first_invalid(codes)
+            place = cells.column_place(f"Row {rows.start + row}", names[column])
+            raise cells.invalid_answer(place, values[rows][row, column])
+        return Batch(
+            codes,
+            complete=highest < cells.MISSING,
+            weights=None if weights is None else weights[rows],
+            ids=None if ids is None else ids[rows],
+        )
+
+    def batches() -> Iterator[PendingBatch]:
+        return (partial(decode, rows) for rows in row_slices(n_rows, n_items))
+
+    return Source(names, batches, id_name=None if ids is None else "id")
+
+
+def as_array(data: Any, what: str) -> np.ndarray:
+    from jax.core import Tracer
+
+    if isinstance(data, Tracer):
+        raise InputError(
+            f"{what} are being traced by jit, grad or vmap. Use itajax.kernels inside those."
+        )
+    try:
+        return data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    except ValueError:
+        raise InputError(f"{what} must have rows of one length.") from None
+
+
+def two_dimensional(data: Any, what: str, rows: str) -> np.ndarray:
+    values = as_array(data, what)
+    if values.ndim != 2:
+        raise InputError(
+            f"{what} must be a table with {rows} and a column for each item, "
+            f"but got a {type(data).__name__} of shape {values.shape}."
+        )
+    return values

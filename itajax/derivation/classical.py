@@ -1,0 +1,118 @@
+"""Classical item tree analysis: van Leeuwe's (1974) five steps, for all levels at once."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from itajax.data.cells import Batch
+from itajax.data.packed import PackedRows
+from itajax.data.responses import Data, Responses, as_responses
+from itajax.derivation.agreement import Agreement
+from itajax.derivation.classical_result import ITAResult
+from itajax.derivation.levels import Levels
+from itajax.derivation.sweep import Sweep
+from itajax.derivation.tables import Tables, check_evidence, check_size, count, total
+from itajax.derivation.trivial import TrivialPatterns, count_trivial
+from itajax.errors import InputError, option
+from itajax.runtime.spool import Spool
+
+_CHECKING = "Checking each respondent"
+
+
+def ita(
+    data: Data,
+    min_consistent: float | None = None,
+    *,
+    level: float | None = None,
+    min_overlap: float | None = None,
+) -> ITAResult:
+    """Find which items are prerequisites of which.
+
+    At tolerance level L, item i is a prerequisite of j if at most L respondents solved j but not
+    i. Of the levels whose relation is transitive, the one with the largest CA is chosen; of tied
+    ones, the lowest.
+
+    Args:
+        data: A `Responses`, an array or a frame.
+        min_consistent: Consider only levels at which at least this share of the respondents, in
+            (0, 1], contradict no pair.
+        level: Take this level, which must be transitive, in place of the best one.
+        min_overlap: See `Tables.evidence`.
+    """
+    _check_arguments(data, min_consistent, level)
+    responses = as_responses(data)
+    with closing(Spool[PackedRows]()) as spool:
+        tables, trivial, all_right = _count(responses, spool)
+        check_evidence(tables, min_overlap)
+        levels = Levels.of(tables, min_overlap)
+        contradicting = levels.contradicting(spool.replay(_CHECKING))
+        sweep = Sweep(tables, Agreement.of(tables, min_overlap), levels, contradicting)
+        rest = _without(trivial, sweep, spool, min_consistent, min_overlap)
+    chosen = sweep.choose(min_consistent) if level is None else levels.find(level)
+    all_wrong = max(trivial.n - all_right, 0)
+    return ITAResult(
+        trivial=TrivialPatterns.of(
+            all_wrong, all_right, sweep, rest, chosen, min_consistent, min_overlap
+        ),
+        _sweep=sweep,
+        _chosen=chosen,
+        _chosen_by_user=level is not None,
+        _min_consistent=min_consistent,
+        _min_overlap=min_overlap,
+        _notes=responses.notes(),
+    )
+
+
+def _check_arguments(data: Data, min_consistent: float | None, level: float | None) -> None:
+    if isinstance(data, Tables):
+        raise InputError("ita needs the answers themselves: tables do not tell who is consistent.")
+    if min_consistent is not None and not 0 < min_consistent <= 1:
+        raise InputError(
+            f"{option('min_consistent')} is a share above 0 and at most 1, but is {min_consistent}."
+        )
+    if level is not None and min_consistent is not None:
+        raise InputError(f"Pass {option('level')} or {option('min_consistent')}, not both.")
+
+
+def _count(responses: Responses, spool: Spool[PackedRows]) -> tuple[Tables, Tables, float]:
+    """Read the answers once: give their tables, those of the trivial rows, and the all-right."""
+    items = check_size(responses.items)
+    trivial = total([], items)
+    all_right: float = 0
+
+    def count_batch(batch: Batch) -> tuple[PackedRows, Tables, tuple[Tables, float]]:
+        rows = PackedRows.of(batch)
+        return rows, count(rows, items), count_trivial(rows, items)
+
+    def parts() -> Iterator[Tables]:
+        nonlocal trivial, all_right
+        for rows, tables, (more_trivial, more_right) in responses.map(count_batch):
+            spool.append(rows)
+            trivial, all_right = trivial + more_trivial, all_right + more_right
+            yield tables
+
+    return total(parts(), items), trivial, all_right
+
+
+def _without(
+    trivial: Tables,
+    sweep: Sweep,
+    spool: Spool[PackedRows],
+    min_consistent: float | None,
+    min_overlap: float | None,
+) -> Sweep | None:
+    """Repeat the analysis without the trivial rows, if there are others."""
+    if not trivial.n_rows:
+        return sweep
+    tables = sweep.tables.without(trivial)
+    if not tables.n_rows or not tables.n > 0:
+        return None
+    rest = replace(sweep, tables=tables, agreement=Agreement.of(tables, min_overlap))
+    if sweep.tables.complete:
+        return rest  # c is unchanged, and with it the levels and who contradicts them.
+    levels = Levels.of(tables, min_overlap)
+    if min_consistent is None:  # Nothing will ask who is consistent: spare the pass.
+        return replace(rest, levels=levels, contradicting=np.zeros(len(levels.values)))
+    return replace(rest, levels=levels, contradicting=levels.contradicting(spool.replay(_CHECKING)))

@@ -1,0 +1,220 @@
+"""The 2 × 2 tables of all pairs of items."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from itajax import kernels
+from itajax.data.items import Items, has_names, match
+from itajax.data.packed import PackedRows, any_item
+from itajax.data.responses import Data, as_responses
+from itajax.display import Summarised, counted, quoted
+from itajax.errors import InputError, option
+from itajax.runtime.programs import program
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_ITEMS = 5_000
+MIN_OVERLAP = 30
+# Sums of fractional weights that differ by less than this share of their total are equal.
+ROUNDING = 1e-12
+
+_gram = program(kernels.gram, threaded=True)
+_weighted_gram = program(kernels.weighted_gram, threaded=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tables(Summarised):
+    """For each pair (i, j), how many of those who answered both items solved which.
+
+    `a` counts both, `b` only i, `c` only j and `d` neither, so `c[i, j]` counts the
+    counterexamples to "i is a prerequisite of j". Tables of different respondents add with `+`.
+    """
+
+    items: Items
+    n: float  # The respondents with at least one answer, weighted
+    n_rows: int  # The same, unweighted
+    # These three broadcast to m × m; complete data needs only the first in full.
+    _both: np.ndarray
+    _solved: np.ndarray  # Solved i and answered j
+    _answered: np.ndarray
+
+    @classmethod
+    def of_trivial_rows(cls, items: Items, n: float, n_rows: int, all_right: float) -> Tables:
+        """The tables of complete rows that are each all right or all wrong."""
+        return cls(items, n, n_rows, *np.reshape([all_right, all_right, n], (3, 1, 1)))
+
+    @cached_property
+    def a(self) -> np.ndarray:
+        return self._cell(self._both)
+
+    @property
+    def b(self) -> np.ndarray:
+        return self.c.T
+
+    @cached_property
+    def c(self) -> np.ndarray:
+        return self._cell(self._solved.T - self._both)
+
+    @cached_property
+    def d(self) -> np.ndarray:
+        return self._cell(self._answered - self._solved - self._solved.T + self._both)
+
+    @property
+    def overlap(self) -> np.ndarray:
+        """How many answered both items: a + b + c + d."""
+        return np.broadcast_to(self._answered, (len(self.items),) * 2)
+
+    @property
+    def complete(self) -> bool:
+        """Whether no respondent's answer is missing."""
+        return bool(self._answered.min() >= self.n * (1 - ROUNDING))
+
+    @property
+    def constant(self) -> np.ndarray:
+        """Which items got no right answer, or no wrong one."""
+        return (self.a.diagonal() == 0) | (self.d.diagonal() == 0)
+
+    def evidence(self, min_overlap: float | None = None) -> np.ndarray:
+        """Tell which pairs were answered together often enough to be judged.
+
+        That is by `min_overlap` respondents; by default 30, or half of them all if that is fewer.
+        Weights that average below 1, such as shares, are scaled up to average 1 for this test.
+        """
+        if min_overlap is not None and not min_overlap >= 0:
+            raise InputError(f"{option('min_overlap')} must be 0 or more, but is {min_overlap}.")
+        unit = min(1, self.n / max(self.n_rows, 1))
+        least = min(MIN_OVERLAP * unit, self.n / 2) if min_overlap is None else min_overlap * unit
+        slack = ROUNDING * self.n
+        # A pair that everybody answered has all the evidence there is.
+        enough = (self._answered >= min(least, self.n) - slack) & (self._answered > slack)
+        return np.broadcast_to(enough, self.overlap.shape)
+
+    def _cell(self, counts: np.ndarray) -> np.ndarray:
+        if counts.dtype.kind == "f":
+            counts = np.where(counts > ROUNDING * self.n, counts, 0)
+        return np.broadcast_to(counts, self.overlap.shape)
+
+    def with_trivial_rows(self, all_wrong: float = 0, all_right: float = 0) -> Tables:
+        """Add respondents who got every item wrong, and others who got every item right."""
+        if not (0 <= all_wrong < np.inf and 0 <= all_right < np.inf):
+            raise InputError("The numbers of rows to add must be 0 or more.")
+        added = all_wrong + all_right
+        return self + Tables.of_trivial_rows(self.items, added, int(added), all_right)
+
+    def __add__(self, other: Tables) -> Tables:
+        return self._combine(other, np.add) if isinstance(other, Tables) else NotImplemented
+
+    def __radd__(self, other: object) -> Tables:
+        return self if other == 0 else NotImplemented  # So that sum() works
+
+    def without(self, part: Tables) -> Tables:
+        """Take out the tables of some of the respondents."""
+        return self._combine(part, np.subtract)
+
+    def _combine(self, other: Tables, operation: Any) -> Tables:
+        order = match(self.items, other.items, "the first tables", "the second")
+        theirs = [other._both, other._solved, other._answered]
+        if np.any(order != np.arange(len(order))):
+            theirs = [np.broadcast_to(x, self.overlap.shape)[np.ix_(order, order)] for x in theirs]
+        return Tables(
+            self.items if has_names(self.items) else other.items,
+            operation(self.n, other.n).item(),
+            operation(self.n_rows, other.n_rows).item(),
+            *map(operation, (self._both, self._solved, self._answered), theirs),
+        )
+
+    def summary(self) -> str:
+        size = f"{counted(self.n, 'respondent')}, {counted(len(self.items), 'item')}"
+        return f"Contingency tables: {size}" + ("" if self.complete else ", some answers missing")
+
+    def to_frame(self) -> pd.DataFrame:
+        """List the table of each pair."""
+        import pandas as pd
+
+        i, j = np.triu_indices(len(self.items), 1)
+        names = np.array(self.items)
+        counts = {cell: getattr(self, cell)[i, j] for cell in "abcd"}
+        return pd.DataFrame({"i": names[i], "j": names[j], **counts})
+
+
+def contingency(data: Data) -> Tables:
+    """Count the 2 × 2 table of every pair of items, in one pass over `data`.
+
+    The counts are exact integers unless some weight is fractional.
+    """
+    if isinstance(data, Tables):
+        return data
+    responses = as_responses(data)
+    items = check_size(responses.items)
+    return total(responses.map(lambda batch: count(PackedRows.of(batch), items)), items)
+
+
+def check_size(items: Items) -> Items:
+    if len(items) > MAX_ITEMS:
+        raise InputError(
+            f"There are {len(items):,} items, but pairs are analysed for at most {MAX_ITEMS:,}. "
+            "The rows must be the respondents and the columns the items; if they are, split the "
+            "items by topic."
+        )
+    return items
+
+
+def count(rows: PackedRows, items: Items) -> Tables:
+    """Count one batch. Its counts may be 32 bits wide until `total` has added them up."""
+    n, n_rows = rows.size(any_item(rows.answered))
+    bits = rows.right if rows.complete else np.hstack([rows.right, rows.answered])
+    if rows.weights is None:
+        gram = _gram(bits)
+    else:
+        gram = _weighted_gram(bits, rows.weights)
+        gram = gram.astype(np.int64) if isinstance(n, int) else (gram + gram.T) / 2
+    right = slice(len(items))
+    both = gram[right, right]
+    if rows.complete:
+        return Tables(items, n, n_rows, both, both.diagonal()[:, None], np.full((1, 1), n))
+    answered = slice(rows.right.shape[1], rows.right.shape[1] + len(items))
+    return Tables(items, n, n_rows, both, gram[right, answered], gram[answered, answered])
+
+
+def total(parts: Iterable[Tables], items: Items) -> Tables:
+    """Add up batches' tables, in place where the sums' shapes and types allow."""
+
+    def add(so_far: np.ndarray, more: np.ndarray) -> np.ndarray:
+        fits = so_far.size >= more.size and np.can_cast(more.dtype, so_far.dtype)
+        return np.add(so_far, more, out=so_far if fits else None)
+
+    tables = Tables.of_trivial_rows(items, 0, 0, 0)
+    for part in parts:
+        tables = replace(
+            tables,
+            n=tables.n + part.n,
+            n_rows=tables.n_rows + part.n_rows,
+            _both=add(tables._both, part._both),
+            _solved=add(tables._solved, part._solved),
+            _answered=add(tables._answered, part._answered),
+        )
+    return tables
+
+
+def check_evidence(tables: Tables, min_overlap: float | None) -> None:
+    """Refuse data in which no pair of items can be judged."""
+    if len(tables.items) < 2:
+        raise InputError(
+            f"Prerequisites need two items, but the only one is {quoted(tables.items[0])}. "
+            "The answers must have a column for each item."
+        )
+    if not tables.n > 0:
+        raise InputError("There are no respondents: no row has an answer and a weight above 0.")
+    if not np.triu(tables.evidence(min_overlap), 1).any():
+        most = np.triu(tables.overlap, 1).max()
+        raise InputError(
+            f"No two items were answered together often enough: at most by "
+            f"{counted(most, 'respondent')}." + f" Lower {option('min_overlap')}." * bool(most)
+        )

@@ -1,0 +1,80 @@
+"""How results print: a short text summary, and a table in notebooks."""
+
+from __future__ import annotations
+
+import html
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WIDTH = 96
+
+
+class Summarised:
+    """A result that prints as its `summary()` and shows its main table in a notebook."""
+
+    def summary(self) -> str:
+        raise NotImplementedError
+
+    def to_frame(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(max_rows=30, max_cols=30)
+        return f"<pre>{html.escape(self.summary())}</pre>{table}"
+
+
+def printable(text: object) -> str:
+    """Escape control characters, so that a name cannot steer a terminal or break a line."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+
+
+def quoted(text: object, most: int = 60) -> str:
+    shown = printable(text)
+    return f'"{shown[:most]}..."' if len(shown) > most else f'"{shown}"'
+
+
+def listing(names: Iterable[object], most: int = 12, separator: str = ", ") -> str:
+    names = list(names)
+    shown = separator.join(printable(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def number(value: float) -> str:
+    """Write a count, which may be weighted: whole numbers in full, others to six digits."""
+    return f"{value:,.0f}" if value == int(value) or abs(value) >= 1e6 else f"{value:,.6g}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{number(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def text_table(rows: Sequence[Sequence[object]], most: int = 40) -> str:
+    """Lay out a header and its rows, the first column to the left and the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows[: most + 1]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in cells
+    ]
+    if len(rows) > len(cells):
+        lines.append(f"  and {len(rows) - len(cells):,} more")
+    return "\n".join(lines)
+
+
+def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Turn NumPy columns into rows of plain values."""
+    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -1,0 +1,25 @@
+"""Answers as bits: eight respondents share a byte.
+
+Bit k of `bits[g, i]` is the answer of respondent `k * len(bits) + g` to item i. Packing is then
+eight additions of contiguous slabs, whatever the memory layout of the answers.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import jax.numpy as jnp
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, UInt8
+
+
+def unpack(bits: UInt8[Array, "byte *rest"]) -> UInt8[Array, "8 byte *rest"]:
+    shifts = jnp.arange(8, dtype=jnp.uint8).reshape(8, *[1] * bits.ndim)
+    return (bits[None] >> shifts) & 1
+
+
+def pad_to_multiples(array: Array, *multiples: int, fill: float = 0) -> Array:
+    """Pad the leading axes at their ends, each to a multiple of its own number."""
+    ends = [(0, -size % multiple) for size, multiple in zip(array.shape, multiples, strict=False)]
+    return jnp.pad(array, ends + [(0, 0)] * (array.ndim - len(ends)), constant_values=fill)

@@ -1,0 +1,67 @@
+"""Writing users' files: never half written, and with their text kept as text."""
+
+import csv
+import io
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from itajax.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+# What a spreadsheet would run as a formula, also behind apostrophes so that quoting can be undone.
+FORMULA = r"^('*[=+\-@\t\r])"
+
+
+@contextmanager
+def atomic_file(path: FilePath) -> Iterator[BinaryIO]:
+    """Open a scratch file that takes the name `path` only once it is complete."""
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.partial")
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot write {path}: it is not an ordinary file.")
+    try:
+        file = scratch.open("xb")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        with file:
+            if target.exists():
+                shutil.copymode(target, scratch)
+            yield file
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: FilePath | None) -> str:
+    """Return `text`, after writing it as UTF-8 if there is a path."""
+    if path is not None:
+        with atomic_file(path) as file:
+            file.write(text.encode())
+    return text
+
+
+def quote_formula(text: str) -> str:
+    return re.sub(FORMULA, r"'\1", text)
+
+
+def unquote_formula(text: str) -> str:
+    return text[1:] if text.startswith("'") and re.match(FORMULA, text) else text
+
+
+def csv_text(header: Sequence[object], rows: Iterable[Iterable[object]]) -> str:
+    """Format a table of numbers under a header of users' names."""
+    text = io.StringIO()
+    names = [quote_formula(str(name)) for name in header]
+    # Spreadsheets of some regions also split at these, and would find a formula behind them.
+    splits = any(re.search(r"[;\t\r|]", name) for name in names)
+    quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
+    csv.writer(text, lineterminator="\n", quoting=quoting).writerow(names)
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()

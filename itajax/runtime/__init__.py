@@ -1,0 +1,1 @@
+"""Running kernels on behalf of the labelled interface: precision, shapes, threads, progress."""

@@ -1,0 +1,27 @@
+"""A few standard sizes, so that inputs that differ a little share one compiled program."""
+
+import numpy as np
+
+
+def bucket(size: int, least: int = 1) -> int:
+    """Round up to a power of two, or to one and a half times one."""
+    power = 1 << (max(size, least) - 1).bit_length()
+    return power * 3 // 4 if max(size, least) <= power * 3 // 4 else power
+
+
+def item_bucket(n_items: int) -> int:
+    return -(-n_items // 8) * 8
+
+
+def padded(array: np.ndarray, *shape: int, fill: float = 0) -> np.ndarray:
+    """Extend the leading axes of `array` to `shape`."""
+    if array.shape[: len(shape)] == shape:
+        return array
+    result = np.full(shape + array.shape[len(shape) :], fill, array.dtype)
+    result[tuple(map(slice, array.shape))] = array
+    return result
+
+
+def batch_rows(n_items: int) -> int:
+    """Rows to a batch: a few million cells, but enough rows to outweigh an m × m result."""
+    return min(max(2**22 >> (n_items - 1).bit_length(), 2**14), 2**18)

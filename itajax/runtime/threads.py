@@ -1,0 +1,54 @@
+"""Spreading batches over the CPU's cores. NumPy, Arrow and XLA all release the GIL."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import chain, islice
+from typing import TypeVar
+
+import jax
+
+from itajax.runtime.programs import current_device
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8
+_CELLS_IN_FLIGHT = 2**27
+
+
+def n_threads(cells_per_task: int = 1) -> int:
+    """The usable cores, or fewer where that many tasks at once would take much memory."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS, max(2, _CELLS_IN_FLIGHT // cells_per_task))
+
+
+def parallel_map(
+    function: Callable[[Task], Result], tasks: Iterable[Task], cells_per_task: int = 1
+) -> Iterator[Result]:
+    """Like `map`, in order, on threads, drawing only a few tasks ahead of the results."""
+    tasks = iter(tasks)
+    head = list(islice(tasks, 2))
+    if len(head) < 2:
+        yield from map(function, head)
+        return
+    device = current_device()
+
+    def run(task: Task) -> Result:
+        with jax.default_device(device):  # New threads do not inherit it.
+            return function(task)
+
+    threads = n_threads(cells_per_task)
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for task in chain((head.pop(0) for _ in range(2)), tasks):
+            pending.append(pool.submit(copy_context().run, run, task))
+            if len(pending) > threads + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

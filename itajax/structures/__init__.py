@@ -1,0 +1,1 @@
+"""Relations between items, and families of knowledge states."""

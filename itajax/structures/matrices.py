@@ -1,0 +1,52 @@
+"""0/1 matrices whose columns are items, as users hand them in."""
+
+from typing import Any
+
+import numpy as np
+
+from itajax.data.cells import RIGHT, Codebook, column_place
+from itajax.data.items import Items, has_names, item_names, match
+from itajax.data.responses import is_frame
+from itajax.data.sources import two_dimensional
+from itajax.display import quoted
+from itajax.errors import InputError
+
+
+def boolean_matrix(matrix: Any, items: Any, what: str, rows: str) -> tuple[np.ndarray, Items]:
+    """Check and copy an array or a frame, and name its columns."""
+    if is_frame(matrix) and items is None:
+        items = getattr(matrix, "column_names", None) or list(matrix.columns)
+    values = two_dimensional(matrix, what, rows)
+    if not values.shape[1]:
+        raise InputError(f"{what} must have at least one item.")
+    names = item_names(items, values.shape[1])
+    codes, highest = Codebook().of_array(values)
+    if highest > RIGHT:
+        row, column = np.argwhere(codes > RIGHT)[0]
+        raise InputError(
+            f"{what} must hold only 0 and 1, but {column_place(f'row {row}', names[column])} "
+            f"holds {quoted(values[row, column])}."
+        )
+    return np.array(codes, bool, order="C"), names
+
+
+def square_matrix(matrix: Any, items: Any) -> tuple[np.ndarray, Items]:
+    """Check the matrix of a relation. A pandas frame's labelled rows are put in column order."""
+    values, names = boolean_matrix(matrix, items, "A relation", "a row for each prerequisite")
+    if len(values) != len(names):
+        raise InputError(f"A relation must be square, but its shape is {values.shape}.")
+    if is_frame(matrix) and hasattr(matrix, "index"):
+        rows, columns = (item_names(axis, len(names)) for axis in (matrix.index, matrix.columns))
+        if has_names(rows):
+            values = values[match(columns, rows, "the relation's columns", "its rows")]
+    return values, names
+
+
+def compose(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The Boolean matrix product, through BLAS."""
+    return left.astype(np.float32) @ right.astype(np.float32) > 0
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    array.setflags(write=False)
+    return array

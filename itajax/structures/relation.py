@@ -1,0 +1,197 @@
+"""Which items are prerequisites of which."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from itajax.data.items import Item, Items, has_names, item_names, positions_of
+from itajax.display import Summarised, counted, listing, paragraph, printable, quoted
+from itajax.errors import InputError
+from itajax.output import FilePath, csv_text, write_text
+from itajax.structures.matrices import compose, frozen, square_matrix
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Pair = tuple[Item, Item]
+
+_MOST_LINES = 40
+
+
+class SurmiseRelation(Summarised):
+    """A quasi order on items: `matrix[i, j]` is true when i is a prerequisite of j.
+
+    The matrix must be reflexive and transitive. `closure` and `from_pairs` complete any other.
+    """
+
+    matrix: np.ndarray
+    items: Items
+
+    def __init__(self, matrix: Any, items: Iterable[object] | None = None) -> None:
+        values, self.items = square_matrix(matrix, items)
+        self.matrix = frozen(values)
+        if flaw := self._flaw():
+            raise InputError(f"{flaw} SurmiseRelation.closure(matrix) adds the implied pairs.")
+
+    @classmethod
+    def unchecked(cls, matrix: np.ndarray, items: Items) -> SurmiseRelation:
+        """Wrap a Boolean matrix that is a quasi order by construction."""
+        relation = cls.__new__(cls)
+        relation.matrix, relation.items = frozen(matrix), items
+        return relation
+
+    @classmethod
+    def closure(cls, matrix: Any, items: Iterable[object] | None = None) -> SurmiseRelation:
+        """Build the smallest surmise relation that holds all pairs of `matrix`."""
+        values, names = square_matrix(matrix, items)
+        np.fill_diagonal(values, True)
+        while not np.array_equal(wider := compose(values, values), values):
+            values = wider
+        return cls.unchecked(values, names)
+
+    @classmethod
+    def from_pairs(
+        cls, pairs: Iterable[tuple[object, object]], items: Iterable[object] | None = None
+    ) -> SurmiseRelation:
+        """Build the closure of (prerequisite, item) pairs. `items` defaults to those they name."""
+        pairs = list(pairs)
+        if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+            raise InputError("Each pair must be a (prerequisite, item) tuple.")
+        ends = [end for pair in pairs for end in pair]
+        listed = list(dict.fromkeys(ends) if items is None else items)
+        names = item_names(listed, len(listed))
+        matrix = np.zeros((len(names), len(names)), bool)
+        positions = positions_of(ends, names)
+        matrix[positions[::2], positions[1::2]] = True
+        return cls.closure(matrix, names)
+
+    def _flaw(self) -> str | None:
+        def name(index: Any) -> str:
+            return quoted(self.items[index])
+
+        if not (diagonal := self.matrix.diagonal()).all():
+            return f"The relation is not reflexive: its diagonal is 0 at {name(diagonal.argmin())}."
+        if len(gaps := np.argwhere(compose(self.matrix, self.matrix) & ~self.matrix)):
+            first, last = gaps[0]
+            middle = np.argmax(self.matrix[first] & self.matrix[:, last])
+            return (
+                f"The relation is not transitive: {name(first)} is a prerequisite of "
+                f"{name(middle)}, and that of {name(last)}, but the matrix has 0 for "
+                f"({name(first)}, {name(last)})."
+            )
+        return None
+
+    @property
+    def pairs(self) -> list[Pair]:
+        """All (prerequisite, item) pairs of two different items."""
+        return self._named(self.matrix & ~np.eye(len(self.items), dtype=bool))
+
+    @property
+    def n_pairs(self) -> int:
+        return int(np.count_nonzero(self.matrix)) - len(self.items)
+
+    @cached_property
+    def class_index(self) -> np.ndarray:
+        """For each item, the position of its class in `classes`."""
+        first_equivalent = np.argmax(self.matrix & self.matrix.T, axis=1)
+        return frozen(np.unique(first_equivalent, return_inverse=True)[1])
+
+    @property
+    def classes(self) -> list[Items]:
+        """The groups of items that are prerequisites of each other, single items included."""
+        members: list[list[Item]] = [[] for _ in range(self.class_index.max() + 1)]
+        for item, index in zip(self.items, self.class_index, strict=True):
+            members[index].append(item)
+        return list(map(tuple, members))
+
+    @cached_property
+    def class_order(self) -> np.ndarray:
+        """The strict partial order between the classes, as a matrix."""
+        first = np.unique(self.class_index, return_index=True)[1]
+        return frozen(self.matrix[np.ix_(first, first)] & ~np.eye(len(first), dtype=bool))
+
+    @cached_property
+    def class_covers(self) -> np.ndarray:
+        """The edges of the Hasse diagram between the classes, as a matrix."""
+        return frozen(self.class_order & ~compose(self.class_order, self.class_order))
+
+    @property
+    def covering_pairs(self) -> list[Pair]:
+        """The pairs of non-equivalent items with no class between them."""
+        return self._named(self.class_covers[np.ix_(self.class_index, self.class_index)])
+
+    def _named(self, matrix: np.ndarray) -> list[Pair]:
+        return [(self.items[i], self.items[j]) for i, j in np.argwhere(matrix).tolist()]
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(
+            self.matrix.astype(np.int8),
+            index=pd.Index(self.items, name="prerequisite"),
+            columns=pd.Index(self.items, name="item"),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = ("items", "n_pairs", "pairs", "covering_pairs", "classes")
+        return {field: getattr(self, field) for field in fields}
+
+    def to_csv(self, path: FilePath | None = None) -> str:
+        """Give, and write to `path`, the item names and then the matrix, with no row labels."""
+        return write_text(csv_text(self.items, self.matrix.view(np.uint8).tolist()), path)
+
+    def to_dot(self, path: FilePath | None = None) -> str:
+        """Give, and write to `path`, the Hasse diagram for Graphviz, prerequisites below."""
+        lines = ["digraph prerequisites {", "  rankdir=BT;", "  node [shape=box, style=rounded];"]
+        for index, members in enumerate(self.classes):
+            label = "\\n".join(map(_dot_text, members))
+            lines.append(f'  n{index} [label="{label}"];')
+        lines += [f"  n{lower} -> n{upper};" for lower, upper in np.argwhere(self.class_covers)]
+        return write_text("\n".join([*lines, "}", ""]), path)
+
+    def summary(self) -> str:
+        size = f"{counted(len(self.items), 'item')}, {counted(self.n_pairs, 'pair')}"
+        return "\n".join([f"Surmise relation: {size}", *self.outline()])
+
+    def outline(self) -> list[str]:
+        """Describe the diagram, from its bottom up: a line for each class and what it needs."""
+        if not self.n_pairs:
+            return ["The relation is empty: no item is a prerequisite of another."]
+        classes = self.classes
+        names = [listing(members, 8, " = ") for members in classes]
+        needs = self.class_covers.sum(axis=0) > 0
+        ordered = np.argsort(self.class_order.sum(axis=0), kind="stable")
+        shown = ordered[needs[ordered]][:_MOST_LINES]
+        width = min(32, max((len(names[index]) for index in shown), default=0))
+        lines = ["Direct prerequisites (item <- what it needs):"] * bool(len(shown))
+        for index in shown:
+            direct = (names[lower] for lower in np.flatnonzero(self.class_covers[:, index]))
+            lines.append(f"  {names[index]:<{width}} <- {listing(direct, 8)}")
+        if rest := int(needs.sum()) - len(shown):
+            lines.append(f"  and {rest:,} more")
+        free = listing(names[index] for index in np.flatnonzero(~needs))
+        lines.append(paragraph(f"Without prerequisites: {free}"))
+        if len(classes) < len(self.items):
+            lines.append(
+                'Items joined by "=" are equivalent: each is a prerequisite of the others.'
+            )
+        return lines
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.matrix, dtype, copy=copy)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, SurmiseRelation):
+            return NotImplemented
+        if has_names(self.items) and has_names(other.items):
+            return set(self.items) == set(other.items) and set(self.pairs) == set(other.pairs)
+        return np.array_equal(self.matrix, other.matrix)
+
+
+def _dot_text(name: Item) -> str:
+    # Graphviz reads backslash escapes and HTML entities even in quoted labels.
+    return printable(name).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
