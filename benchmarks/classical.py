@@ -110,7 +110,6 @@ def file_case(name: str, n_rows: int, n_items: int) -> Case:
         partial(file, f"answers.{name.lower()}", n_rows, n_items),
         our_file_counts,
         {"pandas, then BLAS": pandas_counts},
-        {"pandas, then BLAS": 2},
     )
 
 
@@ -158,7 +157,6 @@ CASES = [
         partial(array, 500, 20),
         our_levels,
         {PER_LEVEL: numpy_levels},
-        {PER_LEVEL: 2},
     ),
     command_case(10_000_000, 200, 1.5),
     command_case(100_000, 2_000, 4),

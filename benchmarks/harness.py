@@ -96,7 +96,9 @@ def _seconds(value: float | None) -> str:
     return f"{value * 1e3:.3g} ms" if value < 0.9995 else f"{value:,.{2 if value < 100 else 0}f} s"
 
 
-HEADER = "| Case | Contender | Cold | Warm | Peak | Ours is | Target | Answers |\n" + "|---" * 8 + "|"
+HEADER = (
+    "| Case | Contender | Cold | Warm | Peak | Ours is | Target | Answers |\n" + "|---" * 8 + "|"
+)
 
 
 def run(case: Case, folder: Path) -> bool:
@@ -130,7 +132,9 @@ def run(case: Case, folder: Path) -> bool:
         try:
             theirs = _in_fresh_process(_time, baseline, stored, case.warm)
         except ModuleNotFoundError as error:
-            print(f"{case.name}: skipped {name}, for {error.name} is not installed", file=sys.stderr)
+            print(
+                f"{case.name}: skipped {name}, for {error.name} is not installed", file=sys.stderr
+            )
             continue
         ratio = (theirs.warm or theirs.cold) / (ours.warm or ours.cold)
         target = case.speedups.get(name)

@@ -119,7 +119,7 @@ class Columns:
     def _invalid(self, table: pa.RecordBatch, codes: np.ndarray, locate: Locate) -> InputError:
         row, item = cells.first_invalid(codes)
         name, advice = self.items[item], ""
-        if np.mean(codes[:, item] == cells.INVALID) > 0.4:
+        if np.count_nonzero(codes[:, item] == cells.INVALID) > max(2, 0.4 * len(codes)):
             advice = (
                 f"If this column is no item, pass {option('ignore', [name])}, "
                 f"{option('ids', name)} or {option('weights', name)}. "

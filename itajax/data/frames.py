@@ -56,6 +56,8 @@ def _from_pandas(frame: Any) -> pa.Table:
     def to_arrow(column: Any) -> pa.Array:
         if column.dtype == object:  # It may mix types, which Arrow cannot hold.
             return pa.array(column.astype("string"))
+        if hasattr(column, "sparse"):
+            column = column.sparse.to_dense()
         return pa.array(column.values, from_pandas=False)
 
     columns = [to_arrow(column) for _, column in frame.items()]

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT, Batch
+from itajax.kernels.counts import GROUP_ROWS
 from itajax.runtime.shapes import bucket, item_bucket, padded
-
-_LEAST_BYTES = 128
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class PackedRows:
     def of(cls, batch: Batch) -> PackedRows:
         n_rows, n_items = batch.codes.shape
         n_bytes = -(-n_rows // 8)
-        shape = bucket(n_bytes, _LEAST_BYTES), item_bucket(n_items)
+        shape = bucket(-(-n_rows // GROUP_ROWS)) * GROUP_ROWS // 8, item_bucket(n_items)
         if batch.complete:
             right = _pack(batch.codes)
             answered = padded(_pack(np.ones((n_rows, 1), np.uint8)), shape[0])

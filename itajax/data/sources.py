@@ -12,6 +12,7 @@ from itajax.data.cells import Batch, Codebook
 from itajax.data.items import Items, item_names
 from itajax.display import counted
 from itajax.errors import InputError
+from itajax.kernels.counts import GROUP_ROWS
 from itajax.runtime.shapes import batch_rows
 from itajax.runtime.threads import n_threads
 
@@ -34,7 +35,7 @@ def row_slices(n_rows: int, n_items: int) -> Iterator[slice]:
     most = batch_rows(n_items)
     threads = n_threads(most * n_items) if n_rows > most else 1
     n_batches = max(1, -(-n_rows // (most * threads))) * threads
-    size = max(1, -(-n_rows // n_batches))
+    size = min(most, max(1, -(-n_rows // (n_batches * GROUP_ROWS))) * GROUP_ROWS)
     return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 

@@ -91,9 +91,7 @@ class DelimitedFile:
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(rows or b"\n"),
-                pa.csv.ReadOptions(
-                    use_threads=False, block_size=len(rows) + 2, column_names=numbers
-                ),
+                pa.csv.ReadOptions(use_threads=False, block_size=2**20, column_names=numbers),
                 pa.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=bool(n_quotes)),
                 pa.csv.ConvertOptions(
                     column_types=dict.fromkeys(numbers, pa.string()), check_utf8=not rows.isascii()

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
-from itertools import accumulate
-from operator import add, or_, xor
+from operator import add, or_
 from typing import TYPE_CHECKING
 
 import jax
@@ -18,7 +17,8 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int32, UInt8
 
 # XLA vectorises the tile update only from about this many unrolled words. It must be odd.
-_GROUP_WORDS = 17
+_GROUP_WORDS = 23
+GROUP_ROWS = 64 * _GROUP_WORDS
 _LARGEST_TILE = 64
 _WEIGHTED_CHUNK_BYTES = 128
 
@@ -39,49 +39,71 @@ def gram_by_popcount(bits: UInt8[Array, "byte item"]) -> Int32[Array, "item item
     n_items = bits.shape[1]
     n_tiles = -(-n_items // _LARGEST_TILE)
     tile = -(-n_items // (8 * n_tiles)) * 8
-    words = _word_groups(pad_to_multiples(bits, 1, n_tiles * tile))
-    solved = lax.population_count(words).sum((0, 1), dtype=jnp.int32)
-    # Groups of padding at the end cost nothing.
-    n_groups = jnp.max(jnp.where(words.max((1, 2)) > 0, jnp.arange(len(words)) + 1, 0))
-    parities = jnp.stack(list(accumulate(jnp.unstack(words, axis=1), xor)), axis=1)
-    tiles = parities.reshape(-1, _GROUP_WORDS, n_tiles, tile).transpose(2, 0, 1, 3)
+    parities, solved, n_groups = _running_parities(pad_to_multiples(bits, 1, n_tiles * tile))
 
-    def fill_tile(distances: Array, position: Array) -> tuple[Array, None]:
-        row, column = position
-        block = lax.fori_loop(
-            0,
-            n_groups,
-            lambda group, total: total + _distances(tiles[row, group], tiles[column, group]),
-            jnp.zeros((tile, tile), words.dtype),
-        ).astype(jnp.int32)
-        distances = lax.dynamic_update_slice(distances, block, (row * tile, column * tile))
-        return lax.dynamic_update_slice(distances, block.T, (column * tile, row * tile)), None
+    def fill_tile(both: Array, corner: Array) -> tuple[Array, None]:
+        row, column = corner
 
-    upper = jnp.asarray(np.transpose(np.triu_indices(n_tiles)), jnp.int32)
-    distances, _ = lax.scan(fill_tile, jnp.zeros((n_tiles * tile,) * 2, jnp.int32), upper)
-    return ((solved[:, None] - distances + solved[None, :]) >> 1)[:n_items, :n_items]
+        def add_group(group: Array, total: Array) -> Array:
+            words = lax.dynamic_index_in_dim(parities, group, axis=1, keepdims=False)
+            left, right = (lax.dynamic_slice_in_dim(words, at, tile, 1) for at in (row, column))
+            # With the slices fused into it, the update is not vectorised.
+            return total + _distances(*lax.optimization_barrier((left, right)))
+
+        zeros = jnp.zeros((tile, tile), parities.dtype)
+        distances = lax.fori_loop(jnp.int32(0), n_groups, add_group, zeros).astype(jnp.int32)
+        left, right = (lax.dynamic_slice_in_dim(solved, start, tile) for start in (row, column))
+        block = (left[:, None] - distances + right[None, :]) >> 1
+        both = lax.dynamic_update_slice(both, block, (row, column))
+        return lax.dynamic_update_slice(both, block.T, (column, row)), None
+
+    corners = jnp.asarray(tile * np.transpose(np.triu_indices(n_tiles)), jnp.int32)
+    both, _ = lax.scan(fill_tile, jnp.zeros((n_tiles * tile,) * 2, jnp.int32), corners)
+    return both[:n_items, :n_items]
 
 
-def _word_groups(bits: UInt8[Array, "byte item"]) -> Array:
-    """Join bytes into the widest words that the current precision allows."""
-    word = jax.dtypes.canonicalize_dtype(np.uint64)
+def _running_parities(bits: UInt8[Array, "byte item"]) -> tuple[Array, Array, Array]:
+    """Join the bytes into groups of words, and XOR each word with those before it in its group.
+
+    Also count each column's bits, and the groups up to the last with any: padding costs nothing.
+    """
+    word = jax.dtypes.canonicalize_dtype(np.uint64)  # 32 bits unless x64 is on
+    n_items = bits.shape[1]
     padded = pad_to_multiples(bits, word.itemsize * _GROUP_WORDS)
-    slabs = padded.reshape(-1, word.itemsize, _GROUP_WORDS, bits.shape[1])
-    return reduce(or_, (slabs[:, k].astype(word) << 8 * k for k in range(word.itemsize)))
+
+    slabs = padded.reshape(-1, word.itemsize, _GROUP_WORDS, n_items).transpose(1, 2, 0, 3)
+    words = reduce(or_, (slabs[k].astype(word) << 8 * k for k in range(word.itemsize)))
+
+    def add_words(so_far: tuple[Array, Array], words: Array) -> tuple[tuple[Array, Array], Array]:
+        parity = so_far[0] ^ words
+        return (parity, so_far[1] + lax.population_count(words)), parity
+
+    (_, counts), parities = lax.scan(add_words, (jnp.zeros_like(words[0]),) * 2, words)
+    numbers = jnp.arange(1, len(counts) + 1, dtype=jnp.int32)
+    return parities, counts.sum(0, dtype=jnp.int32), jnp.where(counts.any(1), numbers, 0).max()
 
 
 def _distances(left: Array, right: Array) -> Array:
     """Count the differing bits of each pair of columns, given the running parities of their words.
 
     A binary counter's total is its last parity plus twice its carries, and a carry is a fall of
-    the parity from 1 to 0. Two steps hold at most one fall, so one popcount serves two words.
+    the parity from 1 to 0. Two steps hold at most one fall, so one word marks the carries of two.
     """
     parity = [left[k][:, None] ^ right[k][None, :] for k in range(_GROUP_WORDS)]
-    carries = (
-        lax.population_count((before & ~between) | (between & ~after))
-        for before, between, after in zip(parity[::2], parity[1::2], parity[2::2], strict=False)
-    )
-    return 2 * reduce(add, carries) + lax.population_count(parity[-1])
+    steps = zip(parity[::2], parity[1::2], parity[2::2], strict=False)
+    carries = [(before | between) ^ (between & after) for before, between, after in steps]
+    return 2 * _count_bits(carries) + lax.population_count(parity[-1])
+
+
+def _count_bits(words: list[Array]) -> Array:
+    """Add up the words' popcounts. Full adders turn three words into two, and cost less."""
+    carries = []
+    while len(words) >= 3:
+        a, b, c, *words = words
+        words.append(a ^ b ^ c)
+        carries.append((a & b) | ((a ^ b) & c))
+    count = reduce(add, map(lax.population_count, words))
+    return count + 2 * _count_bits(carries) if carries else count
 
 
 def weighted_gram(

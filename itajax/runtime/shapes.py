@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from itajax.kernels.counts import GROUP_ROWS
+
 
 def bucket(size: int, least: int = 1) -> int:
     """Round up to a power of two, or to one and a half times one."""
@@ -24,4 +26,4 @@ def padded(array: np.ndarray, *shape: int, fill: float = 0) -> np.ndarray:
 
 def batch_rows(n_items: int) -> int:
     """Rows to a batch: a few million cells, but enough rows to outweigh an m × m result."""
-    return min(max(2**22 >> (n_items - 1).bit_length(), 2**14), 2**18)
+    return GROUP_ROWS * min(max(3 * 2**11 >> (n_items - 1).bit_length(), 24), 192)

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import HealthCheck, settings
+
+from itajax.data import sources
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of public data sets and independently computed results."""
+    if not (folder := os.environ.get("ITAJAX_REFERENCE_DATA")):
+        pytest.skip("ITAJAX_REFERENCE_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """Call this to have arrays and frames cut into batches of 37 rows from then on."""
+    return lambda: monkeypatch.setattr(sources, "batch_rows", lambda n_items: 37)

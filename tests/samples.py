@@ -1,0 +1,40 @@
+"""Seeded answers and Hypothesis strategies."""
+
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from tests import naive
+
+
+def answers(n_rows, n_items, seed=0, missing=0.0, noise=0.08):
+    """Noisy answers to items that need enough of two correlated abilities."""
+    rng = np.random.default_rng(seed)
+    ability = rng.normal(size=(n_rows, 1, 1)) + 0.6 * rng.normal(size=(n_rows, 1, 2))
+    mastered = (ability > rng.normal(-0.4, 0.9, (n_items, 2))).all(axis=2)
+    data = (mastered ^ (rng.random(mastered.shape) < noise)).astype(float)
+    data[rng.random(data.shape) < missing] = np.nan
+    return data
+
+
+@st.composite
+def tiny_answers(draw, values=(0.0, 1.0), most_rows=14, most_items=6):
+    """The first row is complete, so that there is always something to analyse."""
+    shape = draw(st.integers(1, most_rows)), draw(st.integers(2, most_items))
+    data = draw(arrays(float, shape, elements=st.sampled_from(values), fill=st.nothing()))
+    data[0] = np.nan_to_num(data[0])
+    return data
+
+
+def matrices(n_items):
+    elements = st.sampled_from([False, False, False, True])
+    return arrays(bool, (n_items, n_items), elements=elements, fill=st.nothing())
+
+
+def quasi_orders(most_items=7):
+    return st.integers(1, most_items).flatmap(matrices).map(naive.closure)
+
+
+def pack(flags):
+    """Bits in the layout of itajax.kernels."""
+    return np.packbits(np.reshape(flags, (8, -1, flags.shape[1])), axis=0, bitorder="little")[0]

@@ -1,0 +1,26 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from itajax.output import atomic_file, quote_formula, unquote_formula
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (tmp_path / "out").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic_file(tmp_path / "out") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out": "old"}
+
+
+def test_a_private_file_stays_private(tmp_path):
+    (tmp_path / "out").touch(0o600)
+    with atomic_file(tmp_path / "out") as file:
+        file.write(b"new")
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o600
+
+
+@given(st.text("'=+-@a1 ", max_size=4))
+def test_quoted_formulas_are_inert_and_come_back(text):
+    assert not quote_formula(text).startswith(tuple("=+-@"))
+    assert unquote_formula(quote_formula(text)) == text
