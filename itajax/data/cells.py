@@ -16,7 +16,7 @@ WRONG, RIGHT, MISSING, INVALID = range(4)
 _WORDS = {"false": WRONG, "true": RIGHT} | dict.fromkeys(
     ["", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"], MISSING
 )
-_ZERO_OR_ONE = re.compile(r"([01])([.,]0+)?")
+_ZERO_OR_ONE = re.compile(r"([01])([.,]0+)?(e[+-]?0+)?")
 
 # Names a row of a batch as the user would look for it: "answers.csv, line 21".
 Locate = Callable[[int], str]

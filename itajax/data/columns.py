@@ -89,7 +89,10 @@ class Columns:
         elif name:
             self._items.append(index)
         else:
-            raise InputError(f"{self._origin}: column {index + 1} has values but no name.")
+            raise InputError(
+                f"{self._origin}: column {index + 1} has values but no name. "
+                "The first row must name the items."
+            )
 
     def decode(self, table: pa.RecordBatch, locate: Locate) -> Batch:
         codes, highest = table_codes(table.select(self._items), self._codebook)

@@ -92,7 +92,11 @@ class DelimitedFile:
             table = pa.csv.read_csv(
                 pa.py_buffer(rows or b"\n"),
                 pa.csv.ReadOptions(use_threads=False, block_size=2**20, column_names=numbers),
-                pa.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=bool(n_quotes)),
+                pa.csv.ParseOptions(
+                    delimiter=self._delimiter,
+                    newlines_in_values=bool(n_quotes),
+                    invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+                ),
                 pa.csv.ConvertOptions(
                     column_types=dict.fromkeys(numbers, pa.string()), check_utf8=not rows.isascii()
                 ),
@@ -118,7 +122,7 @@ class DelimitedFile:
         try:
             for record in reader:
                 line = first_line - 1 + reader.line_num
-                if record:
+                if len(record) > 1 or "".join(record).strip():
                     yield line, record
         except csv.Error:
             raise InputError(

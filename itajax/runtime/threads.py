@@ -15,8 +15,8 @@ from itajax.runtime.programs import current_device
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 8
-_CELLS_IN_FLIGHT = 2**27
+_MOST_THREADS = 16
+_CELLS_IN_FLIGHT = 2**28
 
 
 def n_threads(cells_per_task: int = 1) -> int:

@@ -40,6 +40,8 @@ def small_chunks(monkeypatch):
         "\n" + CLEAN.replace("\n", "\n\n"),
         CLEAN.replace(",", ";").replace(";1", ";1,0"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", "\n  \n"),
+        CLEAN.replace(",1", ",1.000e+00"),
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace(",1", ",TRUE").replace(",0", ",False").replace(",,", ",NA,"),

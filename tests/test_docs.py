@@ -1,0 +1,26 @@
+import re
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_of_each_page_runs(page, tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)), {})
+    assert capsys.readouterr().out
+
+
+def test_the_example_file_is_what_its_script_makes():
+    simulate = runpy.run_path(ROOT / "examples" / "make_arithmetic.py")["simulate"]
+    assert simulate().to_csv() == (ROOT / "examples" / "arithmetic.csv").read_text()
