@@ -34,11 +34,16 @@ def gram_by_product(bits: UInt8[Array, "byte item"]) -> Int32[Array, "item item"
     return jnp.matmul(answers.T, answers, preferred_element_type=jnp.int32)
 
 
+def tiling(n_items: int) -> tuple[int, int]:
+    """Give the number of tiles that cover the items, and their width."""
+    n_tiles = -(-n_items // _LARGEST_TILE)
+    return n_tiles, -(-n_items // (8 * n_tiles)) * 8
+
+
 def gram_by_popcount(bits: UInt8[Array, "byte item"]) -> Int32[Array, "item item"]:
     """The CPU lowering: Hamming distances between columns, one cache-sized tile at a time."""
     n_items = bits.shape[1]
-    n_tiles = -(-n_items // _LARGEST_TILE)
-    tile = -(-n_items // (8 * n_tiles)) * 8
+    n_tiles, tile = tiling(n_items)
     parities, solved, n_groups = _running_parities(pad_to_multiples(bits, 1, n_tiles * tile))
 
     def fill_tile(both: Array, corner: Array) -> tuple[Array, None]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from itajax.kernels.counts import GROUP_ROWS
+from itajax.kernels.counts import GROUP_ROWS, tiling
 
 
 def bucket(size: int, least: int = 1) -> int:
@@ -12,7 +12,8 @@ def bucket(size: int, least: int = 1) -> int:
 
 
 def item_bucket(n_items: int) -> int:
-    return -(-n_items // 8) * 8
+    n_tiles, tile = tiling(n_items)
+    return n_tiles * tile
 
 
 def padded(array: np.ndarray, *shape: int, fill: float = 0) -> np.ndarray:
