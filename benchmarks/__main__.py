@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import classical, harness
+from benchmarks import blim, classical, harness, inference
 
-CASES = [*classical.CASES]
+CASES = [*classical.CASES, *blim.CASES, *inference.CASES]
 
 
 def main(words: list[str]) -> int:

@@ -1,6 +1,7 @@
 """Times each contender of a case in a fresh process, and holds the results against the targets."""
 
 import multiprocessing
+import os
 import pickle
 import resource
 import sys
@@ -18,16 +19,31 @@ _WARM_SECONDS = 3.0
 _MOST_WARM_RUNS = 25
 
 
+class Unavailable(Exception):
+    pass
+
+
+def reference(name: str) -> Path:
+    if not (folder := os.environ.get("ITAJAX_REFERENCE_DATA")):
+        raise Unavailable("ITAJAX_REFERENCE_DATA is not set")
+    return Path(folder) / name
+
+
 def equal(ours: Any, theirs: Any) -> bool:
     return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, rtol=0, atol=1e-9)
 
 
 @dataclass(frozen=True)
-class Scaled:
-    """A contender's answer after doing only one `factor`-th of the job."""
+class Measured:
+    """The answer of a contender that times itself, to leave out setup or to extrapolate."""
 
     answer: Any
-    factor: float
+    seconds: float
+
+
+def timed(function: Callable[[], Any]) -> Measured:
+    start = time.perf_counter()
+    return Measured(function(), time.perf_counter() - start)
 
 
 @dataclass(frozen=True)
@@ -64,17 +80,14 @@ def _time(contender: Callable[[Any], Any], stored_input: Path, warm: bool) -> Ti
         given = pickle.load(file)
 
     def once() -> tuple[Any, float]:
-        start = time.perf_counter()
-        answer = contender(given)
-        seconds = time.perf_counter() - start
-        if isinstance(answer, Scaled):
-            return answer.answer, seconds * answer.factor
-        return answer, seconds
+        run = timed(lambda: contender(given))
+        run = run.answer if isinstance(run.answer, Measured) else run
+        return run.answer, run.seconds
 
     answer, cold = once()
     runs: list[float] = []
     end = time.perf_counter() + _WARM_SECONDS
-    while warm and (len(runs) < 2 or (time.perf_counter() < end and len(runs) < _MOST_WARM_RUNS)):
+    while warm and (not runs or (time.perf_counter() < end and len(runs) < _MOST_WARM_RUNS)):
         runs.append(once()[1])
     return Timing(answer, cold, min(runs, default=None), _peak_gigabytes())
 
@@ -103,7 +116,11 @@ HEADER = (
 
 def run(case: Case, folder: Path) -> bool:
     """Print the case's rows, and tell whether the answers agree and the targets are met."""
-    stored = _in_fresh_process(_store_input, case, folder)
+    try:
+        stored = _in_fresh_process(_store_input, case, folder)
+    except Unavailable as reason:
+        print(f"{case.name}: skipped, for {reason}", file=sys.stderr)
+        return True
     ours = _in_fresh_process(_time, case.ours, stored, case.warm)
     passed = True
 

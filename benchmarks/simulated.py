@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+import itajax
+
 
 def answer_blocks(n_rows: int, n_items: int, seed: int = 0) -> Iterator[np.ndarray]:
     """Each item needs enough of two correlated abilities; 5% of the answers are then flipped."""
@@ -45,3 +47,22 @@ def write(path: Path, blocks: Iterator[np.ndarray], n_items: int) -> Path:
         if pending:
             file.write_table(pa.concat_tables(pending))
     return path
+
+
+def relation(n_items: int, n_states: int, seed: int = 0) -> "itajax.SurmiseRelation":
+    """Add random pairs until the space has shrunk to about so many states."""
+    rng = np.random.default_rng(seed)
+    matrix = np.eye(n_items, dtype=bool) | np.triu(np.ones((n_items, n_items), bool), 12)
+    for i, j in rng.permutation(np.transpose(np.triu_indices(n_items, 1))):
+        matrix[i, j] = True
+        size = len(itajax.SurmiseRelation.closure(matrix).structure())
+        matrix[i, j] = size >= n_states
+    return itajax.SurmiseRelation.closure(matrix, names(n_items))
+
+
+def blim(n_items: int, n_states: int, seed: int = 0) -> "itajax.BLIM":
+    """A model with error rates from 0.03 to 0.15 and Dirichlet state probabilities."""
+    rng = np.random.default_rng(seed)
+    structure = relation(n_items, n_states, seed).structure()
+    beta, eta = rng.uniform(0.03, 0.15, (2, n_items))
+    return itajax.BLIM(structure, beta, eta, rng.dirichlet(np.ones(len(structure))))

@@ -13,21 +13,45 @@ if TYPE_CHECKING:
     from itajax.derivation.tables import Tables as Tables
     from itajax.derivation.tables import contingency as contingency
     from itajax.errors import InputError as InputError
+    from itajax.files.models import load_model as load_model
     from itajax.files.responses import read_responses as read_responses
+    from itajax.files.structures import read_relation as read_relation
+    from itajax.files.structures import read_structure as read_structure
+    from itajax.models.blim import BLIM as BLIM
+    from itajax.models.crm import CRM as CRM
+    from itajax.models.fit import Fit as Fit
+    from itajax.models.fitting import fit_blim as fit_blim
+    from itajax.models.inference.comparison import compare_models as compare_models
+    from itajax.models.inference.comparison import likelihood_ratio_test as likelihood_ratio_test
+    from itajax.models.inference.identifiability import identifiability as identifiability
+    from itajax.models.scores import Scores as Scores
     from itajax.structures.relation import SurmiseRelation as SurmiseRelation
+    from itajax.structures.structure import KnowledgeStructure as KnowledgeStructure
 
 # Names load on first use, so that `itajax --help` needs no JAX and arrays need no file readers.
 _HOMES = {
+    "BLIM": "models.blim",
+    "CRM": "models.crm",
+    "Fit": "models.fit",
     "ITAResult": "derivation.classical_result",
     "InputError": "errors",
+    "KnowledgeStructure": "structures.structure",
     "Responses": "data.responses",
+    "Scores": "models.scores",
     "SurmiseRelation": "structures.relation",
     "Tables": "derivation.tables",
     "ca": "derivation.agreement",
     "ca_decomposition": "derivation.agreement",
+    "compare_models": "models.inference.comparison",
     "contingency": "derivation.tables",
+    "fit_blim": "models.fitting",
+    "identifiability": "models.inference.identifiability",
     "ita": "derivation.classical",
+    "likelihood_ratio_test": "models.inference.comparison",
+    "load_model": "files.models",
+    "read_relation": "files.structures",
     "read_responses": "files.responses",
+    "read_structure": "files.structures",
 }
 __all__ = list(_HOMES)
 

@@ -75,6 +75,6 @@ def text_table(rows: Sequence[Sequence[object]], most: int = 40) -> str:
 
 
 def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Turn NumPy columns into rows of plain values."""
+    """Turn NumPy columns into rows of plain values, with None for NaN."""
     rows = zip(*(values.tolist() for values in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    return [{k: v if v == v else None for k, v in zip(columns, row, strict=True)} for row in rows]

@@ -21,7 +21,7 @@ FORMULA = r"^('*[=+\-@\t\r])"
 @contextmanager
 def atomic_file(path: FilePath) -> Iterator[BinaryIO]:
     """Open a scratch file that takes the name `path` only once it is complete."""
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
     scratch = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.partial")
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is not an ordinary file.")

@@ -4,17 +4,21 @@ from typing import Annotated
 
 import typer
 
+from itajax.cli.check import check
+from itajax.cli.fit import fit
 from itajax.cli.ita import ita
-from itajax.cli.process import configure_jax
+from itajax.cli.process import clean_up_when_terminated, configure_jax
+from itajax.cli.score import score, simulate
 
 app = typer.Typer(
-    help="Find prerequisites between items from right and wrong answers.",
+    help="From right and wrong answers to prerequisites, models and learners' states.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(ita)
+for command in (ita, fit, score, check, simulate):
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -36,4 +40,5 @@ def _options(
 
 def main() -> None:
     configure_jax()
+    clean_up_when_terminated()
     app(prog_name="itajax")

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import typer
@@ -12,6 +13,20 @@ from itajax.errors import InputError, on_command_line
 from itajax.runtime import progress
 
 _QUIET_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a command shows that is no single result of the library."""
+
+    text: str
+    values: dict[str, Any]
+
+    def summary(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.values
 
 
 class _ProgressBars:

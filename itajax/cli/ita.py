@@ -1,7 +1,7 @@
 """`itajax ita`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -21,6 +21,10 @@ def ita(
     level: Annotated[
         float | None, typer.Option(metavar="L", help="Take this level in place of the best one.")
     ] = None,
+    select: Annotated[
+        Literal["ca", "distance"],
+        typer.Option(help="Choose the largest CA, or the least fit plus complexity."),
+    ] = "ca",
     details: Annotated[
         bool, typer.Option("--details", help="Also list the transitive levels and what CA loses.")
     ] = False,
@@ -44,7 +48,9 @@ def ita(
         from itajax.derivation import classical
 
         data = options.read_answers(answers, items, ignore, ids, weights, missing)
-        result = classical.ita(data, min_consistent, level=level, min_overlap=min_overlap)
+        result = classical.ita(
+            data, min_consistent, level=level, select=select, min_overlap=min_overlap
+        )
         if out:
             result.relation.to_csv(out)
         if dot:

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,6 +17,18 @@ Answers = Annotated[
         help="A CSV or Parquet file: a row for each respondent, a column of 0 and 1 for each item.",
     ),
 ]
+Structure = Annotated[
+    Path,
+    typer.Argument(
+        metavar="STRUCTURE",
+        help="A file with a header of items and a row of 0 and 1 for each state.",
+    ),
+]
+Kind = Annotated[
+    Literal["states", "relation", "basis", "skills"],
+    typer.Option(help="What the STRUCTURE file holds. `itajax ita --out` writes a relation."),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the random numbers.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Items = Annotated[
     list[str] | None,
@@ -60,8 +72,8 @@ def read_answers(
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
     """Refuse, before any work, outputs that would fail or replace another file of this run."""
-    taken = [path.resolve() for path in inputs]
-    for path in filter(None, outputs):
+    taken = [path.expanduser().resolve() for path in inputs]
+    for path in map(Path.expanduser, filter(None, outputs)):
         if path.resolve() in taken:
             raise InputError(f"Writing {path} would replace a file that this command uses.")
         if path.is_dir() or not path.resolve().parent.is_dir():

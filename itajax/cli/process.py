@@ -1,6 +1,8 @@
 """Settings for the command's own process. The library never makes them."""
 
 import os
+import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +13,11 @@ def configure_jax() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := _private_cache()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def clean_up_when_terminated() -> None:
+    """Leave through the `finally` blocks, which remove unfinished files."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
 
 
 def _private_cache() -> Path | None:

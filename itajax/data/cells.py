@@ -16,7 +16,8 @@ WRONG, RIGHT, MISSING, INVALID = range(4)
 _WORDS = {"false": WRONG, "true": RIGHT} | dict.fromkeys(
     ["", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"], MISSING
 )
-_ZERO_OR_ONE = re.compile(r"([01])([.,]0+)?(e[+-]?0+)?")
+_ZERO_OR_ONE = re.compile(r"([01])([.,]0+)?(e[+-]?0+|(?<=0)e-\d+)?")
+_LARGEST_WEIGHT = 1e100
 
 # Names a row of a batch as the user would look for it: "answers.csv, line 21".
 Locate = Callable[[int], str]
@@ -110,15 +111,19 @@ def invalid_answer(place: str, value: object, advice: str = "") -> InputError:
 
 
 def checked_weights(values: Any, locate: Locate) -> np.ndarray:
-    cells = np.ma.filled(values, np.nan) if np.ma.is_masked(values) else np.asarray(values)
+    cells = (
+        np.where(np.ma.getmask(values), np.nan, values)
+        if np.ma.is_masked(values)
+        else np.asarray(values)
+    )
     if cells.dtype.kind in "biuf":
         weights = cells.astype(np.float64)
     else:
         weights = np.array([_weight(cell) for cell in cells], np.float64)
-    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= _LARGEST_WEIGHT)))):
         raise InputError(
             f"{locate(bad[0])}: found the weight {quoted(cells[bad[0]])}, but weights must be "
-            "numbers of 0 or more, with a point for decimals."
+            f"numbers from 0 to {_LARGEST_WEIGHT:g}, with a point for decimals."
         )
     return weights
 
@@ -127,3 +132,10 @@ def _weight(cell: object) -> float:
     with suppress(ValueError):
         return float(str(cell))
     return np.nan
+
+
+def chunks_of_signs(codes: np.ndarray, size: int, n_chunks: int) -> np.ndarray:
+    """Lay out answers as the models' kernels take them: chunks × items × rows."""
+    signs = np.zeros((n_chunks * size, codes.shape[1]), np.int8)
+    signs[: len(codes)] = (codes == RIGHT).view(np.int8) - (codes == WRONG).view(np.int8)
+    return np.ascontiguousarray(signs.reshape(n_chunks, size, -1).transpose(0, 2, 1))

@@ -13,6 +13,7 @@ import pyarrow as pa
 from itajax.data import cells
 from itajax.data.arrow import column_codes, numbers_if_possible, table_codes
 from itajax.data.cells import Batch, Codebook, Locate
+from itajax.data.items import as_names
 from itajax.display import listing, quoted
 from itajax.errors import InputError, option
 
@@ -21,6 +22,8 @@ _PERSON_NAME = re.compile(
     r"(student|learner|pupil|respondent|participant|person|subject|user|case|index|row)s?(id)?",
     re.I,
 )
+_ITEM_NAME = re.compile(r"(item|question|problem|task|exercise)[ _.-]?(id|name)?", re.I)
+_COUNT_NAME = re.compile(r"freq|count|weight|^(n|w|wt|num)(?![a-z])", re.I)
 # With fewer rows, distinct whole numbers could as well be an item's mistyped answers.
 _ROWS_TO_TELL_AN_ID = 12
 SAMPLE_ROWS = 4096
@@ -46,12 +49,17 @@ class Columns:
         if twice := [name for name, n in Counter(self._names).items() if n > 1 and name]:
             raise InputError(f"{origin}: more than one column is named {quoted(twice[0])}.")
         self._id, self._weight = (
-            None if name is None else self._find(name)[0] for name in (roles.ids, roles.weights)
+            None if name is None else self._find(str(name))[0]
+            for name in (roles.ids, roles.weights)
         )
         taken = {self._id, self._weight, *self._find(roles.ignore)}
         self._labels: list[int] = []
+        self.id_repeats = False
         self._answerless: list[int] = []
         self._items = [] if roles.items is None else self._find(roles.items)
+        if clash := taken.intersection(self._items):
+            name = quoted(self._names[min(clash)])  # type: ignore[type-var]
+            raise InputError(f"{origin}: column {name} cannot be an item and something else too.")
         head = head.slice(0, SAMPLE_ROWS)
         for index in range(len(self._names)):
             if index not in taken and not (roles.items is not None and index in self._items):
@@ -66,7 +74,7 @@ class Columns:
             )
 
     def _find(self, names: Sequence[object]) -> list[int]:
-        asked = [names] if isinstance(names, str) else [str(name) for name in names]
+        asked = as_names(names)
         position = {name: index for index, name in enumerate(self._names)}
         if absent := [name for name in asked if name not in position]:
             raise InputError(
@@ -78,8 +86,17 @@ class Columns:
     def _settle(self, index: int, column: pa.Array, open_to_items: bool) -> None:
         name = self._names[index]
         kind = _kind(name, column, column_codes(column, self._codebook), is_first=index == 0)
-        if kind == "id" and self._id is None:
-            self._id = index
+        if open_to_items and kind != "item" and _ITEM_NAME.fullmatch(name):
+            raise InputError(
+                f"{self._origin}: column {quoted(name)} suggests a row for each answer, but the "
+                "table must have a row for each respondent and a column for each item. If it does, "
+                f"pass {option('ignore', [name])}."
+            )
+        if kind == "id" and self.id_repeats:  # A class or a school, it turns out
+            self._labels.append(self._id)  # type: ignore[arg-type]
+            self._id = None
+        if kind in ("id", "repeating id") and self._id is None:
+            self._id, self.id_repeats = index, kind != "id"
         elif not open_to_items:
             return
         elif kind != "item":
@@ -134,7 +151,7 @@ class Columns:
 
 def _kind(
     name: str, column: pa.Array, codes: np.ndarray, is_first: bool
-) -> Literal["item", "id", "label"]:
+) -> Literal["item", "id", "repeating id", "label"]:
     """Tell plain IDs and labels from the rest, which must then hold nothing but answers."""
     n_invalid = np.count_nonzero(codes == cells.INVALID)
     has_answers = codes.min(initial=cells.MISSING) < cells.MISSING
@@ -146,9 +163,9 @@ def _kind(
     distinct = len(set(texts)) == len(texts)
     named_so = _ID_NAME.fullmatch(name) or _PERSON_NAME.fullmatch(name)
     if named_so and (distinct or 2 * n_invalid > len(texts)):
-        return "id"
+        return "id" if distinct else "repeating id"
     others = compress(texts, codes == cells.INVALID)
     if not has_answers and any(cells.as_number(text) is None for text in others):
         return "id" if is_first and distinct else "label"
     numbered = distinct and len(texts) >= _ROWS_TO_TELL_AN_ID and all(map(str.isdigit, texts))
-    return "id" if is_first and numbered else "item"
+    return "id" if is_first and numbered and not _COUNT_NAME.search(name) else "item"

@@ -13,6 +13,7 @@ from itajax.data.cells import Batch, Codebook, checked_weights
 from itajax.data.columns import SAMPLE_ROWS, Columns, Roles
 from itajax.data.items import item_names
 from itajax.data.sources import PendingBatch, Source, one_for_each_row, row_slices
+from itajax.errors import InputError
 
 
 def frame_source(
@@ -21,15 +22,26 @@ def frame_source(
     """`ids` and `weights` each name a column or give a value for each row."""
     id_column, weight_column = (v if isinstance(v, str) else None for v in (ids, weights))
     is_pandas = "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
-    table = _from_pandas(frame) if is_pandas else pa.table(frame)
+    try:
+        table = _from_pandas(frame) if is_pandas else pa.table(frame)
+    except pa.ArrowException as error:
+        raise InputError(f"The table has a column of a type that cannot be used: {error}") from None
     n_rows = table.num_rows
     roles = Roles(items, id_column, weight_column, ignore)
     columns = Columns(one_batch(table.slice(0, SAMPLE_ROWS)), roles, codebook, "The table")
-    id_name = columns.id_name
+    id_name, labels = columns.id_name, columns.labels
+    for values in (ids, weights):
+        if (
+            is_pandas
+            and isinstance(values, type(frame.dtypes))
+            and not values.index.equals(frame.index)
+        ):
+            raise InputError("A Series of IDs or weights must have the same index as the table.")
     given: dict[str, Any] = {}
     if ids is not None and id_column is None:
         id_name, given["ids"] = "id", one_for_each_row(ids, n_rows, "ID")
-    elif is_pandas and id_name is None and not _is_plain_index(frame.index):
+    elif is_pandas and (id_name is None or columns.id_repeats) and not _is_plain_index(frame.index):
+        labels += () if id_name is None else (id_name,)
         id_name, given["ids"] = str(frame.index.name or "id"), frame.index.to_numpy()
     if weights is not None and weight_column is None:
         weights = one_for_each_row(weights, n_rows, "weight")
@@ -43,9 +55,9 @@ def frame_source(
         return (partial(decode, rows) for rows in row_slices(n_rows, len(columns.items)))
 
     n_items = len(columns.items)
-    unnamed = is_pandas and list(frame.columns) == list(range(n_items)) and items is None
-    names = item_names(None if unnamed else columns.items, n_items)
-    return Source(names, batches, id_name, columns.labels)
+    as_given = is_pandas and n_items == frame.shape[1] and items is None
+    names = item_names(frame.columns if as_given else columns.items, n_items)
+    return Source(names, batches, id_name, labels)
 
 
 def _is_plain_index(index: Any) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 from itajax.display import counted, listing, quoted
 from itajax.errors import InputError
 
-# Names are text. Items without names go by their positions 0, 1, 2, ...
+# Names are text. Items without names go by their positions 0, 1, 2, ..., which they keep when a
+# frame's columns are reordered.
 Item = str | int
 Items = tuple[Item, ...]
 
@@ -22,8 +23,8 @@ def item_names(names: Iterable[object] | None, n_items: int) -> Items:
     given = tuple(names)
     if len(given) != n_items:
         raise InputError(f"Got {counted(len(given), 'item name')} for {counted(n_items, 'item')}.")
-    if given == positions:
-        return positions
+    if all(isinstance(name, int | np.integer) for name in given) and set(given) == set(positions):
+        return tuple(map(int, given))  # type: ignore[arg-type]
     text = tuple(map(str, given))
     if repeated := [name for name, count in Counter(text).items() if count > 1]:
         raise InputError(f"Item names must differ, but these repeat: {listing(repeated)}.")
@@ -42,7 +43,9 @@ def match(wanted: Items, offered: Items, wanted_by: str, offered_by: str) -> np.
                 f"There are {counted(len(wanted), 'item')} in {wanted_by}, "
                 f"but {len(offered):,} in {offered_by}."
             )
-        return np.arange(len(wanted))
+        wanted, offered = (
+            item_names(None, len(side)) if has_names(side) else side for side in (wanted, offered)
+        )
     position = {name: index for index, name in enumerate(offered)}
     if position.keys() != (names := set(wanted)):
         strays = {
@@ -57,7 +60,34 @@ def match(wanted: Items, offered: Items, wanted_by: str, offered_by: str) -> np.
 def positions_of(names: Iterable[object], items: Items) -> list[int]:
     """Find some items by name, or by position where there are no names."""
     position = {str(item): index for index, item in enumerate(items)}
-    asked = [names] if isinstance(names, str) else [str(name) for name in names]
+    asked = as_names(names)
     if unknown := [name for name in asked if name not in position]:
         raise InputError(f"Unknown items: {listing(unknown)}. The items are {listing(items)}.")
     return [position[name] for name in asked]
+
+
+def best_names(wanted: Items, offered: Items) -> Items:
+    """Give the wanted items, under the offered ones' names if they have none of their own."""
+    if has_names(wanted) or not has_names(offered):
+        return wanted
+    return tuple(offered[int(position)] for position in wanted)
+
+
+def order_if_same(wanted: Items, offered: Items) -> np.ndarray | None:
+    try:
+        return match(wanted, offered, "", "")
+    except InputError:
+        return None
+
+
+def in_given_order(names: Iterable[object]) -> list:
+    """List the distinct names as they first appear, or in order if they are numbers."""
+    distinct: list = list(dict.fromkeys(names))
+    return sorted(distinct) if all(isinstance(x, int | np.integer) for x in distinct) else distinct
+
+
+def as_names(names: object) -> list[str]:
+    """Take no name, one name or several."""
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return [str(name) for name in names]
+    return [] if names is None else [str(names)]

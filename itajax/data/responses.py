@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from itajax.data.cells import Batch, Codebook
-from itajax.data.items import Items
+from itajax.data.items import Items, as_names
 from itajax.data.sources import Source, array_source
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import InputError
@@ -24,6 +24,18 @@ Result = TypeVar("Result")
 
 # A Responses, a NumPy or JAX array, or a pandas, Polars or Arrow table.
 Data = Any
+
+
+class OtherColumns(NamedTuple):
+    """What became of the columns that are no items. Every result passes this on."""
+
+    id_column: str | None = None
+    label_columns: tuple[str, ...] = ()
+
+    def lines(self) -> list[str]:
+        ids = [] if self.id_column is None else [f"IDs: {listing([self.id_column])}."]
+        labels = paragraph(f"Kept aside as labels: {listing(self.label_columns)}.")
+        return ids + [labels] * bool(self.label_columns)
 
 
 class Responses(Summarised):
@@ -77,6 +89,10 @@ class Responses(Summarised):
         """The columns that were kept aside because they plainly hold no answers."""
         return self._source.labels
 
+    @property
+    def columns(self) -> OtherColumns:
+        return OtherColumns(self.id_name, self.labels)
+
     @cached_property
     def n_rows(self) -> int:
         return sum(self.map(lambda batch: len(batch.codes)))
@@ -85,7 +101,7 @@ class Responses(Summarised):
     def ids(self) -> np.ndarray | None:
         if self.id_name is None:
             return None
-        return np.concatenate(list(self.map(lambda batch: np.asarray(batch.ids))) or [np.empty(0)])
+        return np.concatenate(list(self.map(lambda batch: as_numpy(batch.ids))) or [np.empty(0)])
 
     @property
     def weights(self) -> np.ndarray | None:
@@ -103,6 +119,9 @@ class Responses(Summarised):
         parts = self.map(lambda batch: values[batch.codes])
         return np.concatenate([np.empty((0, len(self.items))), *parts])
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.to_numpy(), dtype)
+
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
@@ -110,13 +129,8 @@ class Responses(Summarised):
         return pd.DataFrame(self.to_numpy(), index=index, columns=list(self.items))
 
     def summary(self) -> str:
-        lines = [f"Answers to {counted(len(self.items), 'item')}: {listing(self.items)}."]
-        return paragraph(" ".join(lines + self.notes()))
-
-    def notes(self) -> list[str]:
-        """Say what became of the columns that are no items."""
-        ids = [] if self.id_name is None else [f"IDs: {listing([self.id_name])}."]
-        return ids + [f"Kept aside as labels: {listing(self.labels)}."] * bool(self.labels)
+        items = f"Answers to {counted(len(self.items), 'item')}: {listing(self.items)}."
+        return "\n".join([paragraph(items), *self.columns.lines()])
 
     def _repr_html_(self) -> Any:
         return None  # The table may be a stream far larger than the memory.
@@ -128,6 +142,15 @@ def as_responses(data: Data) -> Responses:
     return Responses.from_source(_source(data, None, None, None, (), ()))
 
 
+def as_numpy(column: Any) -> np.ndarray:
+    # Arrow would turn integers with gaps into floats, which merges long IDs.
+    return (
+        np.array(column.to_pylist(), object)
+        if getattr(column, "null_count", 0)
+        else np.asarray(column)
+    )
+
+
 def is_frame(data: object) -> bool:
     return hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2
 
@@ -135,10 +158,12 @@ def is_frame(data: object) -> bool:
 def _source(data: Data, items: Any, ids: Any, weights: Any, missing: object, ignore: Any) -> Source:
     if isinstance(data, str | os.PathLike):
         raise InputError(f"To use a file, pass itajax.read_responses({os.fspath(data)!r}).")
+    if isinstance(data, Responses):
+        data, weights = data.to_frame(), data.weights if weights is None else weights
     if is_frame(data):
         from itajax.data.frames import frame_source
 
         return frame_source(data, items, ids, weights, ignore, Codebook(missing))
-    if ignore:
+    if as_names(ignore):
         raise InputError("An array has no named columns to ignore. Slice it instead.")
     return array_source(data, items, ids, weights, Codebook(missing))

@@ -8,14 +8,16 @@ import numpy as np
 
 from itajax.data.cells import Batch
 from itajax.data.packed import PackedRows
+from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, Responses, as_responses
+from itajax.derivation import by_distance
 from itajax.derivation.agreement import Agreement
 from itajax.derivation.classical_result import ITAResult
 from itajax.derivation.levels import Levels
 from itajax.derivation.sweep import Sweep
 from itajax.derivation.tables import Tables, check_evidence, check_size, count, total
 from itajax.derivation.trivial import TrivialPatterns, count_trivial
-from itajax.errors import InputError, option
+from itajax.errors import InputError, non_negative, option
 from itajax.runtime.spool import Spool
 
 _CHECKING = "Checking each respondent"
@@ -26,6 +28,7 @@ def ita(
     min_consistent: float | None = None,
     *,
     level: float | None = None,
+    select: str = "ca",
     min_overlap: float | None = None,
 ) -> ITAResult:
     """Find which items are prerequisites of which.
@@ -39,9 +42,13 @@ def ita(
         min_consistent: Consider only levels at which at least this share of the respondents, in
             (0, 1], contradict no pair.
         level: Take this level, which must be transitive, in place of the best one.
+        select: "distance" chooses, in place of the largest CA, the least fit plus complexity (see
+            `KnowledgeStructure.distances`) among the levels whose states can be listed.
         min_overlap: See `Tables.evidence`.
     """
     _check_arguments(data, min_consistent, level)
+    if select not in ("ca", "distance"):
+        raise InputError(f"{option('select')} must be ca or distance, not {select!r}.")
     responses = as_responses(data)
     with closing(Spool[PackedRows]()) as spool:
         tables, trivial, all_right = _count(responses, spool)
@@ -50,7 +57,13 @@ def ita(
         contradicting = levels.contradicting(spool.replay(_CHECKING))
         sweep = Sweep(tables, Agreement.of(tables, min_overlap), levels, contradicting)
         rest = _without(trivial, sweep, spool, min_consistent, min_overlap)
-    chosen = sweep.choose(min_consistent) if level is None else levels.find(level)
+    measures = {} if select == "ca" else by_distance.measure_levels(sweep, Patterns.of(responses))
+    if level is not None:
+        chosen = levels.find(level)
+    elif measures:
+        chosen = by_distance.choose(sweep, measures, min_consistent)
+    else:
+        chosen = sweep.choose(min_consistent)
     all_wrong = max(trivial.n - all_right, 0)
     return ITAResult(
         trivial=TrivialPatterns.of(
@@ -58,17 +71,18 @@ def ita(
         ),
         _sweep=sweep,
         _chosen=chosen,
+        _distances=measures,
         _chosen_by_user=level is not None,
         _min_consistent=min_consistent,
         _min_overlap=min_overlap,
-        _notes=responses.notes(),
+        _columns=responses.columns,
     )
 
 
 def _check_arguments(data: Data, min_consistent: float | None, level: float | None) -> None:
     if isinstance(data, Tables):
         raise InputError("ita needs the answers themselves: tables do not tell who is consistent.")
-    if min_consistent is not None and not 0 < min_consistent <= 1:
+    if min_consistent is not None and not 0 < non_negative("min_consistent", min_consistent) <= 1:
         raise InputError(
             f"{option('min_consistent')} is a share above 0 and at most 1, but is {min_consistent}."
         )

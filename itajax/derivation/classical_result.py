@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.data.items import Items
+from itajax.data.responses import OtherColumns
 from itajax.derivation.agreement import Decomposition
 from itajax.derivation.sweep import Sweep
 from itajax.derivation.tables import Tables
@@ -29,10 +30,11 @@ class ITAResult(Summarised):
     trivial: TrivialPatterns
     _sweep: Sweep
     _chosen: int
+    _distances: dict[str, np.ndarray]  # Further columns of `levels`, if these chose the level
     _chosen_by_user: bool
     _min_consistent: float | None
     _min_overlap: float | None
-    _notes: list[str]
+    _columns: OtherColumns
 
     @property
     def level(self) -> float:
@@ -86,6 +88,7 @@ class ITAResult(Summarised):
             "consistent": self._sweep.consistent,
             "ca": self._sweep.ca,
             "n_pairs": self._sweep.levels.n_pairs,
+            **self._distances,
         }
 
     @cached_property
@@ -106,6 +109,7 @@ class ITAResult(Summarised):
             "ca": self.ca,
             "consistent": self.consistent,
             "n_respondents": self.tables.n,
+            **self._columns._asdict(),
             **self.relation.to_dict(),
             "constant_items": self.constant_items,
             "n_pairs_without_evidence": self.n_pairs_without_evidence,
@@ -118,7 +122,7 @@ class ITAResult(Summarised):
         size = f"{counted(self.tables.n, 'respondent')}, {counted(len(self.items), 'item')}"
         return "\n\n".join(
             [
-                "\n".join([f"Classical item tree analysis: {size}", *map(paragraph, self._notes)]),
+                "\n".join([f"Classical item tree analysis: {size}", *self._columns.lines()]),
                 self._choice(),
                 "\n".join(self.relation.outline()),
                 *map(paragraph, self._cautions()),
@@ -138,7 +142,8 @@ class ITAResult(Summarised):
 
     def _choice(self) -> str:
         candidates = counted(self._sweep.candidates(self._min_consistent).sum(), "transitive level")
-        reason = "as asked" if self._chosen_by_user else f"the best CA of {candidates}"
+        criterion = "least fit + complexity" if self._distances else "best CA"
+        reason = "as asked" if self._chosen_by_user else f"the {criterion} of {candidates}"
         if self._min_consistent is not None:
             reason += f" with {self._min_consistent * 100:g}% or more consistent"
         return (
@@ -170,6 +175,13 @@ class ITAResult(Summarised):
                 f"(see {option('min_overlap')}): such pairs are left out of CA and related only "
                 "through other items."
             )
+        if self._distances:
+            unlisted = np.isnan(self._distances["fit"]) & self._sweep.levels.transitive
+            if unlisted.any():
+                cautions.append(
+                    "Too many states to list, so not considered: "
+                    f"{counted(unlisted.sum(), 'low level')}."
+                )
         if not self._sweep.levels.transitive[0]:
             empty = self._sweep.agreement.ca(np.eye(len(self.items), dtype=bool))
             verdict = "better, so do not rely on these pairs" if empty > self.ca else "no better"

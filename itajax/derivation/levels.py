@@ -11,7 +11,7 @@ from itajax import kernels
 from itajax.data.packed import PackedRows
 from itajax.derivation.tables import ROUNDING, Tables
 from itajax.display import number
-from itajax.errors import InputError, option
+from itajax.errors import InputError, non_negative
 from itajax.runtime.programs import program
 from itajax.runtime.shapes import batch_rows, item_bucket, padded
 from itajax.runtime.threads import parallel_map
@@ -62,8 +62,7 @@ class Levels:
 
     def find(self, level: float) -> int:
         """Give the index of the level in force at tolerance `level`, if it is transitive."""
-        if not level >= 0:
-            raise InputError(f"{option('level')} must be 0 or more, but is {level}.")
+        non_negative("level", level)
         index = max(0, int(np.searchsorted(self.values, level, side="right")) - 1)
         # A level copied from a summary may have been rounded down.
         following = self.values[index + 1 : index + 2]

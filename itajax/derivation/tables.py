@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax import kernels
-from itajax.data.items import Items, has_names, match
+from itajax.data.items import Items, best_names, match
 from itajax.data.packed import PackedRows, any_item
 from itajax.data.responses import Data, as_responses
 from itajax.display import Summarised, counted, quoted
-from itajax.errors import InputError, option
+from itajax.errors import InputError, non_negative, option
 from itajax.runtime.programs import program
 
 if TYPE_CHECKING:
@@ -87,8 +87,8 @@ class Tables(Summarised):
         That is by `min_overlap` respondents; by default 30, or half of them all if that is fewer.
         Weights that average below 1, such as shares, are scaled up to average 1 for this test.
         """
-        if min_overlap is not None and not min_overlap >= 0:
-            raise InputError(f"{option('min_overlap')} must be 0 or more, but is {min_overlap}.")
+        if min_overlap is not None:
+            non_negative("min_overlap", min_overlap)
         unit = min(1, self.n / max(self.n_rows, 1))
         least = min(MIN_OVERLAP * unit, self.n / 2) if min_overlap is None else min_overlap * unit
         slack = ROUNDING * self.n
@@ -124,7 +124,7 @@ class Tables(Summarised):
         if np.any(order != np.arange(len(order))):
             theirs = [np.broadcast_to(x, self.overlap.shape)[np.ix_(order, order)] for x in theirs]
         return Tables(
-            self.items if has_names(self.items) else other.items,
+            best_names(self.items, other.items),
             operation(self.n, other.n).item(),
             operation(self.n_rows, other.n_rows).item(),
             *map(operation, (self._both, self._solved, self._answered), theirs),

@@ -128,7 +128,7 @@ class TrivialPatterns(Summarised):
             if self.level_without is None:
                 text += "no level qualifies."
             else:
-                text += f"the choice is level {number(self.level_without)}"
+                text += f"CA chooses level {number(self.level_without)}"
                 text += f", with {counted(self.n_pairs_without or 0, 'pair')}."
         steps = self._default_steps()
         header = ["CA with rows added", *(f"+{number(step)} all right" for step in steps)]

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from itajax.data.arrow import one_batch
-from itajax.data.cells import INVALID, Codebook, Locate
+from itajax.data.cells import INVALID, MISSING, Codebook, Locate
 from itajax.display import counted, quoted
 from itajax.errors import InputError
 from itajax.files.chunks import Chunk, reading
@@ -43,7 +43,10 @@ class DelimitedFile:
         if not self.names:
             raise InputError(f"{self._path} is empty.")
         rest = self.names[1:] or self.names
-        if any(rest) and all(Codebook().of_text(name) != INVALID for name in rest):
+        codes = [Codebook().of_text(name) for name in self.names]
+        numbered = {"0", "1", "2"} <= set(self.names) and len(set(self.names)) == len(self.names)
+        has_answers = sum(code < MISSING for code in codes) > 1 and not numbered
+        if has_answers or (any(rest) and INVALID not in codes[-len(rest) :]):
             raise InputError(
                 f"{self._path}, line {self._header_lines}: this looks like a row of 0 and 1, but "
                 "the first line must name the items."
@@ -84,9 +87,7 @@ class DelimitedFile:
             line, _ = next(islice(self._records(rows, first_line), row, None))
             return f"{self._path}, line {line}"
 
-        n_quotes = rows.count(b'"') if b'"' in rows else 0
-        if n_quotes % 2:  # Arrow would take all later rows into an unclosed cell.
-            self._check_rows(rows, first_line)
+        has_quotes = b'"' in rows
         numbers = [str(index) for index in range(len(self.names))]
         try:
             table = pa.csv.read_csv(
@@ -94,7 +95,7 @@ class DelimitedFile:
                 pa.csv.ReadOptions(use_threads=False, block_size=2**20, column_names=numbers),
                 pa.csv.ParseOptions(
                     delimiter=self._delimiter,
-                    newlines_in_values=bool(n_quotes),
+                    newlines_in_values=has_quotes,
                     invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
                 ),
                 pa.csv.ConvertOptions(
@@ -104,6 +105,9 @@ class DelimitedFile:
         except pa.ArrowInvalid as error:
             self._check_rows(rows, first_line)
             raise InputError(f"Cannot read {self._path}: {quoted(error, 200)}.") from None
+        # Arrow takes the rows after a stray quote into its cell.
+        if has_quotes and table.num_rows < _n_lines(rows.rstrip()) + 1:
+            self._check_rows(rows, first_line)
         return one_batch(table.rename_columns(self.names)), locate
 
     def _check_rows(self, rows: bytes, first_line: int) -> None:

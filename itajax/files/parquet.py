@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -25,7 +26,7 @@ class ParquetFile:
     def head(self) -> pa.RecordBatch:
         with reading(self._path), self._open() as file:
             for batch in file.iter_batches(SAMPLE_ROWS):
-                return batch
+                return _with_index(batch, 0)
             return pa.RecordBatch.from_pylist([], schema=file.schema_arrow)
 
     def chunks(self) -> Iterator[Chunk]:
@@ -37,4 +38,15 @@ class ParquetFile:
                 progress.report("Reading", done / file.metadata.num_rows)
 
     def _located(self, batch: pa.RecordBatch, start: int) -> tuple[pa.RecordBatch, Locate]:
-        return batch, lambda row: f"{self._path}, row {start + row + 1}"
+        return _with_index(batch, start), lambda row: f"{self._path}, row {start + row + 1}"
+
+
+def _with_index(batch: pa.RecordBatch, first_row: int) -> pa.RecordBatch:
+    """Restore IDs that count up evenly: pandas stores such an index as a note, not as a column."""
+    for index in (batch.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and (index["name"] or index["start"] or index["step"] != 1):
+            ids = index["start"] + index["step"] * np.arange(first_row, first_row + batch.num_rows)
+            name = str(index["name"] or "__index_level_0__")
+            if name not in batch.schema.names:
+                return batch.add_column(0, name, pa.array(ids))
+    return batch

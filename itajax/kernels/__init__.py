@@ -1,7 +1,17 @@
 """Pure JAX functions on arrays, for use inside your own `jit`, `grad` and `vmap`."""
 
 from itajax.kernels.agreement import correlations
+from itajax.kernels.answers import correct_rates
+from itajax.kernels.blim import blim_log_likelihood
 from itajax.kernels.counts import gram, weighted_gram
 from itajax.kernels.levels import first_contradiction, minimax_closure
 
-__all__ = ["correlations", "first_contradiction", "gram", "minimax_closure", "weighted_gram"]
+__all__ = [
+    "blim_log_likelihood",
+    "correct_rates",
+    "correlations",
+    "first_contradiction",
+    "gram",
+    "minimax_closure",
+    "weighted_gram",
+]

@@ -31,3 +31,9 @@ def current_device() -> Any:
     """The device that JAX would use in this thread."""
     chosen = jax.default_device.value
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
+def on_device(arrays: Any) -> Any:
+    """Copy arrays that many calls will use to the device once."""
+    with jax.enable_x64(True):
+        return jax.device_put(arrays)

@@ -16,6 +16,8 @@ def boolean_matrix(matrix: Any, items: Any, what: str, rows: str) -> tuple[np.nd
     """Check and copy an array or a frame, and name its columns."""
     if is_frame(matrix) and items is None:
         items = getattr(matrix, "column_names", None) or list(matrix.columns)
+    elif items is None and isinstance(getattr(matrix, "items", None), tuple):
+        items = matrix.items  # A relation
     values = two_dimensional(matrix, what, rows)
     if not values.shape[1]:
         raise InputError(f"{what} must have at least one item.")
@@ -37,7 +39,7 @@ def square_matrix(matrix: Any, items: Any) -> tuple[np.ndarray, Items]:
         raise InputError(f"A relation must be square, but its shape is {values.shape}.")
     if is_frame(matrix) and hasattr(matrix, "index"):
         rows, columns = (item_names(axis, len(names)) for axis in (matrix.index, matrix.columns))
-        if has_names(rows):
+        if has_names(rows) or rows != tuple(range(len(rows))):
             values = values[match(columns, rows, "the relation's columns", "its rows")]
     return values, names
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.data.items import Item, Items, has_names, item_names, positions_of
+from itajax.data.items import Item, Items, in_given_order, item_names, order_if_same, positions_of
 from itajax.display import Summarised, counted, listing, paragraph, printable, quoted
 from itajax.errors import InputError
 from itajax.output import FilePath, csv_text, write_text
@@ -16,6 +16,8 @@ from itajax.structures.matrices import compose, frozen, square_matrix
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from itajax.structures.structure import KnowledgeStructure
 
 Pair = tuple[Item, Item]
 
@@ -59,10 +61,10 @@ class SurmiseRelation(Summarised):
     ) -> SurmiseRelation:
         """Build the closure of (prerequisite, item) pairs. `items` defaults to those they name."""
         pairs = list(pairs)
-        if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+        if any(np.array(pair, object).shape != (2,) for pair in pairs):
             raise InputError("Each pair must be a (prerequisite, item) tuple.")
         ends = [end for pair in pairs for end in pair]
-        listed = list(dict.fromkeys(ends) if items is None else items)
+        listed = in_given_order(ends) if items is None else list(items)
         names = item_names(listed, len(listed))
         matrix = np.zeros((len(names), len(names)), bool)
         positions = positions_of(ends, names)
@@ -127,6 +129,12 @@ class SurmiseRelation(Summarised):
     def _named(self, matrix: np.ndarray) -> list[Pair]:
         return [(self.items[i], self.items[j]) for i, j in np.argwhere(matrix).tolist()]
 
+    def structure(self) -> KnowledgeStructure:
+        """List the states: the sets of items that hold all prerequisites of their members."""
+        from itajax.structures.structure import KnowledgeStructure
+
+        return KnowledgeStructure.from_relation(self)
+
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
@@ -187,9 +195,8 @@ class SurmiseRelation(Summarised):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, SurmiseRelation):
             return NotImplemented
-        if has_names(self.items) and has_names(other.items):
-            return set(self.items) == set(other.items) and set(self.pairs) == set(other.pairs)
-        return np.array_equal(self.matrix, other.matrix)
+        order = order_if_same(self.items, other.items)
+        return order is not None and np.array_equal(self.matrix, other.matrix[np.ix_(order, order)])
 
 
 def _dot_text(name: Item) -> str:

@@ -1,0 +1,86 @@
+"""Identifiability and the bootstrap."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import itajax
+from benchmarks import peers, simulated
+from benchmarks.blim import em_iterations_needed
+from benchmarks.harness import Case, Measured, reference
+from benchmarks.peers import KNOWLEDGESPACES
+
+_REPLICATES, _THEIR_REPLICATES = 1_000, 60
+
+
+def large_structure(folder: Path) -> Any:
+    return simulated.relation(40, 2_000).structure()
+
+
+def rank_is_explained(structure: Any) -> bool:
+    found = itajax.identifiability(structure)
+    graded = len(structure.forward_graded) + len(structure.backward_graded)
+    return found.clear and found.n_parameters - found.rank == graded
+
+
+def replicates(folder: Path) -> tuple[Any, list]:
+    """Give the fit, and its first replicates with the EM iterations that each needs."""
+    from itajax.models.inference import bootstrap
+
+    structure = itajax.read_structure(reference("probability.k2.states.csv"))
+    fit = itajax.fit_blim(itajax.read_responses(reference("probability.csv")), structure)
+    datasets = next(bootstrap.simulated_replicates(fit, _THEIR_REPLICATES, seed=0))
+    samples = []
+    for dataset, optimum in zip(
+        datasets, bootstrap.refit(fit, datasets).log_likelihood, strict=True
+    ):
+        answers = dataset.codes.repeat(dataset.weights.astype(int), axis=0)
+        # EM may end at a lower maximum. It is then timed only until it nears that one.
+        reached = min(optimum, itajax.fit_blim(answers, structure, "em").log_likelihood)
+        iterations = em_iterations_needed(structure.states, answers, reached)
+        samples.append(
+            (dataset.codes, dataset.weights, dataset.saturated_log_likelihood(), iterations)
+        )
+    return fit, samples
+
+
+def our_bootstrap(given: tuple[Any, list]) -> np.ndarray:
+    return given[0].goodness_of_fit(_REPLICATES).replicates
+
+
+def their_bootstrap(given: tuple[Any, list]) -> Measured:
+    fit, samples = given
+    g2s, seconds = [], 0.0
+    for codes, weights, saturated, iterations in samples:
+        run = peers.em(fit.model.structure.states, codes, weights, max(iterations, 1))
+        g2s.append(2 * (saturated - run.answer))
+        seconds += run.seconds
+    return Measured(np.array(g2s), seconds * _REPLICATES / len(samples))
+
+
+def as_likely(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """From other starts a few refits end at other maxima, but ours must be no worse overall."""
+    excess = ours[: len(theirs)] - theirs
+    return bool(np.mean(np.abs(excess) < 0.03) >= 0.8 and excess.mean() < 0.03)
+
+
+CASES = [
+    Case(
+        "identifiability, 40 items, 2,000 states",
+        large_structure,
+        rank_is_explained,
+        most_gigabytes=2,
+        most_seconds=60,
+        check=bool,
+        warm=False,
+    ),
+    Case(
+        "1,000 bootstrap refits, probability.csv",
+        replicates,
+        our_bootstrap,
+        {KNOWLEDGESPACES: their_bootstrap},
+        {KNOWLEDGESPACES: 50},
+        agree=as_likely,
+    ),
+]

@@ -1,0 +1,41 @@
+"""`itajax check`"""
+
+from itajax.cli import options
+from itajax.cli.console import Findings, command, show
+from itajax.cli.constraints import Fixed, Tied, parse_constraints
+from itajax.display import paragraph
+
+
+def check(
+    structure: options.Structure,
+    kind: options.Kind = "states",
+    fixed_beta: Fixed = None,
+    fixed_eta: Fixed = None,
+    tied_beta: Tied = None,
+    tied_eta: Tied = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Say what kind of structure this is, and what its models can test and identify."""
+    with command():
+        from itajax.errors import TooLarge
+        from itajax.files.structures import read_relation, read_structure
+        from itajax.models.crm import CRM
+        from itajax.models.inference.identifiability import identifiability
+        from itajax.structures.structure import as_structure
+
+        constraints = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
+        given = read_relation(structure) if kind == "relation" else read_structure(structure, kind)
+        crm = CRM(given)
+        found: dict = {"structure": None, "crm": crm.to_dict(), "blim": None}
+        texts = [given.summary(), crm.summary()]
+        try:
+            states = as_structure(given)
+            found["structure"], texts[0] = states.to_dict(), states.summary()
+            blim = identifiability(states, seed=seed, **constraints)
+            found["blim"] = blim.to_dict()
+            texts.append(f"BLIM, at a generic point\n{blim.summary()}")
+        except TooLarge as limit:  # What the relation alone tells still holds.
+            found["limit"] = str(limit)
+            texts.append(paragraph(f"The BLIM was not analysed. {limit}"))
+        show(Findings("\n\n".join(texts), found), as_json)

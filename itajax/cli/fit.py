@@ -1,0 +1,73 @@
+"""`itajax fit`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from itajax.cli import options
+from itajax.cli.console import command, show
+from itajax.cli.constraints import Fixed, Prior, Tied, parse_constraints
+from itajax.errors import InputError
+
+
+def fit(
+    answers: options.Answers,
+    structure: options.Structure,
+    kind: options.Kind = "states",
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the model as JSON, for scoring.")
+    ] = None,
+    method: Annotated[str, typer.Option(metavar="ml|em|md|mdml", help="The estimator.")] = "ml",
+    starts: Annotated[
+        int | None, typer.Option(metavar="N", help="Starting points. Default: several, if cheap.")
+    ] = None,
+    max_passes: Annotated[
+        int, typer.Option(metavar="N", help="The most passes over the data for each start.")
+    ] = 10_000,
+    bootstrap: Annotated[
+        int, typer.Option(metavar="N", help="Test the goodness of fit with N replicates.")
+    ] = 0,
+    seed: options.Seed = 0,
+    fixed_beta: Fixed = None,
+    fixed_eta: Fixed = None,
+    tied_beta: Tied = None,
+    tied_eta: Tied = None,
+    beta_prior: Prior = None,
+    eta_prior: Prior = None,
+    pi_prior: Annotated[
+        float | None, typer.Option(metavar="ALPHA", help="A Dirichlet prior on the states.")
+    ] = None,
+    as_json: options.Json = False,
+    items: options.Items = None,
+    ignore: options.Ignore = None,
+    ids: options.Ids = None,
+    weights: options.Weights = None,
+    missing: options.Missing = None,
+) -> None:
+    """Fit the error rates and the probabilities of a structure's states."""
+    with command():
+        options.check_outputs([out], [answers, structure])
+        if bootstrap < 0 or bootstrap == 1:
+            raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
+        from itajax.files.structures import read_structure
+        from itajax.models.fitting import fit_blim
+
+        constraints = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
+        constraints |= {"beta_prior": beta_prior, "eta_prior": eta_prior}
+        data = options.read_answers(answers, items, ignore, ids, weights, missing)
+        states = read_structure(structure, kind)
+        found = fit_blim(
+            data,
+            states,
+            method,
+            starts,
+            seed,
+            pi_prior=pi_prior,
+            max_passes=max_passes,
+            **constraints,
+        )
+        report = found.report(bootstrap, seed)
+        if out:
+            found.model.save(out)
+        show(report, as_json)

@@ -1,0 +1,102 @@
+"""The distinct response patterns and their weights: all that a likelihood needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from itajax.data.cells import MISSING, RIGHT, Batch
+from itajax.data.items import Items, best_names, match
+from itajax.data.responses import Data, OtherColumns, as_responses
+from itajax.data.rows import distinct_rows, row_flags, row_words
+from itajax.errors import InputError
+
+MAX_PATTERN_CELLS = 2**31
+
+_Tally = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """Rows without an answer or without weight are left out."""
+
+    items: Items
+    codes: np.ndarray
+    weights: np.ndarray
+    columns: OtherColumns = OtherColumns()  # noqa: RUF009
+
+    @classmethod
+    def of(cls, data: Data, items: Items | None = None, owner: str = "") -> Patterns:
+        """Tally `data`, with its columns in the order of the `items` of some `owner`."""
+        responses = data if isinstance(data, Patterns) else as_responses(data)
+        items = items or responses.items
+        order = match(items, responses.items, owner, "the data")
+        if isinstance(responses, Patterns):
+            codes, weights = responses.codes, responses.weights
+        else:
+            codes, weights = _tally(responses.map(_tally_batch), len(items))
+        names = best_names(items, responses.items)
+        return cls(names, codes[:, order], weights, responses.columns)
+
+    def like(self, batches: Iterable[Batch]) -> Patterns:
+        """Tally other answers to the same items."""
+        return Patterns(self.items, *_tally(map(_tally_batch, batches), len(self.items)))
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.weights.sum())
+
+    @cached_property
+    def booklets(self) -> np.ndarray:
+        """For each pattern, a number for the set of items that it answers."""
+        return distinct_rows(row_words(self.codes == MISSING))[1]
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.codes.max() < MISSING)
+
+    def saturated_log_likelihood(self) -> float:
+        """The best that any model can do, given who answered which items."""
+        booklet_weights = np.bincount(self.booklets, self.weights)[self.booklets]
+        return float(self.weights @ np.log(self.weights / booklet_weights))
+
+
+def _tally_batch(batch: Batch) -> _Tally:
+    if batch.complete:
+        words, weights = _merged(row_words(batch.codes), batch.weights)
+        return np.hstack([words, np.zeros_like(words)]), weights
+    words = np.hstack([row_words(batch.codes == RIGHT), row_words(batch.codes == MISSING)])
+    return _merged(words, batch.weights)
+
+
+def _merged(words: np.ndarray, weights: np.ndarray | None) -> _Tally:
+    distinct, position = distinct_rows(words)
+    return distinct, np.bincount(position, weights, len(distinct)).astype(float)
+
+
+def _tally(parts: Iterable[_Tally], n_items: int) -> _Tally:
+    held: list[_Tally] = [(np.empty((0, 2 * -(-n_items // 64)), np.uint64), np.empty(0))]
+
+    def merge() -> None:
+        held[:] = [_merged(*map(np.concatenate, zip(*held, strict=True)))]
+        if len(held[0][1]) * n_items > MAX_PATTERN_CELLS:
+            raise InputError(
+                f"The answers hold over {MAX_PATTERN_CELLS // n_items:,} distinct patterns, more "
+                "than can be fitted at once. Fit on a sample of the rows; scoring has no limit."
+            )
+
+    for part in parts:
+        held.append(part)
+        # Merging only once the new parts outweigh the old keeps the total work n log n.
+        if sum(len(weights) for _, weights in held[1:]) > max(len(held[0][1]), 2**20):
+            merge()
+    merge()
+    words, weights = held[0]
+    right, missing = (row_flags(half.copy(), n_items) for half in np.hsplit(words, 2))
+    keep = (weights > 0) & ~missing.all(axis=1)
+    if not keep.any():
+        raise InputError("There are no respondents: no row has an answer and a weight above 0.")
+    return (right.view(np.uint8) + missing.view(np.uint8) * np.uint8(MISSING))[keep], weights[keep]

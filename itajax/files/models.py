@@ -1,0 +1,52 @@
+"""The model file: JSON, with a format name and a version."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from itajax.errors import InputError
+from itajax.models.blim import BLIM
+from itajax.models.model import FILE_FORMAT, FILE_VERSION, Model
+from itajax.output import FilePath
+from itajax.structures.structure import KnowledgeStructure
+
+
+def load_model(path: FilePath) -> Model:
+    """Restore a model that `save` or `itajax fit --out` wrote."""
+    try:
+        stored = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"{path} is no itajax model file: it is not JSON, or is cut short."
+        ) from None
+    if not isinstance(stored, dict) or stored.get("format") != FILE_FORMAT:
+        raise InputError(f"{path} is no itajax model file.")
+    if (version := stored.get("version")) != FILE_VERSION:
+        raise InputError(
+            f"{path} has format version {version!r}, but this itajax reads version {FILE_VERSION}. "
+            "Upgrade itajax."
+        )
+    try:
+        return _model(stored)
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it has no field {error}.") from None
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _model(stored: dict[str, Any]) -> Model:
+    items, beta, eta = stored["items"], list(stored["beta"]), list(stored["eta"])
+    if stored["model"] == "blim":
+        structure = KnowledgeStructure(_digits(stored["states"], len(items)), items)
+        return BLIM(structure, beta, eta, list(stored["pi"]))
+    raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
+
+
+def _digits(rows: list[str], n_items: int) -> np.ndarray:
+    if any(len(row) != n_items for row in rows):
+        raise InputError(f"each row of digits must have {n_items:,}, one for each item.")
+    return np.frombuffer("".join(rows).encode(), np.uint8).reshape(-1, n_items) - np.uint8(ord("0"))

@@ -1,0 +1,64 @@
+"""Streaming tables to CSV or Parquet."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from itajax.errors import InputError
+from itajax.output import FORMULA, FilePath, atomic_file, csv_text
+
+
+class TableWriter:
+    """`encode` may run on any thread. `write` then puts its results in the file, all or nothing."""
+
+    def __init__(self, path: FilePath) -> None:
+        self._path, suffix = path, Path(path).suffix.lower()
+        if suffix not in (".csv", ".parquet"):
+            raise InputError(f"Cannot tell how to write {path}: end its name in .csv or .parquet.")
+        self._is_csv = suffix == ".csv"
+
+    def encode(self, table: pa.Table) -> tuple[pa.Schema, pa.Table | pa.Buffer]:
+        if not self._is_csv:
+            return table.schema, table
+        import pyarrow.csv
+
+        text = pa.BufferOutputStream()
+        inert = pa.table(list(map(_inert, table.columns)), table.column_names)
+        pyarrow.csv.write_csv(inert, text, pyarrow.csv.WriteOptions(include_header=False))
+        return table.schema, text.getvalue()
+
+    def write(self, encoded: Iterable[tuple[pa.Schema, pa.Table | pa.Buffer]]) -> None:
+        encoded = iter(encoded)
+        with atomic_file(self._path) as file:
+            schema, first = next(encoded)
+            parts = chain([first], (part for _, part in encoded))
+            if self._is_csv:
+                file.write(csv_text(schema.names, []).encode())
+                file.writelines(parts)
+                return
+            import pyarrow.parquet as pq
+
+            # Dictionaries and compression gain next to nothing on floats, and take most of the
+            # time.
+            others = [field.name for field in schema if not pa.types.is_floating(field.type)]
+            options = {"use_dictionary": others, "write_statistics": others, "store_schema": False}
+            with pq.ParquetWriter(
+                file, schema, compression=dict.fromkeys(others, "snappy"), **options
+            ) as writer:
+                for table in parts:
+                    writer.write_table(table)
+
+
+def _inert(column: pa.ChunkedArray) -> pa.Array:
+    """Keep a spreadsheet from running text as a formula. Negative numbers are no formulas."""
+    column = column.combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        return _inert(pa.chunked_array([column.dictionary])).take(column.indices)
+    if column.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        return column
+    column = column.cast(pa.large_string())
+    is_number = pc.match_substring_regex(column, r"^-[0-9]+(\.[0-9]+)?$")
+    return pc.if_else(is_number, column, pc.replace_substring_regex(column, FORMULA, r"'\1"))

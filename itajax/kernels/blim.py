@@ -1,0 +1,197 @@
+"""The basic local independence model (Doignon & Falmagne 1999) on a list of states.
+
+Given the answers, log P(answers | state) is a sum over the state's items plus a constant, so one
+matrix product gives it for all states. Respondents lie along the last axis, where XLA vectorises.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from itajax.kernels.answers import (
+    Evidence,
+    by_answer,
+    chunked,
+    evidence,
+    safe_log,
+    signs,
+    sum_over_chunks,
+)
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float, Int
+
+# Log-probabilities this close are tied, so that rounding never picks the likeliest state.
+_TIE = 1e-9
+
+
+class Counts(NamedTuple):
+    """Expected counts given the answers. Each is a probability times the gradient at it."""
+
+    slips: Float[Array, " item"]
+    solves: Float[Array, " item"]
+    guesses: Float[Array, " item"]
+    fails: Float[Array, " item"]
+    states: Float[Array, " state"]
+
+
+class Posterior(NamedTuple):
+    likeliest: Int[Array, " row"]
+    probability: Float[Array, " row"]
+    mastery: Float[Array, "item row"]
+    entropy: Float[Array, " row"]
+    log_likelihood: Float[Array, " row"]
+
+
+def _dot(left: Array, right: Array) -> Array:
+    return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
+
+
+def _logits(states: Array, log_pi: Array, given: Evidence) -> Float[Array, "state row"]:
+    return _dot(states, given.gain) + log_pi[:, None]
+
+
+def expected_counts(
+    beta: Float[Array, " item"],
+    eta: Float[Array, " item"],
+    pi: Float[Array, " state"],
+    states: Float[Array, "state item"],
+    answers: Int[Array, "chunk item row"],
+    weights: Float[Array, "chunk row"],
+    n_chunks: Int[Array, ""] | None = None,
+    *,
+    nearest_only: bool = False,
+    careful: bool = False,
+) -> tuple[Float[Array, "chunk row"], Counts]:
+    """Give each row's log-likelihood and the counts, in one pass over the first `n_chunks`.
+
+    With `nearest_only`, each row is confined to the states at the least Hamming distance from it.
+    `careful` sums the chance of not mastering an item in place of subtracting that of mastering it,
+    which keeps the gradient right as eta reaches 0 and takes a quarter longer.
+    """
+    log_pi, n_items = safe_log(pi), len(beta)
+    summing = jnp.vstack([states.T, *[1 - states.T] * careful, jnp.ones_like(pi)])
+
+    def count_chunk(answers: Array, weights: Array) -> tuple[Array, Counts]:
+        given = evidence(beta, eta, answers)
+        logits = _logits(states, log_pi, given)
+        if nearest_only:
+            closeness = _dot(states, answers.astype(states.dtype))
+            logits = jnp.where(closeness == closeness.max(0, keepdims=True), logits, -jnp.inf)
+        top = lax.stop_gradient(logits.max(0))
+        joint = jnp.exp(logits - top[None])
+        sums = _dot(summing, joint)
+        share = weights / sums[-1]
+        has = sums[:n_items] * share[None]
+        lacks = sums[n_items:-1] * share[None] if careful else weights[None] - has
+        counts = Counts(*by_answer(answers, has, lacks), _dot(joint, share))
+        return jnp.log(sums[-1]) + top + given.base, counts
+
+    rows, totals = sum_over_chunks(count_chunk, answers, weights, n_chunks)
+    return rows, Counts._make([*(total.sum(1) for total in totals[:4]), totals.states])
+
+
+def posterior(
+    beta: Float[Array, " item"],
+    eta: Float[Array, " item"],
+    pi: Float[Array, " state"],
+    states: Float[Array, "state item"],
+    answers: Int[Array, "item row"],
+) -> Posterior:
+    """Describe each row's posterior over the states. Of tied states, the first is the likeliest."""
+    log_pi, given = safe_log(pi), evidence(beta, eta, answers)
+    logits = _logits(states, log_pi, given)
+    top = logits.max(0)
+    joint = jnp.exp(logits - top[None])
+    # The last two rows give the total, and the mean log prior that the entropy needs.
+    sums = _dot(jnp.vstack([states.T, log_pi, jnp.ones_like(pi)]), joint)
+    means, log_total = sums / sums[-1:], jnp.log(sums[-1]) + top
+    index = jnp.arange(len(pi), dtype=logits.dtype)[:, None]
+    likeliest = jnp.where(logits >= top[None] - _TIE, index, jnp.inf).min(0).astype(jnp.int32)
+    entropy = log_total - (means[:-2] * given.gain).sum(0) - means[-2]
+    return Posterior(
+        likeliest,
+        jnp.minimum(1 / sums[-1], 1),
+        jnp.minimum(means[:-2], 1),
+        jnp.maximum(entropy, 0) / jnp.log(2),
+        log_total + given.base,
+    )
+
+
+def nearest_distances(
+    states: Float[Array, "state item"], answers: Int[Array, "chunk item row"]
+) -> tuple[Float[Array, "chunk row"], Float[Array, " state"]]:
+    """Give the Hamming distance from each row to its nearest state, and the other way round.
+
+    Only answered items count, and rows without any are nobody's nearest.
+    """
+
+    def look(nearest: Array, chunk: Array) -> tuple[Array, Array]:
+        solved = (chunk > 0).sum(0, keepdims=True).astype(states.dtype)
+        distances = solved - _dot(states, chunk.astype(states.dtype))
+        to_rows = jnp.where((chunk != 0).any(0, keepdims=True), distances, jnp.inf).min(1)
+        return jnp.minimum(nearest, to_rows), distances.min(0)
+
+    of_states, of_rows = lax.scan(look, jnp.full(len(states), jnp.inf, states.dtype), answers)
+    return of_rows, of_states
+
+
+def chunk_rows(n_states: int, on_cpu: bool) -> int:
+    """Rows to a chunk: about what a CPU's cache holds, or enough to fill a GPU."""
+    cells, least, most = (2**17, 32, 256) if on_cpu else (2**26, 32, 2**15)
+    return min(max(cells >> (n_states - 1).bit_length(), least), most)
+
+
+def blim_log_likelihood(
+    beta: Float[Array, " item"],
+    eta: Float[Array, " item"],
+    pi: Float[Array, " state"],
+    states: Float[Array, "state item"],
+    responses: Float[Array, "row item"],
+    weights: Float[Array, " row"] | None = None,
+) -> Float[Array, ""]:
+    """Sum the log-probabilities of the `responses`, which are 1, 0 or NaN for missing.
+
+    It works under `jit`, `grad`, `hessian` and `vmap`, in the precision of the parameters. The
+    gradient costs no further pass, and memory does not grow with rows × states.
+    """
+    dtype = jnp.result_type(float, *map(jnp.asarray, (beta, eta, pi)))
+    n_rows, n_items = jnp.shape(responses)
+    size = min(max(n_rows, 1), chunk_rows(len(states), jax.default_backend() == "cpu"))
+    weights = jnp.ones(n_rows) if weights is None else weights
+    return _log_likelihood(
+        jnp.broadcast_to(jnp.asarray(beta, dtype), (n_items,)),
+        jnp.broadcast_to(jnp.asarray(eta, dtype), (n_items,)),
+        jnp.asarray(pi, dtype),
+        lax.stop_gradient(jnp.asarray(states, dtype)),
+        chunked(signs(responses), size),
+        chunked(jnp.asarray(weights, dtype), size),
+    )
+
+
+@jax.custom_jvp
+def _log_likelihood(
+    beta: Array, eta: Array, pi: Array, states: Array, answers: Array, weights: Array
+) -> Array:
+    return (expected_counts(beta, eta, pi, states, answers, weights)[0] * weights).sum()
+
+
+@_log_likelihood.defjvp
+def _fisher_identity(
+    primals: tuple[Array, ...], tangents: tuple[Array, ...]
+) -> tuple[Array, Array]:
+    """The gradient of the log-likelihood is that of the complete data's, at the expected counts."""
+    rows, counts = expected_counts(*primals, careful=True)
+
+    def complete(beta: Array, eta: Array, pi: Array) -> Array:
+        cells = (beta, 1 - beta, eta, 1 - eta, pi)
+        return jnp.vdot(
+            jnp.concatenate(counts), safe_log(jnp.concatenate(cells)), precision="highest"
+        )
+
+    _, slope = jax.jvp(complete, primals[:3], tangents[:3])
+    return (rows * primals[-1]).sum(), slope + (rows * tangents[-1]).sum()

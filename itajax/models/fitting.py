@@ -1,0 +1,146 @@
+"""Fitting a model to answers: the starts, the choice among them, and the ridge."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from itajax.data.patterns import Patterns
+from itajax.data.responses import Data
+from itajax.errors import InputError, option, whole_number
+from itajax.models import ridge
+from itajax.models.blim import BLIM
+from itajax.models.constraints import ConstraintOptions, Constraints
+from itajax.models.estimation import Estimates, Points
+from itajax.models.fit import Fit
+from itajax.models.model import Model
+from itajax.models.problem import METHODS, Problem
+from itajax.runtime import progress
+from itajax.structures.structure import KnowledgeStructure, as_structure
+
+_STARTS_PER_ROUND, _MOST_ROUNDS = 24, 8
+_CELLS_FOR_ALL_STARTS = 2**22
+# Starts that end this close have found the same maximum.
+_SAME_MAXIMUM = 5e-4
+
+
+def fit_blim(
+    data: Data,
+    structure: Any,
+    method: Literal["ml", "em", "md", "mdml"] | str = "ml",
+    starts: int | None = None,
+    seed: int = 0,
+    *,
+    pi_prior: Any = None,
+    max_passes: int = 10_000,
+    **constraints: Unpack[ConstraintOptions],
+) -> Fit:
+    """Estimate the BLIM's error rates and state probabilities.
+
+    Args:
+        data: A `Responses`, an array or a frame.
+        structure: A `KnowledgeStructure`, or a `SurmiseRelation` whose states are then listed.
+        method: Maximum likelihood by gradients ("ml") or by EM ("em"); minimum discrepancy ("md");
+            or maximum likelihood among the nearest states ("mdml", Heller & Wickelmaier 2013).
+        starts: How many starting points to try; by default 24, more where they disagree and
+            fewer on large problems. The first is always β = η = 0.1 with equally likely states.
+        seed: For the other starts.
+        pi_prior: The parameters of a Dirichlet prior on the states: one for all, or one for each.
+        max_passes: The most passes over the data for each start.
+        **constraints: `fixed_beta` and `fixed_eta`, a rate or a dict by item; `tied_beta` and
+            `tied_eta`, True for all items or lists of items that share a rate; `beta_prior` and
+            `eta_prior`, the (a, b) of a Beta prior.
+    """
+    if (method := str(method).lower()) not in METHODS:
+        raise InputError(f"{option('method')} must be one of {', '.join(METHODS)}, not {method!r}.")
+    structure = as_structure(structure)
+    patterns = Patterns.of(data, structure.items, "the structure")
+    if structure.items != patterns.items:
+        structure = KnowledgeStructure(structure.states, patterns.items)
+    model = BLIM(structure, 0.1, 0.1)
+    rules = Constraints.of(model.items, 2 * len(model.items), len(model.pi), constraints, pi_prior)
+    problem = Problem(model, rules, method, whole_number("max_passes", max_passes, 1))
+    fit = search(problem, patterns, starts, seed)
+    if problem.maximises_likelihood and not rules.state_prior.any():
+        fit = _settled(fit, model.structure)
+    progress.report("Fitting", 1)
+    return fit
+
+
+def search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
+    """Fit from several starts. Of those that end equally well take the first, whatever the seed."""
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    more_rounds = 0
+    if starts is None:
+        cells = len(patterns.codes) * problem.model.engine.cells_per_row
+        affordable = max(1, _CELLS_FOR_ALL_STARTS // cells) if problem.method == "ml" else 1
+        starts = min(affordable, _STARTS_PER_ROUND)
+        more_rounds = min(affordable // starts, _MOST_ROUNDS) - 1
+    points = _random_points(problem, whole_number("starts", starts, 1), rng)
+    points[np.array([0])] = problem.point_of(problem.model)
+    found = problem.solve([patterns], points)
+    same = _SAME_MAXIMUM * min(1, patterns.n / len(patterns.codes))
+    while True:
+        is_best = found.log_posterior >= found.log_posterior.max() - same
+        # Where few starts agree, a higher maximum may still be out there.
+        if not more_rounds or is_best.mean() > 0.5:
+            break
+        found = found.followed_by(problem.solve([patterns], _random_points(problem, starts, rng)))
+        more_rounds -= 1
+    best = int(np.argmax(is_best * (1 + found.converged)))
+    return Fit(
+        model=_model_at(problem, found, best),
+        log_likelihood=float(found.log_likelihood[best]),
+        converged=bool(found.converged[best]),
+        passes=int(found.passes[best]),
+        starts=len(is_best),
+        starts_at_best=int(is_best.sum()),
+        settled=np.zeros(len(problem.constraints.group), bool),
+        problem=problem,
+        patterns=patterns,
+        batch_width=len(points),
+    )
+
+
+def _random_points(problem: Problem, n: int, rng: np.random.Generator) -> Points:
+    rules = problem.constraints
+    is_error = rules.first_rates < 2 * len(problem.model.items)
+    low, high = np.where(is_error, 0.01, 0.3), np.where(is_error, 0.4, 0.9)
+    weights = rng.exponential(size=(n, len(rules.state_prior)))
+    return Points(rng.uniform(low, high, (n, len(low))), weights / weights.sum(1, keepdims=True))
+
+
+def _model_at(problem: Problem, found: Estimates, row: int) -> Model:
+    rates = problem.constraints.rates(found.points.groups[row])
+    return problem.model.with_parameters(rates, found.points.pi[row])
+
+
+def _settled(fit: Fit, structure: KnowledgeStructure) -> Fit:
+    """Move to the rule's point of the ridge, then make up for rounding with those rates held."""
+    rates, pi = fit.model.parameters
+    rules = fit.problem.constraints
+    # A prior already decides the rates that it covers.
+    without_prior = rules.holding(rules.prior.sum(axis=0) > 0, rates)
+    informed = fit.problem.estimator([fit.patterns], fit.batch_width).informed(
+        fit.problem.point_of(fit.model)
+    )
+    idle = rules.rates(~informed[0], fixed=False)
+    rates, pi, loose = ridge.settle(structure, without_prior, rates, pi, idle, fit.patterns.n)
+    if not loose.any():
+        return fit
+    held = replace(fit.problem, constraints=rules.holding(loose, rates))
+    point = held.point_of(fit.model.with_parameters(rates, pi))
+    estimator = held.estimator([fit.patterns], fit.batch_width)
+    if fit.converged:
+        found = estimator.by_gradients(point, held.max_passes, warm_up=False)
+    else:
+        found = estimator.evaluate(point, np.array([False]), np.array([0]))
+    return replace(
+        fit,
+        model=_model_at(held, found, 0),
+        log_likelihood=float(found.log_likelihood[0]),
+        converged=bool(found.converged[0]),
+        settled=loose,
+    )

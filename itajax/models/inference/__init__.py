@@ -1,0 +1,1 @@
+"""What can be identified, and how far a fit can be trusted."""

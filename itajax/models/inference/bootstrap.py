@@ -1,0 +1,85 @@
+"""Drawing data sets like a fit's own, and refitting them in batches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from itajax.data.cells import MISSING, Batch
+from itajax.data.patterns import Patterns
+from itajax.errors import InputError, whole_number
+from itajax.models.estimation import Estimates, Points
+from itajax.runtime import progress
+
+if TYPE_CHECKING:
+    from itajax.models.fit import Fit
+
+_MOST_AT_ONCE = 512
+_BYTES_AT_ONCE = 2**27
+_CELLS_PER_DRAW = 2**22
+
+Draw = Callable[[np.random.Generator], Patterns]
+
+
+def refit(fit: Fit, datasets: Sequence[Patterns]) -> Estimates:
+    """Repeat the fit on each data set, from a little inside its estimates."""
+    point = fit.problem.point_of(fit.model)[np.zeros(len(datasets), int)]
+    start = Points(0.02 + 0.96 * point.groups, 0.9 * point.pi + 0.1 / max(point.pi.shape[1], 1))
+    with progress.muted():
+        return fit.problem.solve(datasets, start)
+
+
+def replicates_of(fit: Fit, draw: Draw, replicates: int, seed: int) -> Iterator[list[Patterns]]:
+    """Yield batches of drawn data sets. Each depends only on the seed and its own number."""
+    replicates, seed = whole_number("replicates", replicates, 2), whole_number("seed", seed, 0)
+    if fit.n < len(fit.patterns.codes):
+        raise InputError(
+            "The weights average below 1, so the size of the sample is unknown. Scale them to sum "
+            "to the number of respondents."
+        )
+    # The answers, and the optimiser's memory
+    size = 2 * fit.patterns.codes.size + 500 * fit.n_parameters
+    n_batches = -(-replicates // max(1, min(_MOST_AT_ONCE, _BYTES_AT_ONCE // size)))
+    for numbers in np.array_split(np.arange(replicates), n_batches):
+        yield [draw(np.random.default_rng([seed, number])) for number in numbers]
+        progress.report("Bootstrapping", (numbers[-1] + 1) / replicates)
+
+
+def resampled_estimates(fit: Fit, replicates: int, seed: int) -> np.ndarray:
+    """Draw respondents with replacement. Give a row of free parameters for each replicate."""
+    patterns = fit.patterns
+
+    def draw(rng: np.random.Generator) -> Patterns:
+        counts = rng.multinomial(round(fit.n), patterns.weights / fit.n)
+        return Patterns(
+            patterns.items, patterns.codes[counts > 0], counts[counts > 0].astype(float)
+        )
+
+    found = (refit(fit, batch).points for batch in replicates_of(fit, draw, replicates, seed))
+    return np.vstack([np.hstack([points.groups, points.pi]) for points in found])
+
+
+def simulated_replicates(fit: Fit, replicates: int, seed: int) -> Iterator[list[Patterns]]:
+    """Draw answers from the fitted model, with the same cells missing as in the data."""
+    patterns, model = fit.patterns, fit.model
+    ends = np.rint(np.cumsum(patterns.weights)).astype(np.int64)
+    size, complete = max(1, _CELLS_PER_DRAW // len(model.items)), patterns.complete
+
+    def batches(rng: np.random.Generator) -> Iterator[Batch]:
+        for start in range(0, ends[-1], size):
+            rows = np.arange(start, min(start + size, ends[-1]))
+            codes = model.draw_answers(rng, model.draw_states(rng, len(rows)))
+            if not complete:
+                codes[patterns.codes[np.searchsorted(ends, rows, side="right")] == MISSING] = (
+                    MISSING
+                )
+            yield Batch(codes, complete)
+
+    return replicates_of(fit, lambda rng: patterns.like(batches(rng)), replicates, seed)
+
+
+def p_value(observed: float, drawn: np.ndarray) -> float:
+    """Count the observed value as one more replicate, so that the p-value is never 0."""
+    return float((1 + np.count_nonzero(drawn >= observed - 1e-3)) / (1 + len(drawn)))

@@ -1,0 +1,73 @@
+"""Choosing between models that were fitted to the same answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from itajax.data.cells import Batch
+from itajax.data.items import order_if_same
+from itajax.data.patterns import Patterns
+from itajax.errors import InputError
+from itajax.models.fit import Fit
+from itajax.models.inference import bootstrap
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class RatioTest:
+    statistic: float  # Twice the gain in log-likelihood
+    p_value: float
+    replicates: int
+
+
+def compare_models(fits: Mapping[object, Fit] | Iterable[Fit]) -> pd.DataFrame:
+    """Tabulate the fits, in their order, with how far each AIC and BIC lies above the best."""
+    import pandas as pd
+
+    named = dict(fits) if isinstance(fits, Mapping) else dict(enumerate(fits))
+    _check_same_data(list(named.values()))
+    fields = ("log_likelihood", "n_parameters", "g2", "aic", "bic", "converged")
+    rows = [[getattr(fit, field) for field in fields] for fit in named.values()]
+    table = pd.DataFrame(rows, pd.Index(list(named), name="model"), fields)
+    return table.assign(**{f"delta_{k}": table[k] - table[k].min() for k in ("aic", "bic")})
+
+
+def likelihood_ratio_test(
+    null: Fit, other: Fit, replicates: int = 1000, seed: int = 0
+) -> RatioTest:
+    """Test whether `other` fits better than it would on data that `null` had produced.
+
+    Both are refitted to each simulated data set. χ² would be wrong: leaving out a state puts its
+    probability on the boundary.
+    """
+    _check_same_data([null, other])
+    gains = []
+    for datasets in bootstrap.simulated_replicates(null, replicates, seed):
+        reordered = [Patterns.of(dataset, other.items) for dataset in datasets]
+        fitted = bootstrap.refit(other, reordered).log_likelihood
+        gains.append(2 * (fitted - bootstrap.refit(null, datasets).log_likelihood))
+    statistic = 2 * (other.log_likelihood - null.log_likelihood)
+    return RatioTest(statistic, bootstrap.p_value(statistic, np.concatenate(gains)), replicates)
+
+
+def _check_same_data(fits: list[Fit]) -> None:
+    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+        raise InputError("Pass the fits to compare, as fit_blim returns them.")
+    first = fits[0].patterns
+    for fit in fits[1:]:
+        same = order_if_same(first.items, fit.items) is not None
+        if same:
+            tallies = [
+                p.like([Batch(Patterns.of(p, first.items).codes, False, p.weights)])
+                for p in (first, fit.patterns)
+            ]
+            same = np.array_equal(tallies[0].codes, tallies[1].codes)
+            same = same and np.allclose(tallies[0].weights, tallies[1].weights)
+        if not same:
+            raise InputError("Fits can be compared only if they were made on the same answers.")

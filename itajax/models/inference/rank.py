@@ -1,0 +1,206 @@
+"""Local identifiability: the rank of the Jacobian of the patterns' probabilities.
+
+Dividing a pattern's row of the Jacobian by its probability gives its score and keeps the rank. The
+scores of a few patterns for each parameter span the same space as those of all 2^m.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from itajax.display import Summarised, counted, listing, paragraph
+from itajax.errors import TooLarge
+from itajax.models.constraints import Constraints
+from itajax.models.inference.derivatives import pattern_scores
+from itajax.models.model import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_PARAMETERS = 6_000
+# Estimates below this are 0 but for the optimiser's tolerance.
+BOUNDARY = 1e-6
+_CLEAR_GAP = 1e4
+_LOADING = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Identifiability(Summarised):
+    rank: int
+    n_parameters: int
+    n_items: int
+    unidentified: list[str]  # Rates, such as "eta[a]"
+    unidentified_states: list[str]  # Probabilities of states, such as "pi[a,b]"
+    explained_by_gradedness: list[str]
+    to_fix: list[str]  # A smallest set of parameters whose fixing identifies the others
+    trade_offs: dict[str, list[str]]  # For each of those, what moves with it
+    singular_values: np.ndarray  # As shares of the largest
+    tolerance: float  # In the middle of the gap that decides the rank
+    gap: float  # The ratio of the singular values on its two sides
+    names: list[str]
+    is_identified: np.ndarray  # For each name
+
+    @property
+    def identifiable(self) -> bool:
+        return self.rank == self.n_parameters
+
+    @property
+    def numerically_testable(self) -> bool:
+        """Whether the predicted distributions have a lower dimension than all distributions."""
+        return self.rank < 2**self.n_items - 1
+
+    @property
+    def clear(self) -> bool:
+        """Whether the gap in the singular values leaves no doubt about the rank."""
+        return self.gap > _CLEAR_GAP
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(
+            {"identified": self.is_identified}, pd.Index(self.names, name="parameter")
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = (
+            *("rank", "n_parameters", "identifiable", "numerically_testable", "unidentified"),
+            *("unidentified_states", "explained_by_gradedness", "to_fix", "trade_offs"),
+            *("tolerance", "gap", "clear"),
+        )
+        return {field: getattr(self, field) for field in fields}
+
+    def lines(self) -> list[str]:
+        verdict = "locally identifiable" if self.identifiable else "not identifiable"
+        lines = [
+            f"Rank {self.rank:,} of {counted(self.n_parameters, 'free parameter')}: {verdict}, and "
+            f"{'' if self.numerically_testable else 'not '}numerically testable."
+        ]
+        if not self.clear:
+            lines.append(
+                f"The rank is uncertain: the singular values fall by only {self.gap:.2g} times "
+                f"around {self.tolerance:.0e}, so some parameters are barely identified, if at all."
+            )
+        if not self.identifiable:
+            states = counted(len(self.unidentified_states), "state")
+            lines += [
+                f"Unidentified: {listing(self.unidentified) or 'no rate'}; and pi of {states}.",
+                f"Gradedness explains: {listing(self.explained_by_gradedness) or 'none of them'}.",
+                f"Fixing these would identify the rest: {listing(self.to_fix)}.",
+            ]
+        return list(map(paragraph, lines))
+
+    def summary(self) -> str:
+        trades = [
+            paragraph(
+                f"{name} trades off with {listing(others, 6) or 'nothing: it has no effect'}", "  "
+            )
+            for name, others in list(self.trade_offs.items())[:12]
+        ]
+        return "\n".join(self.lines() + trades)
+
+
+def analyse(model: Model, constraints: Constraints, rng: np.random.Generator) -> Identifiability:
+    """Find the rank at the model's own parameters."""
+    if constraints.n_parameters > MAX_PARAMETERS:
+        raise TooLarge(
+            f"The rank is computed for at most {MAX_PARAMETERS:,} parameters, but there are "
+            f"{constraints.n_parameters:,}. The structure's graded items name unidentified rates."
+        )
+    names, n_groups = constraints.names(model.parameter_names()), constraints.n_groups
+    _, singular_values, directions = np.linalg.svd(_triangular_scores(model, constraints, rng))
+    singular_values /= singular_values.max(initial=1e-300)
+    n_kept, tolerance, gap = _widest_gap(singular_values)
+    null = directions[n_kept:]
+    loose = np.linalg.norm(null, axis=0) > _LOADING
+    graded = np.zeros(len(names), bool)
+    graded[:n_groups] = constraints.wholly(model.graded_rates)[constraints.first_rates]
+    pivots, ridges = _ridges(null, np.where(graded, 2, np.arange(len(names)) < n_groups))
+    return Identifiability(
+        # Letting the probabilities of the states scale freely has added a dimension.
+        rank=n_kept - (len(names) > n_groups),
+        n_parameters=constraints.n_parameters,
+        n_items=len(model.items),
+        unidentified=list(compress(names[:n_groups], loose)),
+        unidentified_states=list(compress(names[n_groups:], loose[n_groups:])),
+        explained_by_gradedness=list(compress(names, graded & loose)),
+        to_fix=[names[pivot] for pivot in pivots],
+        trade_offs={
+            names[pivot]: [names[k] for k in np.flatnonzero(np.abs(ridge) > _LOADING) if k != pivot]
+            for pivot, ridge in zip(pivots, ridges, strict=True)
+        },
+        singular_values=singular_values,
+        tolerance=tolerance,
+        gap=gap,
+        names=names,
+        is_identified=~loose,
+    )
+
+
+def generic_point(model: Model, constraints: Constraints, rng: np.random.Generator) -> Model:
+    _, pi = model.parameters
+    is_error = constraints.first_rates < 2 * len(model.items)
+    groups = rng.uniform(np.where(is_error, 0.03, 0.6), np.where(is_error, 0.15, 0.9))
+    weights = rng.uniform(1, 2, len(pi))
+    return model.with_parameters(constraints.rates(groups), weights / weights.sum())
+
+
+def _triangular_scores(
+    model: Model, constraints: Constraints, rng: np.random.Generator
+) -> np.ndarray:
+    """Give a square matrix with the row space of the scores, its columns brought to one scale."""
+    rates, pi = model.parameters
+    n_errors = 2 * len(model.items)
+    rates = np.where(np.minimum(rates, 1 - rates) < BOUNDARY, np.rint(rates), rates)
+    # The errors are an invertible map on distributions unless some β + η is 1, so they affect the
+    # rank through that alone. Drawing them towards 1/2 keeps it, and makes every pattern possible.
+    rates[:n_errors] = 0.02 + 0.96 * rates[:n_errors]
+    pi = np.where(pi * len(pi) < BOUNDARY, 0, pi)
+    model = model.with_parameters(rates, pi / pi.sum())
+    codes = _probing_patterns(model, rng)
+    size = constraints.n_groups + len(pi)
+    scores = np.zeros((max(len(codes), size), size))
+    for rows, block in pattern_scores(model, codes):
+        block = block / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-300)
+        scores[: len(codes)][rows] = constraints.by_group(block)
+    norms = np.sqrt(np.einsum("rp,rp->p", scores, scores))
+    scores /= np.where(norms > 1e-9, norms, 1)
+    return np.asarray(np.linalg.qr(scores, mode="r"))
+
+
+def _probing_patterns(model: Model, rng: np.random.Generator) -> np.ndarray:
+    states, n_items = model.probing_states(rng), len(model.items)
+    n_noisy = len(states) + 24 * n_items
+    if 2**n_items <= 2 * n_noisy:
+        return (np.arange(2**n_items)[:, None] >> np.arange(n_items) & 1).astype(np.uint8)
+    flips = rng.random((n_noisy, n_items)) < rng.uniform(0.1, 0.35, (n_noisy, 1))
+    noisy = np.resize(rng.permutation(states), flips.shape) ^ flips
+    return np.vstack([states, noisy]).view(np.uint8)
+
+
+def _widest_gap(singular_values: np.ndarray) -> tuple[int, float, float]:
+    """Cut where the values fall most steeply to something small. Rounding ends at 1e-15."""
+    values = np.r_[1, singular_values.clip(1e-15), 1e-15]
+    falls = np.where(values[1:] < 1e-7, values[:-1] / values[1:], 0)
+    kept = int(np.argmax(falls))
+    return kept, float(np.sqrt(values[kept] * values[kept + 1])), float(falls[kept])
+
+
+def _ridges(null: np.ndarray, preference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eliminate until each null direction moves one pivot and no other, preferred ones first."""
+    null, pivots = null.copy(), []
+    for row in range(len(null)):
+        sizes = np.abs(null[row:]).max(axis=0)
+        usable = sizes > 100 * _LOADING * sizes.max()
+        pivot = int(np.argmax(sizes * (usable & (preference == preference[usable].max()))))
+        best = row + int(np.argmax(np.abs(null[row:, pivot])))
+        null[[row, best]] = null[[best, row]]
+        unit = null[row] / null[row, pivot]
+        null -= np.outer(null[:, pivot], unit)
+        null[row] = unit
+        pivots.append(pivot)
+    order = np.argsort(pivots)
+    return np.array(pivots, int)[order], (null / np.linalg.norm(null, axis=1, keepdims=True))[order]

@@ -1,0 +1,58 @@
+"""What is estimated and how, apart from the data: enough to repeat a fit on other data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from itajax.data.patterns import Patterns
+from itajax.models.blim import BLIM
+from itajax.models.constraints import Constraints
+from itajax.models.estimation import Estimates, Estimator, Points
+from itajax.models.expectation import Expectation
+from itajax.models.model import Model
+
+METHODS = {
+    "ml": "maximum likelihood",
+    "em": "maximum likelihood (EM)",
+    "md": "minimum discrepancy",
+    "mdml": "minimum discrepancy maximum likelihood",
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: Model  # At the first start
+    constraints: Constraints
+    method: str
+    max_passes: int
+
+    @property
+    def maximises_likelihood(self) -> bool:
+        return self.method in ("ml", "em")
+
+    def point_of(self, model: Model) -> Points:
+        rates, pi = model.parameters
+        return Points(rates[None, self.constraints.first_rates], pi[None].copy())
+
+    def estimator(
+        self, datasets: Sequence[Patterns], n_points: int, nearest: bool = False
+    ) -> Estimator:
+        engine = cast(BLIM, self.model).nearest_engine if nearest else self.model.engine
+        expectation = Expectation(engine, datasets, n_points)
+        return Estimator(expectation, self.constraints, datasets[0].n, len(datasets[0].codes))
+
+    def solve(self, datasets: Sequence[Patterns], starts: Points) -> Estimates:
+        """Fit one data set from each start, or each data set from its own."""
+        estimator = self.estimator(datasets, len(starts))
+        if self.method == "ml":
+            return estimator.by_gradients(starts, self.max_passes)
+        if self.method == "em":
+            return estimator.by_em(starts, self.max_passes)
+        nearest = self.estimator(datasets, len(starts), nearest=True)
+        if self.method == "mdml":
+            found = nearest.by_minimum_discrepancy(starts, self.max_passes)
+            return estimator.evaluate(found.points, found.converged, found.passes)
+        points = nearest.equal_shares(starts)
+        return estimator.evaluate(points, np.ones(len(starts), bool), np.ones(len(starts), int))

@@ -1,0 +1,140 @@
+"""What a model says about each learner."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from operator import add
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from itajax.data.items import Items
+from itajax.data.responses import as_numpy
+from itajax.data.rows import distinct_rows, row_words
+from itajax.display import Summarised, counted, text_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(Summarised):
+    """A row for each learner, in the data's order. Columns follow the model's items."""
+
+    items: Items
+    id_name: str | None
+    ids: Any
+    state: np.ndarray  # The likeliest state
+    probability: np.ndarray  # Of that state
+    mastery: np.ndarray  # The probability that each item is mastered
+    inner_fringe: np.ndarray  # What can have been learnt last in the likeliest state
+    outer_fringe: np.ndarray  # What can be learnt next in it
+    entropy: np.ndarray  # Of the posterior over the states, in bits
+    log_likelihood: np.ndarray  # Of the learner's answers
+
+    @classmethod
+    def joined(cls, parts: Iterable[Scores]) -> Scores:
+        first, *_ = parts = list(parts)
+        columns = {
+            name: np.concatenate([as_numpy(getattr(part, name)) for part in parts])
+            for name, value in vars(first).items()
+            if name not in ("items", "id_name") and value is not None
+        }
+        return cls(**{**vars(first), **columns})
+
+    def __len__(self) -> int:
+        return len(self.state)
+
+    def to_arrow(self) -> pa.Table:
+        """Give the table that `itajax score` writes. Sets of items are names joined by ";"."""
+        import pyarrow as pa
+
+        _, position = distinct_rows(row_words(self.state))
+        examples = np.empty(position.max(initial=-1) + 1, np.intp)
+        examples[position] = np.arange(len(position))
+        names = pa.array(map(_field, self.items))
+
+        def sets(flags: np.ndarray) -> pa.Array:
+            import pyarrow.compute as pc
+
+            rows, columns = np.nonzero(flags[examples])
+            starts = np.searchsorted(rows, np.arange(len(examples) + 1)).astype(np.int32)
+            texts = pc.binary_join(pa.ListArray.from_arrays(starts, names.take(columns)), ";")
+            texts = texts.dictionary_encode()
+            return pa.DictionaryArray.from_arrays(texts.indices.take(position), texts.dictionary)
+
+        columns = {
+            "state": sets(self.state),
+            "probability": self.probability,
+            "inner_fringe": sets(self.inner_fringe),
+            "outer_fringe": sets(self.outer_fringe),
+            "entropy": self.entropy,
+            "log_likelihood": self.log_likelihood,
+        }
+        columns |= {
+            f"mastery_{item}": row for item, row in zip(self.items, self.mastery.T, strict=True)
+        }
+        if self.id_name is not None:
+            name = f"id_{self.id_name}" if self.id_name in columns else self.id_name
+            columns = {name: self.ids} | columns
+        return pa.table(columns)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.to_arrow().to_pandas()
+
+    def summary(self) -> str:
+        return ScoreTotals.of(self).summary()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScoreTotals:
+    """Sums over learners, which can be kept while their scores stream past."""
+
+    items: Items
+    n: int
+    probability: float
+    log_likelihood: float
+    mastery: np.ndarray
+    outer_fringe: np.ndarray
+
+    @classmethod
+    def of(cls, scores: Scores) -> ScoreTotals:
+        columns = scores.probability, scores.log_likelihood, scores.mastery, scores.outer_fringe
+        return cls(scores.items, len(scores), *(column.sum(axis=0) for column in columns))
+
+    def __add__(self, other: ScoreTotals) -> ScoreTotals:
+        sums = map(add, astuple(self)[1:], astuple(other)[1:])
+        return ScoreTotals(self.items, *sums)
+
+    def to_dict(self) -> dict[str, Any]:
+        n = max(self.n, 1)
+        return {
+            "n_learners": self.n,
+            "log_likelihood": float(self.log_likelihood),
+            "mean_probability": float(self.probability / n),
+            "items": self.items,
+            "mean_mastery": (self.mastery / n).tolist(),
+            "share_in_outer_fringe": (self.outer_fringe / n).tolist(),
+        }
+
+    def summary(self) -> str:
+        found = self.to_dict()
+        columns = self.items, found["mean_mastery"], found["share_in_outer_fringe"]
+        rows = [
+            [item, f"{has:.1%}", f"{ready:.1%}"] for item, has, ready in zip(*columns, strict=True)
+        ]
+        return (
+            f"Scores of {counted(self.n, 'learner')}. The likeliest state has a probability of "
+            f"{found['mean_probability']:.2f} on average.\n"
+            + text_table([["item", "mastered", "next to learn"], *rows])
+        )
+
+
+def _field(name: object) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=";").writerow([name])
+    return text.getvalue()[:-2]
