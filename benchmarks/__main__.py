@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import blim, classical, harness, inference
+from benchmarks import blim, classical, harness, inductive, inference, slm
 
-CASES = [*classical.CASES, *blim.CASES, *inference.CASES]
+CASES = [*classical.CASES, *inductive.CASES, *blim.CASES, *inference.CASES, *slm.CASES]
 
 
 def main(words: list[str]) -> int:

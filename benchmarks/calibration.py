@@ -1,4 +1,4 @@
-"""`python -m benchmarks.calibration` checks by simulation that intervals and tests hold their level."""
+"""Checks by simulation that intervals and tests hold their stated levels."""
 
 import sys
 

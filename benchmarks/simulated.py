@@ -66,3 +66,18 @@ def blim(n_items: int, n_states: int, seed: int = 0) -> "itajax.BLIM":
     structure = relation(n_items, n_states, seed).structure()
     beta, eta = rng.uniform(0.03, 0.15, (2, n_items))
     return itajax.BLIM(structure, beta, eta, rng.dirichlet(np.ones(len(structure))))
+
+
+def curriculum(n_topics: int, seed: int = 0) -> "itajax.SLM":
+    """Topics of 20 items. An item needs up to two others; three links join in earlier topics."""
+    rng, pairs = np.random.default_rng(seed), []
+    for start in range(0, 20 * n_topics, 20):
+        for item in range(1, 20):
+            needs = rng.choice(item, min(item, rng.integers(0, 3)), replace=False)
+            pairs += [(start + need, start + item) for need in needs]
+        for _ in range(3 if start else 0):
+            pairs.append((rng.integers(max(0, start - 40), start), start + rng.integers(5, 20)))
+    matrix = itajax.SurmiseRelation.from_pairs(pairs, range(20 * n_topics)).matrix
+    beta, eta = rng.uniform(0.03, 0.15, (2, len(matrix)))
+    g = rng.uniform(0.6, 0.9, len(matrix))
+    return itajax.SLM(itajax.SurmiseRelation(matrix, names(len(matrix))), beta, eta, g)

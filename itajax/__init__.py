@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from itajax.derivation.agreement import ca_decomposition as ca_decomposition
     from itajax.derivation.classical import ita as ita
     from itajax.derivation.classical_result import ITAResult as ITAResult
+    from itajax.derivation.diff import diff as diff
+    from itajax.derivation.diff import diff_error as diff_error
+    from itajax.derivation.diff import diff_test as diff_test
+    from itajax.derivation.inductive import IITAResult as IITAResult
+    from itajax.derivation.inductive import iita as iita
+    from itajax.derivation.stability import stability as stability
     from itajax.derivation.tables import Tables as Tables
     from itajax.derivation.tables import contingency as contingency
     from itajax.errors import InputError as InputError
@@ -21,10 +27,12 @@ if TYPE_CHECKING:
     from itajax.models.crm import CRM as CRM
     from itajax.models.fit import Fit as Fit
     from itajax.models.fitting import fit_blim as fit_blim
+    from itajax.models.fitting import fit_slm as fit_slm
     from itajax.models.inference.comparison import compare_models as compare_models
     from itajax.models.inference.comparison import likelihood_ratio_test as likelihood_ratio_test
     from itajax.models.inference.identifiability import identifiability as identifiability
     from itajax.models.scores import Scores as Scores
+    from itajax.models.slm import SLM as SLM
     from itajax.structures.relation import SurmiseRelation as SurmiseRelation
     from itajax.structures.structure import KnowledgeStructure as KnowledgeStructure
 
@@ -33,10 +41,12 @@ _HOMES = {
     "BLIM": "models.blim",
     "CRM": "models.crm",
     "Fit": "models.fit",
+    "IITAResult": "derivation.inductive",
     "ITAResult": "derivation.classical_result",
     "InputError": "errors",
     "KnowledgeStructure": "structures.structure",
     "Responses": "data.responses",
+    "SLM": "models.slm",
     "Scores": "models.scores",
     "SurmiseRelation": "structures.relation",
     "Tables": "derivation.tables",
@@ -44,14 +54,20 @@ _HOMES = {
     "ca_decomposition": "derivation.agreement",
     "compare_models": "models.inference.comparison",
     "contingency": "derivation.tables",
+    "diff": "derivation.diff",
+    "diff_error": "derivation.diff",
+    "diff_test": "derivation.diff",
     "fit_blim": "models.fitting",
+    "fit_slm": "models.fitting",
     "identifiability": "models.inference.identifiability",
+    "iita": "derivation.inductive",
     "ita": "derivation.classical",
     "likelihood_ratio_test": "models.inference.comparison",
     "load_model": "files.models",
     "read_relation": "files.structures",
     "read_responses": "files.responses",
     "read_structure": "files.structures",
+    "stability": "derivation.stability",
 }
 __all__ = list(_HOMES)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def listing(names: Iterable[object], most: int = 12, separator: str = ", ") -> s
 
 def number(value: float) -> str:
     """Write a count, which may be weighted: whole numbers in full, others to six digits."""
+    if value >= 10**15:  # Counts of states can outgrow even a float.
+        return f"{Decimal(value):.2e}"
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 1e6 else f"{value:,.6g}"
 
 

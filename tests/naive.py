@@ -91,3 +91,53 @@ def ita(data, weights=None, min_overlap=0, min_consistent=0):
         if row["transitive"] and row["consistent"] >= min_consistent
     ]
     return max(rows, key=lambda row: round(row["ca"], 11))
+
+
+def inductive_candidates(c):
+    m = len(c)
+    relation = np.eye(m, dtype=bool)
+    for level in np.unique(c):
+        new = (c <= level) & ~relation
+        while True:
+            both = relation | new
+            offenders = [
+                (i, j)
+                for i, j in np.argwhere(new)
+                if any(
+                    (both[j, h] and not both[i, h]) or (both[h, i] and not both[h, j])
+                    for h in range(m)
+                )
+            ]
+            if not offenders:
+                break
+            new[tuple(np.transpose(offenders))] = False
+        if new.any():
+            relation = relation | new
+            yield level, relation
+
+
+def diff(relation, data, method, weights=None):
+    """Give diff and γ. Each pair's table is rescaled to all respondents."""
+    cells, m = tables(data, weights), data.shape[1]
+    n = weights_of(data, weights).sum()
+    a, b, c, _ = cells * n / np.maximum(cells.sum(axis=0), 1e-300)
+    pairs = [(i, j) for i, j in product(range(m), repeat=2) if i != j and cells[:, i, j].sum()]
+
+    def expected(i, j, gamma):
+        s_i, s_j = a[i, j] + b[i, j], a[i, j] + c[i, j]
+        if relation[i, j]:
+            return gamma * s_j
+        if method == "original":
+            return (1 - s_i / n) * s_j * (1 - gamma)
+        return s_j - s_i + gamma * s_i if relation[j, i] else (1 - s_i / n) * s_j
+
+    def at(gamma):
+        return sum((c[i, j] - expected(i, j, gamma)) ** 2 for i, j in pairs) / (m * (m - 1))
+
+    if method == "minimized":
+        curvature = at(1) - 2 * at(0) + at(-1)
+        gamma = (at(-1) - at(1)) / (2 * curvature) if curvature > 1e-9 else 0
+    else:
+        rates = [c[p] / (a[p] + c[p]) for p in pairs if relation[p] and a[p] + c[p]]
+        gamma = np.mean(rates) if rates else 0
+    return at(gamma), gamma

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+import itajax
 from tests import naive
 
 
@@ -38,3 +39,33 @@ def quasi_orders(most_items=7):
 def pack(flags):
     """Bits in the layout of itajax.kernels."""
     return np.packbits(np.reshape(flags, (8, -1, flags.shape[1])), axis=0, bitorder="little")[0]
+
+
+# The example of Doignon & Falmagne (1999), chapter 7
+NINE_STATES = ["", "a", "b", "ab", "abc", "abd", "abcd", "abce", "abcde"]
+# Nothing in it is graded, so its BLIM is identifiable.
+FIRM_STATES = ["", "ab", "cd", "abcd", "abef", "abcdef"]
+
+
+def structure_of(states):
+    return itajax.KnowledgeStructure([set(state) for state in states])
+
+
+def blim(states=FIRM_STATES, seed=0):
+    structure, rng = structure_of(states), np.random.default_rng(seed)
+    beta, eta = rng.uniform(0.05, 0.2, (2, len(structure.items)))
+    return itajax.BLIM(structure, beta, eta, rng.dirichlet(np.full(len(states), 10)))
+
+
+def simulated(model, n, seed=0, missing=0.0):
+    data = model.simulate(n, seed).to_numpy()
+    data[np.random.default_rng(seed).random(data.shape) < missing] = np.nan
+    return data
+
+
+@st.composite
+def state_matrices(draw, most_items=5, least_items=1):
+    n_items = draw(st.integers(least_items, most_items))
+    numbers = draw(st.sets(st.integers(0, 2**n_items - 1), max_size=16)) | {0, 2**n_items - 1}
+    numbers = np.array(draw(st.permutations(sorted(numbers))))
+    return (numbers[:, None] >> np.arange(n_items)[None] & 1).astype(bool)

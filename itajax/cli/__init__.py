@@ -6,7 +6,7 @@ import typer
 
 from itajax.cli.check import check
 from itajax.cli.fit import fit
-from itajax.cli.ita import ita
+from itajax.cli.ita import iita, ita
 from itajax.cli.process import clean_up_when_terminated, configure_jax
 from itajax.cli.score import score, simulate
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (ita, fit, score, check, simulate):
+for command in (ita, iita, fit, score, check, simulate):
     app.command()(command)
 
 

@@ -19,13 +19,13 @@ def check(
     """Say what kind of structure this is, and what its models can test and identify."""
     with command():
         from itajax.errors import TooLarge
-        from itajax.files.structures import read_relation, read_structure
+        from itajax.files.structures import read_as_given
         from itajax.models.crm import CRM
         from itajax.models.inference.identifiability import identifiability
         from itajax.structures.structure import as_structure
 
         constraints = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
-        given = read_relation(structure) if kind == "relation" else read_structure(structure, kind)
+        given = read_as_given(structure, kind)
         crm = CRM(given)
         found: dict = {"structure": None, "crm": crm.to_dict(), "blim": None}
         texts = [given.summary(), crm.summary()]

@@ -1,7 +1,7 @@
 """`itajax fit`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,6 +15,10 @@ def fit(
     answers: options.Answers,
     structure: options.Structure,
     kind: options.Kind = "states",
+    model: Annotated[
+        Literal["blim", "slm"],
+        typer.Option(help="The SLM takes relations with far too many states to list."),
+    ] = "blim",
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the model as JSON, for scoring.")
     ] = None,
@@ -38,6 +42,7 @@ def fit(
     pi_prior: Annotated[
         float | None, typer.Option(metavar="ALPHA", help="A Dirichlet prior on the states.")
     ] = None,
+    g_prior: Prior = None,
     as_json: options.Json = False,
     items: options.Items = None,
     ignore: options.Ignore = None,
@@ -50,23 +55,20 @@ def fit(
         options.check_outputs([out], [answers, structure])
         if bootstrap < 0 or bootstrap == 1:
             raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
-        from itajax.files.structures import read_structure
-        from itajax.models.fitting import fit_blim
+        if (g_prior if model == "blim" else pi_prior) is not None:
+            raise InputError("--pi-prior is for the BLIM, and --g-prior for --model slm.")
+        from itajax.files.structures import read_as_given
+        from itajax.models.fitting import fit_blim, fit_slm
 
-        constraints = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
-        constraints |= {"beta_prior": beta_prior, "eta_prior": eta_prior}
+        settings = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
+        settings |= {"beta_prior": beta_prior, "eta_prior": eta_prior}
         data = options.read_answers(answers, items, ignore, ids, weights, missing)
-        states = read_structure(structure, kind)
-        found = fit_blim(
-            data,
-            states,
-            method,
-            starts,
-            seed,
-            pi_prior=pi_prior,
-            max_passes=max_passes,
-            **constraints,
-        )
+        given = read_as_given(structure, kind)
+        settings |= {"method": method, "starts": starts, "seed": seed, "max_passes": max_passes}
+        if model == "slm":
+            found = fit_slm(data, given, g_prior=g_prior, **settings)
+        else:
+            found = fit_blim(data, given, pi_prior=pi_prior, **settings)
         report = found.report(bootstrap, seed)
         if out:
             found.model.save(out)

@@ -1,12 +1,13 @@
-"""`itajax ita`"""
+"""`itajax ita` and `itajax iita`"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from itajax.cli import options
-from itajax.cli.console import command, show
+from itajax.cli.console import Findings, command, show
+from itajax.errors import InputError
 
 
 def ita(
@@ -28,12 +29,10 @@ def ita(
     details: Annotated[
         bool, typer.Option("--details", help="Also list the transitive levels and what CA loses.")
     ] = False,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the relation as CSV.")
-    ] = None,
-    dot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write its Hasse diagram for Graphviz.")
-    ] = None,
+    out: options.RelationOut = None,
+    dot: options.Dot = None,
+    bootstrap: options.Stability = 0,
+    seed: options.Seed = 0,
     as_json: options.Json = False,
     min_overlap: options.MinOverlap = None,
     items: options.Items = None,
@@ -51,8 +50,64 @@ def ita(
         result = classical.ita(
             data, min_consistent, level=level, select=select, min_overlap=min_overlap
         )
-        if out:
-            result.relation.to_csv(out)
-        if dot:
-            result.relation.to_dot(dot)
-        show(result, as_json, *([result.details()] if details else []))
+        stable = None
+        if bootstrap:
+            if level is not None or select != "ca":
+                raise InputError("--bootstrap repeats the choice by CA: drop --level and --select.")
+            from itajax.derivation.stability import stability
+
+            stable = stability(
+                data, "ita", bootstrap, seed, min_consistent=min_consistent, min_overlap=min_overlap
+            )
+        _finish(result, stable, details, out, dot, as_json)
+
+
+def iita(
+    answers: options.Answers,
+    method: Annotated[
+        Literal["minimized", "corrected", "original"],
+        typer.Option(help="How diff expects the counterexamples."),
+    ] = "minimized",
+    details: Annotated[bool, typer.Option("--details", help="Also list the candidates.")] = False,
+    out: options.RelationOut = None,
+    dot: options.Dot = None,
+    bootstrap: options.Stability = 0,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    min_overlap: options.MinOverlap = None,
+    items: options.Items = None,
+    ignore: options.Ignore = None,
+    ids: options.Ids = None,
+    weights: options.Weights = None,
+    missing: options.Missing = None,
+) -> None:
+    """Find prerequisites by inductive item tree analysis."""
+    with command():
+        options.check_outputs([out, dot], [answers])
+        from itajax.derivation import inductive
+        from itajax.derivation.stability import stability
+
+        data = options.read_answers(answers, items, ignore, ids, weights, missing)
+        result = inductive.iita(data, method, min_overlap=min_overlap)
+        stable = (
+            stability(data, method, bootstrap, seed, min_overlap=min_overlap) if bootstrap else None
+        )
+        _finish(result, stable, details, out, dot, as_json)
+
+
+def _finish(
+    result: Any, stable: Any, details: bool, out: Path | None, dot: Path | None, as_json: bool
+) -> None:
+    if out:
+        result.relation.to_csv(out)
+    if dot:
+        result.relation.to_dot(dot)
+    if as_json:
+        show(Findings("", result.to_dict() | {"stability": stable and stable.to_dict()}), True)
+    else:
+        show(
+            result,
+            False,
+            *([stable.summary()] if stable else []),
+            *([result.details()] if details else []),
+        )

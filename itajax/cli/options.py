@@ -28,6 +28,15 @@ Kind = Annotated[
     Literal["states", "relation", "basis", "skills"],
     typer.Option(help="What the STRUCTURE file holds. `itajax ita --out` writes a relation."),
 ]
+RelationOut = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the relation as CSV.")
+]
+Dot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write its Hasse diagram for Graphviz.")
+]
+Stability = Annotated[
+    int, typer.Option(metavar="N", help="Measure each pair's support in N bootstrap replicates.")
+]
 Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the random numbers.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Items = Annotated[

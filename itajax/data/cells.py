@@ -138,4 +138,4 @@ def chunks_of_signs(codes: np.ndarray, size: int, n_chunks: int) -> np.ndarray:
     """Lay out answers as the models' kernels take them: chunks × items × rows."""
     signs = np.zeros((n_chunks * size, codes.shape[1]), np.int8)
     signs[: len(codes)] = (codes == RIGHT).view(np.int8) - (codes == WRONG).view(np.int8)
-    return np.ascontiguousarray(signs.reshape(n_chunks, size, -1).transpose(0, 2, 1))
+    return np.ascontiguousarray(signs.reshape(n_chunks, size, codes.shape[1]).transpose(0, 2, 1))

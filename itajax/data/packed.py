@@ -20,7 +20,6 @@ class PackedRows:
     @classmethod
     def of(cls, batch: Batch) -> PackedRows:
         n_rows, n_items = batch.codes.shape
-        n_bytes = -(-n_rows // 8)
         shape = bucket(-(-n_rows // GROUP_ROWS)) * GROUP_ROWS // 8, item_bucket(n_items)
         if batch.complete:
             right = _pack(batch.codes)
@@ -28,14 +27,17 @@ class PackedRows:
         else:
             right = _pack((batch.codes == RIGHT).view(np.uint8))
             answered = padded(_pack((batch.codes != MISSING).view(np.uint8)), *shape)
-        weights = batch.weights
-        if weights is not None:
-            weights = padded(padded(weights, 8 * n_bytes).reshape(8, n_bytes), 8, shape[0])
+        weights = None if batch.weights is None else laid_out(batch.weights, shape[0])
         return cls(padded(right, *shape), answered, weights)
 
     @property
     def complete(self) -> bool:
         return self.answered.shape[1] == 1
+
+    @property
+    def planes(self) -> np.ndarray:
+        """The right answers, and beside them which are given unless all are."""
+        return self.right if self.complete else np.hstack([self.right, self.answered])
 
     def wrong(self, n_items: int) -> np.ndarray:
         wrong = self.answered & ~self.right
@@ -56,6 +58,12 @@ class PackedRows:
         # Whole weights give exact integer counts, just as repeated rows do.
         is_whole = total < 2**40 and np.array_equal(weights, np.rint(weights))
         return int(total) if is_whole else total, int(np.count_nonzero(weights))
+
+
+def laid_out(weights: np.ndarray, n_bytes: int) -> np.ndarray:
+    """Put each row's weight at the place of its bit."""
+    used = -(-len(weights) // 8)
+    return padded(padded(weights, 8 * used).reshape(8, used), 8, n_bytes)
 
 
 def any_item(bits: np.ndarray) -> np.ndarray:

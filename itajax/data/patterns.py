@@ -12,7 +12,7 @@ from itajax.data.cells import MISSING, RIGHT, Batch
 from itajax.data.items import Items, best_names, match
 from itajax.data.responses import Data, OtherColumns, as_responses
 from itajax.data.rows import distinct_rows, row_flags, row_words
-from itajax.errors import InputError
+from itajax.errors import InputError, TooLarge
 
 MAX_PATTERN_CELLS = 2**31
 
@@ -52,11 +52,24 @@ class Patterns:
     @cached_property
     def booklets(self) -> np.ndarray:
         """For each pattern, a number for the set of items that it answers."""
+        if self.complete:
+            return np.zeros(len(self.codes), np.intp)
         return distinct_rows(row_words(self.codes == MISSING))[1]
 
     @property
     def complete(self) -> bool:
         return bool(self.codes.max() < MISSING)
+
+    def check_sample_size(self) -> None:
+        if self.n < len(self.codes):
+            raise InputError(
+                "The weights average below 1, so the size of the sample is unknown. Scale them to "
+                "sum to the number of respondents."
+            )
+
+    def resampled_weights(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw as many respondents, with replacement."""
+        return rng.multinomial(round(self.n), self.weights / self.n).astype(float)
 
     def saturated_log_likelihood(self) -> float:
         """The best that any model can do, given who answered which items."""
@@ -78,24 +91,26 @@ def _merged(words: np.ndarray, weights: np.ndarray | None) -> _Tally:
 
 
 def _tally(parts: Iterable[_Tally], n_items: int) -> _Tally:
-    held: list[_Tally] = [(np.empty((0, 2 * -(-n_items // 64)), np.uint64), np.empty(0))]
-
-    def merge() -> None:
-        held[:] = [_merged(*map(np.concatenate, zip(*held, strict=True)))]
-        if len(held[0][1]) * n_items > MAX_PATTERN_CELLS:
-            raise InputError(
+    def merged(held: list[_Tally]) -> _Tally:
+        tally = (
+            held[0] if len(held) == 1 else _merged(*map(np.concatenate, zip(*held, strict=True)))
+        )
+        if len(tally[1]) * n_items > MAX_PATTERN_CELLS:
+            raise TooLarge(
                 f"The answers hold over {MAX_PATTERN_CELLS // n_items:,} distinct patterns, more "
                 "than can be fitted at once. Fit on a sample of the rows; scoring has no limit."
             )
+        return tally
 
+    held: list[_Tally] = []
     for part in parts:
         held.append(part)
         # Merging only once the new parts outweigh the old keeps the total work n log n.
         if sum(len(weights) for _, weights in held[1:]) > max(len(held[0][1]), 2**20):
-            merge()
-    merge()
-    words, weights = held[0]
-    right, missing = (row_flags(half.copy(), n_items) for half in np.hsplit(words, 2))
+            held = [merged(held)]
+    words, weights = merged(held or [(np.empty((0, 2), np.uint64), np.empty(0))])
+    half = words.shape[1] // 2
+    right, missing = (row_flags(x.copy(), n_items) for x in (words[:, :half], words[:, half:]))
     keep = (weights > 0) & ~missing.all(axis=1)
     if not keep.any():
         raise InputError("There are no respondents: no row has an answer and a weight above 0.")

@@ -14,10 +14,10 @@ from itajax.derivation import by_distance
 from itajax.derivation.agreement import Agreement
 from itajax.derivation.classical_result import ITAResult
 from itajax.derivation.levels import Levels
-from itajax.derivation.sweep import Sweep
+from itajax.derivation.sweep import Sweep, check_share
 from itajax.derivation.tables import Tables, check_evidence, check_size, count, total
 from itajax.derivation.trivial import TrivialPatterns, count_trivial
-from itajax.errors import InputError, non_negative, option
+from itajax.errors import InputError, option
 from itajax.runtime.spool import Spool
 
 _CHECKING = "Checking each respondent"
@@ -66,6 +66,7 @@ def ita(
         chosen = sweep.choose(min_consistent)
     all_wrong = max(trivial.n - all_right, 0)
     return ITAResult(
+        tables=tables,
         trivial=TrivialPatterns.of(
             all_wrong, all_right, sweep, rest, chosen, min_consistent, min_overlap
         ),
@@ -82,10 +83,7 @@ def ita(
 def _check_arguments(data: Data, min_consistent: float | None, level: float | None) -> None:
     if isinstance(data, Tables):
         raise InputError("ita needs the answers themselves: tables do not tell who is consistent.")
-    if min_consistent is not None and not 0 < non_negative("min_consistent", min_consistent) <= 1:
-        raise InputError(
-            f"{option('min_consistent')} is a share above 0 and at most 1, but is {min_consistent}."
-        )
+    check_share(min_consistent)
     if level is not None and min_consistent is not None:
         raise InputError(f"Pass {option('level')} or {option('min_consistent')}, not both.")
 

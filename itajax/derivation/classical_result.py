@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.data.items import Items
-from itajax.data.responses import OtherColumns
 from itajax.derivation.agreement import Decomposition
+from itajax.derivation.result import DerivedRelation
 from itajax.derivation.sweep import Sweep
-from itajax.derivation.tables import Tables
 from itajax.derivation.trivial import TrivialPatterns
-from itajax.display import Summarised, counted, listing, number, paragraph, records, text_table
-from itajax.errors import option
+from itajax.display import counted, number, paragraph, records, text_table
 from itajax.structures.relation import SurmiseRelation
 
 if TYPE_CHECKING:
@@ -24,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ITAResult(Summarised):
+class ITAResult(DerivedRelation):
     """The chosen level and its relation, beside all other levels."""
 
     trivial: TrivialPatterns
@@ -33,8 +29,6 @@ class ITAResult(Summarised):
     _distances: dict[str, np.ndarray]  # Further columns of `levels`, if these chose the level
     _chosen_by_user: bool
     _min_consistent: float | None
-    _min_overlap: float | None
-    _columns: OtherColumns
 
     @property
     def level(self) -> float:
@@ -58,24 +52,6 @@ class ITAResult(Summarised):
         """Give the relation of any transitive level."""
         levels = self._sweep.levels
         return SurmiseRelation.unchecked(levels.entry <= levels.find(level), self.items)
-
-    @property
-    def items(self) -> Items:
-        return self.tables.items
-
-    @property
-    def tables(self) -> Tables:
-        return self._sweep.tables
-
-    @property
-    def constant_items(self) -> Items:
-        """The items with no right answer or no wrong one. CA leaves their pairs out."""
-        return tuple(compress(self.items, self.tables.constant))
-
-    @property
-    def n_pairs_without_evidence(self) -> int:
-        """How many unordered pairs were answered together too rarely to be judged."""
-        return int(np.triu(~self.tables.evidence(self._min_overlap), 1).sum())
 
     @property
     def decomposition(self) -> Decomposition:
@@ -108,21 +84,16 @@ class ITAResult(Summarised):
             "level": self.level,
             "ca": self.ca,
             "consistent": self.consistent,
-            "n_respondents": self.tables.n,
-            **self._columns._asdict(),
-            **self.relation.to_dict(),
-            "constant_items": self.constant_items,
-            "n_pairs_without_evidence": self.n_pairs_without_evidence,
+            **self._shared_fields(),
             "trivial": self.trivial.to_dict(),
             "decomposition": self.decomposition.to_dict(),
             "levels": records(self._level_columns()),
         }
 
     def summary(self) -> str:
-        size = f"{counted(self.tables.n, 'respondent')}, {counted(len(self.items), 'item')}"
         return "\n\n".join(
             [
-                "\n".join([f"Classical item tree analysis: {size}", *self._columns.lines()]),
+                self._heading("Classical item tree analysis"),
                 self._choice(),
                 "\n".join(self.relation.outline()),
                 *map(paragraph, self._cautions()),
@@ -154,27 +125,7 @@ class ITAResult(Summarised):
         )
 
     def _cautions(self) -> list[str]:
-        cautions = []
-        solved, failed = self.tables.a.diagonal() > 0, self.tables.d.diagonal() > 0
-        for which, meaning in (
-            (solved & ~failed, "with no wrong answer, so prerequisites of every other item"),
-            (failed & ~solved, "with no right answer, so every other item is their prerequisite"),
-            (~solved & ~failed, "with no answer at all"),
-        ):
-            if which.any():
-                names = listing(compress(self.items, which))
-                cautions.append(f"Constant items, left out of CA, {meaning}: {names}.")
-        if not self.tables.complete:
-            cautions.append(
-                "Some answers are missing. Each pair is judged on those who answered both items, "
-                "and its counterexamples are rescaled to all respondents."
-            )
-        if rare := self.n_pairs_without_evidence:
-            cautions.append(
-                f"No evidence on {counted(rare, 'pair')} of items, answered together too rarely "
-                f"(see {option('min_overlap')}): such pairs are left out of CA and related only "
-                "through other items."
-            )
+        cautions = self._data_cautions("CA")
         if self._distances:
             unlisted = np.isnan(self._distances["fit"]) & self._sweep.levels.transitive
             if unlisted.any():

@@ -20,16 +20,22 @@ _minimax_closure = program(kernels.minimax_closure)
 _first_contradiction = program(kernels.first_contradiction, threaded=True)
 
 
-def counterexamples(tables: Tables, evidence: np.ndarray) -> np.ndarray:
-    """Give c, rescaled to all n respondents where some are missing, and 0 without evidence."""
+def rescaled(counts: np.ndarray, tables: Tables, evidence: np.ndarray) -> np.ndarray:
+    """Scale each pair's counts up to all n respondents. Pairs without evidence get 0."""
     if tables.complete:
-        return tables.c
-    return np.where(evidence, float(tables.n) * tables.c / np.where(evidence, tables.overlap, 1), 0)
+        return counts
+    return np.where(evidence, float(tables.n) * counts / np.where(evidence, tables.overlap, 1), 0)
+
+
+def implied_levels(entry: np.ndarray, n_levels: int) -> np.ndarray:
+    """Give the level at which each pair enters the transitive closure."""
+    m, size = len(entry), item_bucket(len(entry))
+    return _minimax_closure(padded(entry, size, size, fill=n_levels))[:m, :m]
 
 
 def rank_levels(tables: Tables, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the levels, and the index of each pair's level: one past the last without evidence."""
-    values, index = np.unique(counterexamples(tables, evidence), return_inverse=True)
+    values, index = np.unique(rescaled(tables.c, tables, evidence), return_inverse=True)
     if values.dtype.kind == "f":
         is_last = np.append(np.diff(values) > ROUNDING * tables.n, True)
         values, index = values[is_last], (np.cumsum(is_last) - is_last)[index]
@@ -50,15 +56,15 @@ class Levels:
     def of(cls, tables: Tables, min_overlap: float | None) -> Levels:
         evidence = tables.evidence(min_overlap)
         values, direct = rank_levels(tables, evidence)
-        m, size, n_levels = len(direct), item_bucket(len(direct)), len(values)
-        implied = _minimax_closure(padded(direct, size, size, fill=n_levels))[:m, :m]
+        n_levels = len(values)
+        implied = implied_levels(direct, n_levels)
         entry = np.where(evidence, direct, implied)
         # A level is transitive when the closure has no pair that the relation lacks.
-        return cls(values, entry, _entered(implied, n_levels) == _entered(entry, n_levels))
+        return cls(values, entry, entered(implied, n_levels) == entered(entry, n_levels))
 
     @property
     def n_pairs(self) -> np.ndarray:
-        return _entered(self.entry, len(self.values)) - len(self.entry)
+        return entered(self.entry, len(self.values)) - len(self.entry)
 
     def find(self, level: float) -> int:
         """Give the index of the level in force at tolerance `level`, if it is transitive."""
@@ -95,5 +101,5 @@ class Levels:
         return np.cumsum(weights[:-1])
 
 
-def _entered(entry: np.ndarray, n_levels: int) -> np.ndarray:
+def entered(entry: np.ndarray, n_levels: int) -> np.ndarray:
     return np.cumsum(np.bincount(entry.ravel(), minlength=n_levels)[:n_levels])

@@ -8,7 +8,7 @@ import numpy as np
 from itajax.derivation.agreement import Agreement
 from itajax.derivation.levels import Levels
 from itajax.derivation.tables import ROUNDING, Tables
-from itajax.errors import InputError, option
+from itajax.errors import InputError, non_negative, option
 
 
 @dataclass(frozen=True)
@@ -39,3 +39,10 @@ class Sweep:
                 f"most is {most}. Lower {option('min_consistent')}."
             )
         return int(np.argmax(candidates & (self.ca >= self.ca[candidates].max() - ROUNDING)))
+
+
+def check_share(min_consistent: float | None) -> None:
+    if min_consistent is not None and not 0 < non_negative("min_consistent", min_consistent) <= 1:
+        raise InputError(
+            f"{option('min_consistent')} is a share above 0 and at most 1, but is {min_consistent}."
+        )

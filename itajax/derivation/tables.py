@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
 from itajax import kernels
@@ -27,6 +28,7 @@ ROUNDING = 1e-12
 
 _gram = program(kernels.gram, threaded=True)
 _weighted_gram = program(kernels.weighted_gram, threaded=True)
+_weighted_grams = program(jax.vmap(kernels.weighted_gram, (None, 0)), threaded=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,12 +76,24 @@ class Tables(Summarised):
     @property
     def complete(self) -> bool:
         """Whether no respondent's answer is missing."""
-        return bool(self._answered.min() >= self.n * (1 - ROUNDING))
+        return bool(np.all(self._answered >= self.n * (1 - ROUNDING)))
 
     @property
     def constant(self) -> np.ndarray:
         """Which items got no right answer, or no wrong one."""
         return (self.a.diagonal() == 0) | (self.d.diagonal() == 0)
+
+    @property
+    def unit(self) -> float:
+        """The weight that stands for one respondent: 1, or the mean weight if that is lower."""
+        return min(1, self.n / max(self.n_rows, 1))
+
+    def of_items(self, positions: np.ndarray) -> Tables:
+        if np.array_equal(positions, np.arange(len(self.items))):
+            return self
+        sums = (self._both, self._solved, self._answered)
+        parts = (np.broadcast_to(x, self.overlap.shape)[np.ix_(positions, positions)] for x in sums)
+        return Tables(tuple(self.items[k] for k in positions), self.n, self.n_rows, *parts)
 
     def evidence(self, min_overlap: float | None = None) -> np.ndarray:
         """Tell which pairs were answered together often enough to be judged.
@@ -89,7 +103,7 @@ class Tables(Summarised):
         """
         if min_overlap is not None:
             non_negative("min_overlap", min_overlap)
-        unit = min(1, self.n / max(self.n_rows, 1))
+        unit = self.unit
         least = min(MIN_OVERLAP * unit, self.n / 2) if min_overlap is None else min_overlap * unit
         slack = ROUNDING * self.n
         # A pair that everybody answered has all the evidence there is.
@@ -119,12 +133,11 @@ class Tables(Summarised):
         return self._combine(part, np.subtract)
 
     def _combine(self, other: Tables, operation: Any) -> Tables:
-        order = match(self.items, other.items, "the first tables", "the second")
-        theirs = [other._both, other._solved, other._answered]
-        if np.any(order != np.arange(len(order))):
-            theirs = [np.broadcast_to(x, self.overlap.shape)[np.ix_(order, order)] for x in theirs]
+        names = best_names(self.items, other.items)
+        other = other.of_items(match(self.items, other.items, "the first tables", "the second"))
+        theirs = other._both, other._solved, other._answered
         return Tables(
-            best_names(self.items, other.items),
+            names,
             operation(self.n, other.n).item(),
             operation(self.n_rows, other.n_rows).item(),
             *map(operation, (self._both, self._solved, self._answered), theirs),
@@ -156,10 +169,10 @@ def contingency(data: Data) -> Tables:
     return total(responses.map(lambda batch: count(PackedRows.of(batch), items)), items)
 
 
-def check_size(items: Items) -> Items:
-    if len(items) > MAX_ITEMS:
+def check_size(items: Items, most: int = MAX_ITEMS) -> Items:
+    if len(items) > most:
         raise InputError(
-            f"There are {len(items):,} items, but pairs are analysed for at most {MAX_ITEMS:,}. "
+            f"There are {len(items):,} items, but this analysis takes at most {most:,}. "
             "The rows must be the respondents and the columns the items; if they are, split the "
             "items by topic."
         )
@@ -168,12 +181,22 @@ def check_size(items: Items) -> Items:
 
 def count(rows: PackedRows, items: Items) -> Tables:
     """Count one batch. Its counts may be 32 bits wide until `total` has added them up."""
-    n, n_rows = rows.size(any_item(rows.answered))
-    bits = rows.right if rows.complete else np.hstack([rows.right, rows.answered])
     if rows.weights is None:
-        gram = _gram(bits)
-    else:
-        gram = _weighted_gram(bits, rows.weights)
+        return _from_gram(_gram(rows.planes), rows, items)
+    return _from_gram(_weighted_gram(rows.planes, rows.weights), rows, items)
+
+
+def count_reweighted(rows: PackedRows, items: Items, weights: np.ndarray) -> list[Tables]:
+    """Count one batch under each of several sets of weights."""
+    grams = _weighted_grams(rows.planes, weights)
+    return [
+        _from_gram(g, replace(rows, weights=w), items) for g, w in zip(grams, weights, strict=True)
+    ]
+
+
+def _from_gram(gram: np.ndarray, rows: PackedRows, items: Items) -> Tables:
+    n, n_rows = rows.size(any_item(rows.answered))
+    if rows.weights is not None:
         gram = gram.astype(np.int64) if isinstance(n, int) else (gram + gram.T) / 2
     right = slice(len(items))
     both = gram[right, right]

@@ -9,7 +9,9 @@ import numpy as np
 from itajax.errors import InputError
 from itajax.models.blim import BLIM
 from itajax.models.model import FILE_FORMAT, FILE_VERSION, Model
+from itajax.models.slm import SLM
 from itajax.output import FilePath
+from itajax.structures.relation import SurmiseRelation
 from itajax.structures.structure import KnowledgeStructure
 
 
@@ -43,6 +45,13 @@ def _model(stored: dict[str, Any]) -> Model:
     if stored["model"] == "blim":
         structure = KnowledgeStructure(_digits(stored["states"], len(items)), items)
         return BLIM(structure, beta, eta, list(stored["pi"]))
+    if stored["model"] == "slm":
+        kind, key = (
+            (SurmiseRelation, "relation")
+            if "relation" in stored
+            else (KnowledgeStructure, "states")
+        )
+        return SLM(kind(_digits(stored[key], len(items)), items), beta, eta, list(stored["g"]))
     raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
 
 

@@ -43,6 +43,11 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
         return KnowledgeStructure(matrix, names)
 
 
+def read_as_given(path: FilePath, kind: Kind) -> KnowledgeStructure | SurmiseRelation:
+    """Like `read_structure`, but leave a relation's states unlisted."""
+    return read_relation(path) if kind == "relation" else read_structure(path, kind)
+
+
 def read_relation(path: FilePath) -> SurmiseRelation:
     """Read a square table of 0 and 1 under a header of item names, the row being the prerequisite.
 

@@ -58,15 +58,16 @@ def evidence(
     )
 
 
-def by_answer(answers: Array, has: Array, lacks: Array) -> tuple[Array, Array, Array, Array]:
-    """Split the weights of mastering and not mastering into slips, solves, guesses and fails."""
+def by_answer(
+    answers: Array, has: Array, lacks: Array, weights: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Sum the chances of mastering and not mastering into slips, solves, guesses and fails."""
+
+    def total(where: Array, chances: Array) -> Array:
+        return jnp.matmul(jnp.where(where, chances, 0), weights, precision=lax.Precision.HIGHEST)
+
     right, wrong = answers > 0, answers < 0
-    return (
-        jnp.where(wrong, has, 0),
-        jnp.where(right, has, 0),
-        jnp.where(right, lacks, 0),
-        jnp.where(wrong, lacks, 0),
-    )
+    return total(wrong, has), total(right, has), total(right, lacks), total(wrong, lacks)
 
 
 def sum_over_chunks(

@@ -6,6 +6,7 @@ matrix product gives it for all states. Respondents lie along the last axis, whe
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -15,12 +16,11 @@ from jax import lax
 from itajax.kernels.answers import (
     Evidence,
     by_answer,
-    chunked,
     evidence,
     safe_log,
-    signs,
     sum_over_chunks,
 )
+from itajax.kernels.likelihood import summed_log_likelihood, total_log_likelihood
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
@@ -43,6 +43,7 @@ class Posterior(NamedTuple):
     likeliest: Int[Array, " row"]
     probability: Float[Array, " row"]
     mastery: Float[Array, "item row"]
+    flags: Float[Array, "flag row"]  # The chance that the state has each of some further flags
     entropy: Float[Array, " row"]
     log_likelihood: Float[Array, " row"]
 
@@ -73,7 +74,7 @@ def expected_counts(
     `careful` sums the chance of not mastering an item in place of subtracting that of mastering it,
     which keeps the gradient right as eta reaches 0 and takes a quarter longer.
     """
-    log_pi, n_items = safe_log(pi), len(beta)
+    log_pi, n_items, states = safe_log(pi), len(beta), jnp.asarray(states, pi.dtype)
     summing = jnp.vstack([states.T, *[1 - states.T] * careful, jnp.ones_like(pi)])
 
     def count_chunk(answers: Array, weights: Array) -> tuple[Array, Counts]:
@@ -86,13 +87,12 @@ def expected_counts(
         joint = jnp.exp(logits - top[None])
         sums = _dot(summing, joint)
         share = weights / sums[-1]
-        has = sums[:n_items] * share[None]
-        lacks = sums[n_items:-1] * share[None] if careful else weights[None] - has
-        counts = Counts(*by_answer(answers, has, lacks), _dot(joint, share))
+        has = sums[:n_items]
+        lacks = sums[n_items:-1] if careful else sums[-1:] - has
+        counts = Counts(*by_answer(answers, has, lacks, share), _dot(joint, share))
         return jnp.log(sums[-1]) + top + given.base, counts
 
-    rows, totals = sum_over_chunks(count_chunk, answers, weights, n_chunks)
-    return rows, Counts._make([*(total.sum(1) for total in totals[:4]), totals.states])
+    return sum_over_chunks(count_chunk, answers, weights, n_chunks)
 
 
 def posterior(
@@ -100,6 +100,7 @@ def posterior(
     eta: Float[Array, " item"],
     pi: Float[Array, " state"],
     states: Float[Array, "state item"],
+    flags: Float[Array, "state flag"],
     answers: Int[Array, "item row"],
 ) -> Posterior:
     """Describe each row's posterior over the states. Of tied states, the first is the likeliest."""
@@ -108,15 +109,16 @@ def posterior(
     top = logits.max(0)
     joint = jnp.exp(logits - top[None])
     # The last two rows give the total, and the mean log prior that the entropy needs.
-    sums = _dot(jnp.vstack([states.T, log_pi, jnp.ones_like(pi)]), joint)
+    sums = _dot(jnp.vstack([states.T, flags.T, log_pi, jnp.ones_like(pi)]), joint)
     means, log_total = sums / sums[-1:], jnp.log(sums[-1]) + top
     index = jnp.arange(len(pi), dtype=logits.dtype)[:, None]
     likeliest = jnp.where(logits >= top[None] - _TIE, index, jnp.inf).min(0).astype(jnp.int32)
-    entropy = log_total - (means[:-2] * given.gain).sum(0) - means[-2]
+    entropy = log_total - (means[: len(beta)] * given.gain).sum(0) - means[-2]
     return Posterior(
         likeliest,
         jnp.minimum(1 / sums[-1], 1),
-        jnp.minimum(means[:-2], 1),
+        jnp.minimum(means[: len(beta)], 1),
+        jnp.minimum(means[len(beta) : -2], 1),
         jnp.maximum(entropy, 0) / jnp.log(2),
         log_total + given.base,
     )
@@ -146,6 +148,11 @@ def chunk_rows(n_states: int, on_cpu: bool) -> int:
     return min(max(cells >> (n_states - 1).bit_length(), least), most)
 
 
+_log_likelihood = summed_log_likelihood(
+    partial(expected_counts, careful=True), lambda beta, eta, pi: (beta, 1 - beta, eta, 1 - eta, pi)
+)
+
+
 def blim_log_likelihood(
     beta: Float[Array, " item"],
     eta: Float[Array, " item"],
@@ -159,39 +166,6 @@ def blim_log_likelihood(
     It works under `jit`, `grad`, `hessian` and `vmap`, in the precision of the parameters. The
     gradient costs no further pass, and memory does not grow with rows × states.
     """
-    dtype = jnp.result_type(float, *map(jnp.asarray, (beta, eta, pi)))
-    n_rows, n_items = jnp.shape(responses)
-    size = min(max(n_rows, 1), chunk_rows(len(states), jax.default_backend() == "cpu"))
-    weights = jnp.ones(n_rows) if weights is None else weights
-    return _log_likelihood(
-        jnp.broadcast_to(jnp.asarray(beta, dtype), (n_items,)),
-        jnp.broadcast_to(jnp.asarray(eta, dtype), (n_items,)),
-        jnp.asarray(pi, dtype),
-        lax.stop_gradient(jnp.asarray(states, dtype)),
-        chunked(signs(responses), size),
-        chunked(jnp.asarray(weights, dtype), size),
-    )
-
-
-@jax.custom_jvp
-def _log_likelihood(
-    beta: Array, eta: Array, pi: Array, states: Array, answers: Array, weights: Array
-) -> Array:
-    return (expected_counts(beta, eta, pi, states, answers, weights)[0] * weights).sum()
-
-
-@_log_likelihood.defjvp
-def _fisher_identity(
-    primals: tuple[Array, ...], tangents: tuple[Array, ...]
-) -> tuple[Array, Array]:
-    """The gradient of the log-likelihood is that of the complete data's, at the expected counts."""
-    rows, counts = expected_counts(*primals, careful=True)
-
-    def complete(beta: Array, eta: Array, pi: Array) -> Array:
-        cells = (beta, 1 - beta, eta, 1 - eta, pi)
-        return jnp.vdot(
-            jnp.concatenate(counts), safe_log(jnp.concatenate(cells)), precision="highest"
-        )
-
-    _, slope = jax.jvp(complete, primals[:3], tangents[:3])
-    return (rows * primals[-1]).sum(), slope + (rows * tangents[-1]).sum()
+    size = chunk_rows(len(states), jax.default_backend() == "cpu")
+    states = jnp.asarray(states, bool)
+    return total_log_likelihood(_log_likelihood, beta, eta, pi, states, responses, weights, size)

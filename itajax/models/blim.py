@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,9 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from itajax.display import counted, listing
+from itajax.errors import TooLarge, on_command_line, option
 from itajax.kernels import blim as kernels
 from itajax.kernels.answers import map_chunks
-from itajax.models import ridge
 from itajax.models.expectation import Engine, Expected
 from itajax.models.model import Model, distribution, rates_by_item
 from itajax.runtime.programs import on_cpu, on_device, program
@@ -58,7 +59,7 @@ class BLIM(Model):
     pi: np.ndarray
 
     def __init__(self, structure: Any, beta: Any, eta: Any, pi: Any = None) -> None:
-        self.structure = as_structure(structure)
+        self.structure = listed(structure)
         self.items, n_states = self.structure.items, len(self.structure)
         self.beta = rates_by_item(beta, self.items, "beta")
         self.eta = rates_by_item(eta, self.items, "eta")
@@ -97,20 +98,52 @@ class BLIM(Model):
         return {name: value for name, value in vars(self).items() if name != "_states"}
 
     def draw_states(self, rng: np.random.Generator, n: int) -> np.ndarray:
-        return self.structure.states[rng.choice(len(self.pi), n, p=self.pi)]
+        ends = self.pi.cumsum()
+        return self.structure.states[ends.searchsorted(ends[-1] * rng.random(n), side="right")]
 
     def probing_states(self, rng: np.random.Generator) -> np.ndarray:
         return self.structure.states
 
     @property
     def graded_rates(self) -> np.ndarray:
-        return ridge.graded_rates(self.structure)
+        graded = (self.structure.backward_graded, self.structure.forward_graded)
+        return np.array([item in items for items in graded for item in self.items])
 
-    def _score_chunks(self, answers: np.ndarray, n_rows: int) -> dict[str, np.ndarray]:
-        model = self.beta, self.eta, self.pi, self._states
+    def ridge(self, loose: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        steps, pairs = self.structure.steps, {}
+        for item in np.flatnonzero(loose.reshape(2, -1).any(axis=0)):
+            without = np.flatnonzero(~self.structure.states[:, item])
+            added = steps.find(steps.words[without] | steps.item_words[item])
+            pairs[item] = without[added >= 0], added[added >= 0]
+
+        def move(errors: np.ndarray) -> np.ndarray:
+            pi = self.pi.copy()
+            for item, (without, with_it) in pairs.items():
+                beta, eta = errors.reshape(2, -1)[:, item]
+                more_beta, more_eta = beta - self.beta[item], eta - self.eta[item]
+                if more_beta or more_eta:
+                    gained = (more_beta * pi[with_it] - more_eta * pi[without]) / (1 - beta - eta)
+                    pi[with_it] += gained
+                    pi[without] -= gained
+            return pi
+
+        return move
+
+    def _score_chunks(
+        self, answers: np.ndarray, n_rows: int, ready: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        model = (
+            self.beta,
+            self.eta,
+            self.pi,
+            self._states,
+            np.empty((len(self.pi), 0)) if ready is None else ready,
+        )
         found = _posterior(model, answers, -(-n_rows // answers.shape[-1]))._asdict()
         fields = {name: values[..., :n_rows].T for name, values in found.items()}
-        likeliest = fields.pop("likeliest")
+        likeliest, flags = fields.pop("likeliest"), fields.pop("flags")
+        if ready is not None:
+            fields["ready"] = flags
         inner, outer = self.structure.steps.fringes(likeliest)
         state = self.structure.states[likeliest]
         return fields | {"state": state, "inner_fringe": inner, "outer_fringe": outer}
@@ -120,6 +153,14 @@ class BLIM(Model):
 
     def describe(self) -> str:
         return f"BLIM: {counted(len(self.items), 'item')}, {counted(len(self.pi), 'state')}"
+
+
+def listed(structure: Any) -> KnowledgeStructure:
+    try:
+        return as_structure(structure)
+    except TooLarge as limit:
+        other = option("model", "slm") if on_command_line.get() else "fit_slm"
+        raise TooLarge(f"{limit} For a relation use {other}, which lists no states.") from None
 
 
 def digit_rows(flags: np.ndarray) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypedDict
 
 import numpy as np
@@ -41,6 +42,7 @@ class Constraints:
         n_states: int,
         options: Mapping[str, Any],
         pi_prior: Any = None,
+        g_prior: Any = None,
     ) -> Constraints:
         if unknown := options.keys() - ConstraintOptions.__annotations__.keys():
             raise TypeError(f"Unexpected keyword arguments: {listing(sorted(unknown))}")
@@ -52,6 +54,8 @@ class Constraints:
                 group[np.isin(group, group[rates][tie])] = group[rates][tie].min()
             if (shape := options.get(f"{kind}_prior")) is not None:
                 prior[:, rates] = _imagined(shape, 2, f"{kind}_prior")[:, None]
+        if g_prior is not None:
+            prior[:, 2 * len(items) :] = _imagined(g_prior, 2, "g_prior")[:, None]
         for shared in np.flatnonzero(np.bincount(group) > 1):
             if len(given := np.unique(values[(group == shared) & ~np.isnan(values)])) > 1:
                 raise InputError(f"Tied rates are fixed at different values: {listing(given)}.")
@@ -79,7 +83,19 @@ class Constraints:
     def by_group(self, values: np.ndarray) -> np.ndarray:
         """Add up a last axis of rates and then states into one of groups and then states."""
         rates, states = np.split(values, [len(self.group)], axis=-1)
-        return np.concatenate([rates @ self.membership, states], axis=-1)
+        return np.concatenate([self.summed(rates), states], axis=-1)
+
+    def summed(self, by_rate: np.ndarray) -> np.ndarray:
+        """Add up a last axis of rates into one of groups."""
+        order, starts = self._runs
+        if len(starts) == len(order):
+            return by_rate[..., order]
+        return np.add.reduceat(by_rate[..., order], starts, axis=-1)
+
+    @cached_property
+    def _runs(self) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(self.group, kind="stable")[np.count_nonzero(self.group == FIXED) :]
+        return order, np.unique(self.group[order], return_index=True)[1]
 
     @property
     def n_groups(self) -> int:
@@ -98,11 +114,6 @@ class Constraints:
         """One rate of each group."""
         groups, first = np.unique(self.group, return_index=True)
         return first[groups != FIXED]
-
-    @property
-    def membership(self) -> np.ndarray:
-        """Rates × groups, 1 where the rate is in the group."""
-        return (self.group[:, None] == np.arange(self.n_groups)).astype(float)
 
     def rates(self, groups: np.ndarray, fixed: Any = None) -> np.ndarray:
         """Spread values for the groups over the rates."""

@@ -20,7 +20,7 @@ from itajax.runtime import progress
 # Estimated rates keep this far from 0 and 1, where rounding would swamp their gradients.
 EDGE = 1e-11
 # Converged: a full step of the complete-data Newton method would gain less log-likelihood.
-_GAIN = 1e-7
+GAIN = 1e-7
 _WARM_UP_STEPS = 5
 # A probability that an EM step would raise by more than this share is not at a maximum.
 _GROWTH = 3e-3
@@ -69,19 +69,19 @@ class Estimates:
 
 class Estimator:
     def __init__(
-        self, expectation: Expectation, constraints: Constraints, n: float, n_rows: int
+        self, expectation: Expectation, constraints: Constraints, n: float, n_rows: int, gain: float
     ) -> None:
         self._expectation, self._constraints = expectation, constraints
-        self._membership, self._has_priors = constraints.membership, constraints.has_priors
+        self._has_priors = constraints.has_priors
         self._prior = constraints.prior[:, constraints.first_rates]
         self._n = n + constraints.state_prior.sum()
         # On the gradient for one respondent. Weights that are shares must not loosen it, and
         # float64 cannot follow it much below 1e-7.
-        self._tolerance = np.sqrt(max(_GAIN / max(n, n_rows, 100), 1e-14))
+        self._tolerance = np.sqrt(max(gain / max(n, n_rows, 100), 1e-14))
 
     def _by_group(self, found: Expected) -> Expected:
         """Add up the counts of tied rates, and add those that the priors imagine."""
-        hits, misses = (np.maximum(counts, 0) @ self._membership for counts in found[1:3])
+        hits, misses = (self._constraints.summed(np.maximum(counts, 0)) for counts in found[1:3])
         states = found.states + self._constraints.state_prior
         return Expected(
             found.log_likelihood, hits + self._prior[0], misses + self._prior[1], states
@@ -217,7 +217,7 @@ class Estimator:
         """Take one such step from where all states explain any answers equally well."""
         problems = np.arange(len(start))
         uniform = np.full_like(start.pi, 1 / start.pi.shape[1])
-        halves = np.full((len(start), len(self._membership)), 0.5)
+        halves = np.full((len(start), len(self._constraints.group)), 0.5)
         counts = self._by_group(self._expectation(halves, uniform, problems))
         return self._em_step(Points(0 * start.groups, uniform), counts, _MINIMUM_DISCREPANCY_EDGE)
 

@@ -16,7 +16,8 @@ from itajax.runtime.shapes import bucket, padded
 from itajax.runtime.threads import n_threads, parallel_map
 
 _CELLS_WORTH_THREADS = 2**19
-_CELLS_ON_A_GPU = 2**26
+_CELLS_ON_A_CPU, _CELLS_ON_A_GPU = 2**15, 2**26
+_MOST_POINTS_PER_CALL = 512
 
 
 class Expected(NamedTuple):
@@ -84,19 +85,18 @@ class Expectation:
         threads = n_threads() if on_cpu() else 1
         n_shares = min(threads, -(-self._cells // _CELLS_WORTH_THREADS)) if self._shared else 1
         share_rows = -(-n_rows // n_shares)
-        size = min(engine.chunk_rows, bucket(share_rows, 32))
+        size = min(engine.chunk_rows, -(-share_rows // 16) * 16)
         self._shares = [
             _share(datasets, slice(start, start + share_rows), size, -(-share_rows // size))
             for start in range(0, n_rows, share_rows)
         ]
         self._threads = threads // len(self._shares)
-        self._group = min(bucket(n_points), 256 if on_cpu() else 1024)
-        fits = _CELLS_ON_A_GPU // (size * engine.cells_per_row)
-        self._width = (
-            1 if on_cpu() else np.gcd(self._group, 1 << max(fits.bit_length() - 1, 0)).item()
+        self._group = min(bucket(n_points), _MOST_POINTS_PER_CALL)
+        # As many points side by side as fill a GPU, or as make up for a CPU's cost of each step
+        room = (_CELLS_ON_A_CPU if on_cpu() else _CELLS_ON_A_GPU) // (size * engine.cells_per_row)
+        self._width = max(
+            k for k in range(1, self._group + 1) if k == 1 or (k <= room and self._group % k == 0)
         )
-        if not on_cpu() and fits >= self._group:
-            self._width = self._group
 
     def __call__(self, rates: np.ndarray, pi: np.ndarray, problems: np.ndarray) -> Expected:
         points = rates, pi, problems * (not self._shared)

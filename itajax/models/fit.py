@@ -57,6 +57,11 @@ class Fit(Summarised):
         return self.model.pi  # type: ignore[attr-defined]
 
     @property
+    def g(self) -> np.ndarray:
+        """An SLM's chance of learning each item."""
+        return self.model.g  # type: ignore[attr-defined]
+
+    @property
     def n(self) -> float:
         """The number of respondents, weighted."""
         return self.patterns.n

@@ -7,18 +7,21 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from itajax.data.items import Items, best_names, match
 from itajax.data.patterns import Patterns
-from itajax.data.responses import Data
+from itajax.data.responses import Data, as_responses
 from itajax.errors import InputError, option, whole_number
 from itajax.models import ridge
-from itajax.models.blim import BLIM
+from itajax.models.blim import BLIM, listed
 from itajax.models.constraints import ConstraintOptions, Constraints
 from itajax.models.estimation import Estimates, Points
 from itajax.models.fit import Fit
 from itajax.models.model import Model
 from itajax.models.problem import METHODS, Problem
+from itajax.models.slm import SLM
 from itajax.runtime import progress
-from itajax.structures.structure import KnowledgeStructure, as_structure
+from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import KnowledgeStructure
 
 _STARTS_PER_ROUND, _MOST_ROUNDS = 24, 8
 _CELLS_FOR_ALL_STARTS = 2**22
@@ -55,21 +58,66 @@ def fit_blim(
     """
     if (method := str(method).lower()) not in METHODS:
         raise InputError(f"{option('method')} must be one of {', '.join(METHODS)}, not {method!r}.")
-    structure = as_structure(structure)
+    structure = listed(structure)
     patterns = Patterns.of(data, structure.items, "the structure")
-    if structure.items != patterns.items:
-        structure = KnowledgeStructure(structure.states, patterns.items)
-    model = BLIM(structure, 0.1, 0.1)
+    model = BLIM(_renamed(structure, patterns.items), 0.1, 0.1)
     rules = Constraints.of(model.items, 2 * len(model.items), len(model.pi), constraints, pi_prior)
+    return _fit(
+        Problem(model, rules, method, whole_number("max_passes", max_passes, 1)),
+        patterns,
+        starts,
+        seed,
+    )
+
+
+def fit_slm(
+    data: Data,
+    relation: Any,
+    starts: int | None = None,
+    seed: int = 0,
+    *,
+    method: Literal["ml", "em"] | str = "ml",
+    g_prior: tuple[float, float] | None = None,
+    max_passes: int = 10_000,
+    **constraints: Unpack[ConstraintOptions],
+) -> Fit:
+    """Estimate the simple learning model's error rates and chances of learning.
+
+    `relation` is a `SurmiseRelation`, whose states are never listed, or a learning space.
+    `g_prior` is the (a, b) of a Beta prior on each g. The other arguments are those of `fit_blim`.
+    """
+    if (method := str(method).lower()) not in ("ml", "em"):
+        raise InputError(f"For the SLM, {option('method')} must be ml or em, not {method!r}.")
+    if not isinstance(relation, SurmiseRelation | KnowledgeStructure):
+        relation = SurmiseRelation(relation)
+    data = as_responses(data)
+    match(relation.items, data.items, "the relation", "the data")
+    model = SLM(_renamed(relation, best_names(relation.items, data.items)), 0.1, 0.1, 0.7)
+    rules = Constraints.of(model.items, len(model.parameters[0]), 0, constraints, g_prior=g_prior)
     problem = Problem(model, rules, method, whole_number("max_passes", max_passes, 1))
-    fit = search(problem, patterns, starts, seed)
-    if problem.maximises_likelihood and not rules.state_prior.any():
-        fit = _settled(fit, model.structure)
+    return _fit(problem, Patterns.of(data, model.items), starts, seed)
+
+
+def _renamed(structure: Any, items: Items) -> Any:
+    if structure.items == items:
+        return structure
+    if isinstance(structure, SurmiseRelation):
+        return SurmiseRelation.unchecked(structure.matrix, items)
+    return KnowledgeStructure(structure.states, items)
+
+
+def _fit(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
+    fit = _search(problem, patterns, starts, seed)
+    rules = problem.constraints
+    # A prior on the states or on g decides the point of the ridge.
+    is_decided = rules.state_prior.any() or rules.prior[:, 2 * len(patterns.items) :].any()
+    if problem.maximises_likelihood and not is_decided:
+        fit = _settled(fit)
     progress.report("Fitting", 1)
     return fit
 
 
-def search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
+def _search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
     """Fit from several starts. Of those that end equally well take the first, whatever the seed."""
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     more_rounds = 0
@@ -117,9 +165,9 @@ def _model_at(problem: Problem, found: Estimates, row: int) -> Model:
     return problem.model.with_parameters(rates, found.points.pi[row])
 
 
-def _settled(fit: Fit, structure: KnowledgeStructure) -> Fit:
+def _settled(fit: Fit) -> Fit:
     """Move to the rule's point of the ridge, then make up for rounding with those rates held."""
-    rates, pi = fit.model.parameters
+    rates, _ = fit.model.parameters
     rules = fit.problem.constraints
     # A prior already decides the rates that it covers.
     without_prior = rules.holding(rules.prior.sum(axis=0) > 0, rates)
@@ -127,11 +175,11 @@ def _settled(fit: Fit, structure: KnowledgeStructure) -> Fit:
         fit.problem.point_of(fit.model)
     )
     idle = rules.rates(~informed[0], fixed=False)
-    rates, pi, loose = ridge.settle(structure, without_prior, rates, pi, idle, fit.patterns.n)
+    model, loose = ridge.settle(fit.model, without_prior, idle, fit.patterns.n)
     if not loose.any():
         return fit
-    held = replace(fit.problem, constraints=rules.holding(loose, rates))
-    point = held.point_of(fit.model.with_parameters(rates, pi))
+    held = replace(fit.problem, constraints=rules.holding(loose, model.parameters[0]))
+    point = held.point_of(model)
     estimator = held.estimator([fit.patterns], fit.batch_width)
     if fit.converged:
         found = estimator.by_gradients(point, held.max_passes, warm_up=False)

@@ -72,7 +72,7 @@ class ListedHull:
 class OrderPolytope:
     def __init__(self, relation: SurmiseRelation) -> None:
         self._matrix = relation.matrix
-        first = np.unique(relation.class_index, return_index=True)[1]
+        first = relation.first_of_classes
         covers = first[np.argwhere(relation.class_covers)]
         twins = np.flatnonzero(first[relation.class_index] != np.arange(len(self._matrix)))
         self._twins = np.c_[first[relation.class_index[twins]], twins]

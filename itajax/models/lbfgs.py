@@ -53,15 +53,18 @@ class _Batch:
     def drop_finished(self) -> None:
         vars(self).update({name: rows[self.running] for name, rows in vars(self).items()})
 
+    def _in_use(self) -> tuple[np.ndarray, ...]:
+        used = slice(self.n_pairs.max() + 1)
+        return self.s[:, used], self.y[:, used], self.inverse[:, used, used], self.sy[:, used]
+
     def remember(self, rows: np.ndarray, s: np.ndarray, y: np.ndarray) -> None:
         slot, sy = self.n_pairs[rows] % self.sy.shape[1], _dot(s, y)
         # The oldest pair leaves the inverse of a triangular matrix by leaving its row and column.
         self.inverse[rows, slot, :] = self.inverse[rows, :, slot] = 0
         changes = np.zeros_like(self.x)
         changes[rows] = y
-        self.inverse[rows, :, slot] = (
-            -_times(self.inverse, _times(self.s, changes))[rows] / sy[:, None]
-        )
+        steps, _, inverse, _ = self._in_use()
+        inverse[rows, :, slot] = -_times(inverse, _times(steps, changes))[rows] / sy[:, None]
         self.inverse[rows, slot, slot] = 1 / sy
         self.s[rows, slot], self.y[rows, slot], self.sy[rows, slot] = s, y, sy
         self.scale[rows] = sy / _dot(y, y)
@@ -72,10 +75,11 @@ class _Batch:
 
     def begin_search(self, rows: np.ndarray) -> None:
         """Aim along -H g, in the compact form of Byrd, Nocedal & Schnabel (1994)."""
-        u = _times(self.inverse, _times(self.s, self.gradient))
-        r = self.scale[:, None] * (self.gradient - _times(self.y.mT, u))
-        p = _times(self.inverse.mT, self.sy * u - _times(self.y, r))
-        direction = -(r + _times(self.s.mT, p))[rows]
+        s, y, inverse, sy = self._in_use()
+        u = _times(inverse, _times(s, self.gradient))
+        r = self.scale[:, None] * (self.gradient - _times(y.mT, u))
+        p = _times(inverse.mT, sy * u - _times(y, r))
+        direction = -(r + _times(s.mT, p))[rows]
         self.direction[rows] = direction
         # The coordinates are angles, in effect, so far longer steps would wrap around.
         self.length[rows] = 1 / np.maximum(1, 4 * np.abs(direction).max(axis=1, initial=0))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -33,7 +32,7 @@ FILE_FORMAT, FILE_VERSION = "itajax-model", 1
 _CELLS_PER_SIMULATED_BATCH = 2**21
 
 
-class Model(Summarised, ABC):
+class Model(Summarised):
     """A distribution of states, with a chance of a slip (β) and of a guess (η) for each item."""
 
     kind: ClassVar[str]
@@ -42,12 +41,12 @@ class Model(Summarised, ABC):
     eta: np.ndarray
 
     @property
-    @abstractmethod
     def parameters(self) -> tuple[np.ndarray, np.ndarray]:
         """The rates (β, η, then any others), and the probabilities that must sum to 1."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def with_parameters(self, rates: np.ndarray, pi: np.ndarray) -> Self: ...
+    def with_parameters(self, rates: np.ndarray, pi: np.ndarray) -> Self:
+        raise NotImplementedError
 
     def rate_names(self) -> list[str]:
         return [f"{kind}[{item}]" for kind in ("beta", "eta") for item in self.items]
@@ -61,30 +60,34 @@ class Model(Summarised, ABC):
         return dict(zip(("beta", "eta"), rates[: 2 * len(self.items)].reshape(2, -1), strict=True))
 
     @property
-    @abstractmethod
-    def engine(self) -> Engine: ...
+    def engine(self) -> Engine:
+        raise NotImplementedError
 
-    @abstractmethod
-    def draw_states(self, rng: np.random.Generator, n: int) -> np.ndarray: ...
+    def draw_states(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        raise NotImplementedError
 
-    @abstractmethod
     def probing_states(self, rng: np.random.Generator) -> np.ndarray:
         """Give states near which, between them, every parameter shows its effect."""
+        raise NotImplementedError
 
     @property
-    @abstractmethod
     def graded_rates(self) -> np.ndarray:
         """Which rates are known to be unidentified from the structure's gradedness alone."""
+        return np.zeros(len(self.parameters[0]), bool)
 
-    @abstractmethod
+    def ridge(self, loose: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Map other values of some graded error rates to the pi or g that keep every prediction."""
+        raise NotImplementedError
+
     def _score_chunks(self, answers: np.ndarray, n_rows: int) -> dict[str, np.ndarray]:
         """Give the fields of `Scores` for the first rows of these chunks of signs."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def _stored(self) -> dict[str, Any]: ...
+    def _stored(self) -> dict[str, Any]:
+        raise NotImplementedError
 
-    @abstractmethod
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        raise NotImplementedError
 
     def score(self, data: Data) -> Scores:
         """Infer each learner's state. One learner may also be a dict from items to answers.

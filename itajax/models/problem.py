@@ -9,7 +9,7 @@ import numpy as np
 from itajax.data.patterns import Patterns
 from itajax.models.blim import BLIM
 from itajax.models.constraints import Constraints
-from itajax.models.estimation import Estimates, Estimator, Points
+from itajax.models.estimation import GAIN, Estimates, Estimator, Points
 from itajax.models.expectation import Expectation
 from itajax.models.model import Model
 
@@ -27,6 +27,7 @@ class Problem:
     constraints: Constraints
     method: str
     max_passes: int
+    gain: float = GAIN
 
     @property
     def maximises_likelihood(self) -> bool:
@@ -41,7 +42,9 @@ class Problem:
     ) -> Estimator:
         engine = cast(BLIM, self.model).nearest_engine if nearest else self.model.engine
         expectation = Expectation(engine, datasets, n_points)
-        return Estimator(expectation, self.constraints, datasets[0].n, len(datasets[0].codes))
+        return Estimator(
+            expectation, self.constraints, datasets[0].n, len(datasets[0].codes), self.gain
+        )
 
     def solve(self, datasets: Sequence[Patterns], starts: Points) -> Estimates:
         """Fit one data set from each start, or each data set from its own."""

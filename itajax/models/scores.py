@@ -35,16 +35,28 @@ class Scores(Summarised):
     outer_fringe: np.ndarray  # What can be learnt next in it
     entropy: np.ndarray  # Of the posterior over the states, in bits
     log_likelihood: np.ndarray  # Of the learner's answers
+    ready: np.ndarray | None = (
+        None  # From an SLM: the probability that each item can be learnt next
+    )
 
     @classmethod
     def joined(cls, parts: Iterable[Scores]) -> Scores:
-        first, *_ = parts = list(parts)
+        parts = iter(parts)
+        first = next(parts)
+        ids = [first.ids]
         columns = {
-            name: np.concatenate([as_numpy(getattr(part, name)) for part in parts])
-            for name, value in vars(first).items()
-            if name not in ("items", "id_name") and value is not None
+            name: v.copy("C")
+            for name, v in vars(first).items()
+            if name != "ids" and isinstance(v, np.ndarray)
         }
-        return cls(**{**vars(first), **columns})
+        for part in parts:
+            ids.append(part.ids)
+            # Growing in place never holds the scores twice, as joining them at the end would.
+            for name, column in columns.items():
+                column.resize((len(column) + len(part), *column.shape[1:]), refcheck=False)
+                column[-len(part) :] = getattr(part, name)
+        joined = None if first.ids is None else np.concatenate(list(map(as_numpy, ids)))
+        return cls(first.items, first.id_name, joined, **columns)
 
     def __len__(self) -> int:
         return len(self.state)
@@ -75,9 +87,11 @@ class Scores(Summarised):
             "entropy": self.entropy,
             "log_likelihood": self.log_likelihood,
         }
-        columns |= {
-            f"mastery_{item}": row for item, row in zip(self.items, self.mastery.T, strict=True)
-        }
+        for kind, chances in (("mastery", self.mastery), ("ready", self.ready)):
+            if chances is not None:
+                columns |= {
+                    f"{kind}_{item}": row for item, row in zip(self.items, chances.T, strict=True)
+                }
         if self.id_name is not None:
             name = f"id_{self.id_name}" if self.id_name in columns else self.id_name
             columns = {name: self.ids} | columns

@@ -1,14 +1,19 @@
 """Hamming distances between answers and states."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from itajax.data.cells import chunks_of_signs
-from itajax.data.items import Items
+from itajax.data.cells import Batch, chunks_of_signs
+from itajax.data.items import Items, match
 from itajax.data.patterns import Patterns
-from itajax.data.responses import Data
+from itajax.data.responses import Data, as_responses
+from itajax.kernels import circuits
+from itajax.kernels.answers import map_chunks
 from itajax.kernels.blim import chunk_rows, nearest_distances
+from itajax.kernels.circuits import Circuit
 from itajax.runtime.programs import on_cpu, on_device, program
 from itajax.runtime.shapes import bucket
 from itajax.runtime.threads import parallel_map
@@ -51,3 +56,25 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
     for part, of_states in parallel_map(measure, range(0, len(patterns.codes), size * n_chunks)):
         total, nearest = total + part, np.minimum(nearest, of_states)
     return Distances(float(total / patterns.n), float(nearest.mean()))
+
+
+def _by_elimination(circuit: Circuit, answers: Any, n_chunks: Any, n_classes: int) -> Any:
+    return map_chunks(
+        partial(circuits.nearest_distance, circuit, n_classes=n_classes), answers, n_chunks
+    )
+
+
+_run_by_elimination = program(_by_elimination, threaded=True, static_argnums=3)
+
+
+def distance_by_elimination(circuit: Circuit, items: Items, data: Data) -> np.ndarray:
+    responses = as_responses(data)
+    order = match(items, responses.items, "the relation", "the data")
+    size, n_classes = circuits.chunk_rows(circuit, on_cpu()), int(circuit.class_index.max()) + 1
+
+    def measure(batch: Batch) -> np.ndarray:
+        n_chunks = -(-len(batch.codes) // size)
+        answers = chunks_of_signs(batch.codes[:, order], size, bucket(n_chunks))
+        return _run_by_elimination(circuit, answers, n_chunks, n_classes)[: len(batch.codes)]
+
+    return np.concatenate([np.empty(0), *responses.map(measure)]).astype(int)

@@ -1,5 +1,7 @@
 """Listing states as rows of packed words, in time proportional to their number."""
 
+from typing import cast
+
 import numpy as np
 
 from itajax.data.rows import distinct_rows, row_flags, row_words
@@ -10,34 +12,46 @@ MAX_STATES = 1_000_000
 MAX_STATE_CELLS = 100_000_000
 
 
-def check_count(n_states: int, n_items: int) -> None:
-    if n_states > (limit := min(MAX_STATES, MAX_STATE_CELLS // n_items)):
+def most_states(n_items: int) -> int:
+    return min(MAX_STATES, MAX_STATE_CELLS // n_items)
+
+
+def check_count(n_states: float, n_items: int) -> None:
+    if n_states > most_states(n_items):
         raise TooLarge(
-            f"The structure has more than {limit:,} states, the most that are listed for "
-            f"{n_items:,} items."
+            f"The structure has more than {most_states(n_items):,} states, the most that are "
+            f"listed for {n_items:,} items."
         )
 
 
 def down_sets(relation: SurmiseRelation) -> np.ndarray:
-    """Take the classes from the bottom up, and add each to all states that are ready for it."""
-    n_items, n_classes = len(relation.items), len(relation.class_covers)
-    depth = relation.class_order.sum(axis=0)
+    n_items = len(relation.items)
+    states = order_ideals(relation.class_order, relation.class_index, most_states(n_items))
+    check_count(np.inf if states is None else len(states), n_items)
+    return cast(np.ndarray, states)
+
+
+def order_ideals(order: np.ndarray, class_index: np.ndarray, most: int) -> np.ndarray | None:
+    """List the down-sets of a strict order on classes as sets of items, unless there are too many.
+
+    The classes are taken from the bottom up, and each is added to all states that are ready for it.
+    """
+    depth = order.sum(axis=0)
     # Classes with equally many prerequisites are unrelated, so any choice of them gives a state.
-    check_count(2 ** int(np.bincount(depth).max()), n_items)
-    members = row_words(relation.class_index == np.arange(n_classes)[:, None])
-    needs = row_words(relation.class_covers.T[:, relation.class_index])
+    if 2 ** int(np.bincount(depth).max()) > most:
+        return None
+    members = row_words(class_index == np.arange(len(order))[:, None])
+    needs = row_words(order.T[:, class_index])
     states, count = np.zeros((1, members.shape[1]), np.uint64), 1
     for learnt in np.argsort(depth):
-        ready = np.ones(count, bool)
-        for word in np.flatnonzero(needs[learnt]):
-            ready &= (states[:count, word] & needs[learnt, word]) == needs[learnt, word]
-        end = count + int(np.count_nonzero(ready))
-        check_count(end, n_items)
+        ready = np.flatnonzero(((states[:count] & needs[learnt]) == needs[learnt]).all(axis=1))
+        if (end := count + len(ready)) > most:
+            return None
         if end > len(states):
             states = np.vstack([states, np.empty_like(states)])
-        states[count:end] = states[np.flatnonzero(ready)] | members[learnt]
+        states[count:end] = states[ready] | members[learnt]
         count = end
-    return row_flags(states[:count], n_items)
+    return row_flags(states[:count], len(class_index))
 
 
 def unions(sets: np.ndarray) -> np.ndarray:

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.data.items import Item, Items, in_given_order, item_names, order_if_same, positions_of
+from itajax.data.responses import Data
 from itajax.display import Summarised, counted, listing, paragraph, printable, quoted
 from itajax.errors import InputError
+from itajax.kernels.circuits import Circuit
 from itajax.output import FilePath, csv_text, write_text
+from itajax.structures.distances import distance_by_elimination
+from itajax.structures.gates import count_terms
 from itajax.structures.matrices import compose, frozen, square_matrix
 
 if TYPE_CHECKING:
@@ -102,6 +106,11 @@ class SurmiseRelation(Summarised):
         first_equivalent = np.argmax(self.matrix & self.matrix.T, axis=1)
         return frozen(np.unique(first_equivalent, return_inverse=True)[1])
 
+    @cached_property
+    def first_of_classes(self) -> np.ndarray:
+        """For each class, the position of its first item."""
+        return frozen(np.unique(self.class_index, return_index=True)[1])
+
     @property
     def classes(self) -> list[Items]:
         """The groups of items that are prerequisites of each other, single items included."""
@@ -113,7 +122,7 @@ class SurmiseRelation(Summarised):
     @cached_property
     def class_order(self) -> np.ndarray:
         """The strict partial order between the classes, as a matrix."""
-        first = np.unique(self.class_index, return_index=True)[1]
+        first = self.first_of_classes
         return frozen(self.matrix[np.ix_(first, first)] & ~np.eye(len(first), dtype=bool))
 
     @cached_property
@@ -128,6 +137,22 @@ class SurmiseRelation(Summarised):
 
     def _named(self, matrix: np.ndarray) -> list[Pair]:
         return [(self.items[i], self.items[j]) for i, j in np.argwhere(matrix).tolist()]
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        """The plan for sums over all states, as `kernels.slm_log_likelihood` takes it."""
+        from itajax.structures.elimination import plan
+
+        return plan(self.class_covers, self.class_index, self.items)
+
+    @cached_property
+    def n_states(self) -> int:
+        """The exact number of states, counted without listing them."""
+        return count_terms(self.circuit)
+
+    def distance_to_states(self, data: Data) -> np.ndarray:
+        """Count each respondent's answers that disagree with the nearest state, listing none."""
+        return distance_by_elimination(self.circuit, self.items, data)
 
     def structure(self) -> KnowledgeStructure:
         """List the states: the sets of items that hold all prerequisites of their members."""

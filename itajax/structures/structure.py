@@ -125,7 +125,8 @@ class KnowledgeStructure(Summarised):
     @property
     def is_quasi_ordinal(self) -> bool:
         """Whether the states are exactly those of `relation()`."""
-        return self._basis is not None and len(self._basis) == len(set(self.steps.class_index))
+        least_states = row_words(self.relation().matrix.T)
+        return bool(self.steps.find(least_states).min() >= 0) and self.is_space
 
     @cached_property
     def is_well_graded(self) -> bool:

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from typer.testing import CliRunner
 
@@ -5,7 +8,7 @@ from itajax.cli import app
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path, tmp_path_factory, monkeypatch):
     """Run a command in an empty folder, and check its exit status."""
     monkeypatch.chdir(tmp_path)
 
@@ -14,4 +17,9 @@ def run(tmp_path, monkeypatch):
         assert result.exit_code == status, result.output
         return result
 
+    # For commands in processes of their own
+    run.environment = os.environ | {
+        "XDG_CACHE_HOME": str(tmp_path_factory.getbasetemp()),
+        "PYTHONPATH": str(Path(__file__).parents[2]),
+    }
     return run

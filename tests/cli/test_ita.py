@@ -73,3 +73,15 @@ def test_libraries_load_only_when_needed(tmp_path):
     arrays = "import itajax; itajax.ita([[1, 0], [1, 1]]).summary()"
     assert not {"pandas", "pyarrow"} & imported_by("-c", arrays, cache=tmp_path)
     assert (tmp_path / "itajax").stat().st_mode & 0o777 == 0o700
+
+
+def test_iita_with_a_bootstrap(run):
+    result = itajax.iita(itajax.read_responses(EXAMPLE), "corrected")
+    arguments = "iita", EXAMPLE, "--method", "corrected", "--bootstrap", 20
+    text = run(*arguments, "--details", "--out", "r.csv").stdout
+    assert text.startswith(result.summary())
+    assert "Stability in 20 bootstrap replicates" in text
+    assert itajax.read_relation("r.csv") == result.relation
+    found = json.loads(run(*arguments, "--json").stdout)
+    assert (found["diff"], found["stability"]["replicates"]) == (result.diff, 20)
+    assert "ca_interval" in run("ita", EXAMPLE, "--bootstrap", 5, "--json").stdout

@@ -128,3 +128,27 @@ def test_refusals(data, options, message):
 def test_tracers_are_sent_to_the_kernels():
     with pytest.raises(InputError, match=r"itajax\.kernels"):
         jax.jit(lambda data: contingency(data).a)(COMPLETE)
+
+
+def test_distinct_ids_are_preferred_to_repeating_ones():
+    table = pd.DataFrame({"class_id": list("AAB"), "student_id": list("xyz"), "a": 1})
+    assert Responses(table).ids.tolist() == list("xyz")
+    by_index = Responses(table.set_index("student_id"))
+    assert (by_index.ids.tolist(), by_index.labels) == (list("xyz"), ("class_id",))
+
+
+def test_long_integer_ids_with_gaps_stay_exact():
+    ids = [2**60 + 1, 2**60 + 2, None]
+    assert Responses(pa.table({"id": ids, "a": [1, 0, 1]})).ids.tolist() == ids
+
+
+def test_a_series_of_weights_must_line_up():
+    table = pd.DataFrame({"a": [1, 0]}, index=["x", "y"])
+    assert Responses(table, weights=pd.Series({"x": 1, "y": 9})).weights.tolist() == [1, 9]
+    with pytest.raises(InputError, match="same index"):
+        Responses(table, weights=pd.Series({"y": 9, "x": 1}))
+
+
+def test_a_column_has_one_role():
+    with pytest.raises(InputError, match='"c" cannot be an item and something else'):
+        Responses(frame(COMPLETE), items=NAMES, weights="c")

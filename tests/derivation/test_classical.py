@@ -175,3 +175,25 @@ def test_chess_gives_the_published_structure(reference):
     states = pd.read_csv(reference / "chess.dst1.states.csv").to_numpy(float)
     assert (result.level, round(result.ca, 4)) == (6, 0.9529)
     np.testing.assert_array_equal(result.relation.matrix, naive.tables(states)[2] == 0)
+
+
+def test_selection_by_distance():
+    data = answers(150, 6)
+    result = itajax.ita(data, select="distance")
+    levels = result.to_frame()["level"]
+    totals = [result.relation_at(level).structure().distances(data).total for level in levels]
+    assert result.level == levels.iloc[np.argmin(totals)]
+    assert "least fit + complexity" in result.summary()
+    json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_reference_distances(reference):
+    for name, expected in json.loads((reference / "expected_ita.json").read_text()).items():
+        wanted = pd.DataFrame(expected["transitive_levels"])
+        if "fit" in wanted:
+            found = itajax.ita(
+                itajax.read_responses(reference / name), select="distance"
+            ).to_frame()
+            known = wanted["fit"].notna().to_numpy()
+            for column in ("n_states", "fit", "complexity"):
+                np.testing.assert_allclose(found[column][known], wanted[column][known], atol=1e-10)

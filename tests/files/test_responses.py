@@ -102,6 +102,11 @@ def test_a_fault_in_parquet_is_found_in_its_row(tmp_path, small_chunks):
         ("a,a\n1,0\n", 'more than one column is named "a"'),
         ("1,0,1\n1,1,1\n", "must name the items"),
         ('a,b,note\n1,0,"x\n1,1,y\n', "line 2: a quote is not closed"),
+        ('a,b,note\n1,0,"x\n1,1,y\n0,0,"z\n', "line 2: a quote is not closed"),
+        ("1,0,9\n0,1,1\n", "must name the items"),
+        ("s1,A,1,0\ns2,B,0,1\n", "must name the items"),
+        ("freq,a,b\n" + "".join(f"{10 + k},1,0\n" for k in range(16)), "weights='freq'"),
+        ("student,item,correct,hint\ns1,a,1,0\ns1,b,0,1\n", "a row for each respondent"),
         ("a,b\nyes,no\nyes,no\n", "no column holds answers"),
         ("a,,b\n1,0,1\n1,0,1\n", "column 2 has values but no name"),
         ("a,b\n1,0\n\xe4,1\n".encode("latin-1"), "line 3: this is not UTF-8"),
@@ -120,3 +125,9 @@ def test_unreadable_files(read, tmp_path):
         read(b"PAR1 cut short", "answers.parquet")
     with pytest.raises(InputError, match="Cannot read"):
         read(gzip.compress(CLEAN.encode() * 50)[:-12], "answers.csv.gz")
+
+
+def test_ids_that_pandas_stores_as_a_range(tmp_path, small_chunks):
+    index = pd.RangeIndex(100, 140, name="student")
+    pd.DataFrame({"a": 1, "b": 0}, index).to_parquet(tmp_path / "answers.parquet")
+    assert read_responses(tmp_path / "answers.parquet").ids.tolist() == list(index)

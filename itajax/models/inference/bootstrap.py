@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from itajax.data.cells import MISSING, Batch
 from itajax.data.patterns import Patterns
-from itajax.errors import InputError, whole_number
+from itajax.errors import whole_number
 from itajax.models.estimation import Estimates, Points
 from itajax.runtime import progress
 
 if TYPE_CHECKING:
     from itajax.models.fit import Fit
 
-_MOST_AT_ONCE = 512
+# Far below the noise between replicates, and a fifth quicker than the tolerance of the fit itself
+_GAIN = 1e-5
+_MOST_AT_ONCE = 1024
 _BYTES_AT_ONCE = 2**27
 _CELLS_PER_DRAW = 2**22
 
@@ -28,17 +32,13 @@ def refit(fit: Fit, datasets: Sequence[Patterns]) -> Estimates:
     point = fit.problem.point_of(fit.model)[np.zeros(len(datasets), int)]
     start = Points(0.02 + 0.96 * point.groups, 0.9 * point.pi + 0.1 / max(point.pi.shape[1], 1))
     with progress.muted():
-        return fit.problem.solve(datasets, start)
+        return replace(fit.problem, gain=_GAIN).solve(datasets, start)
 
 
 def replicates_of(fit: Fit, draw: Draw, replicates: int, seed: int) -> Iterator[list[Patterns]]:
     """Yield batches of drawn data sets. Each depends only on the seed and its own number."""
     replicates, seed = whole_number("replicates", replicates, 2), whole_number("seed", seed, 0)
-    if fit.n < len(fit.patterns.codes):
-        raise InputError(
-            "The weights average below 1, so the size of the sample is unknown. Scale them to sum "
-            "to the number of respondents."
-        )
+    fit.patterns.check_sample_size()
     # The answers, and the optimiser's memory
     size = 2 * fit.patterns.codes.size + 500 * fit.n_parameters
     n_batches = -(-replicates // max(1, min(_MOST_AT_ONCE, _BYTES_AT_ONCE // size)))
@@ -52,13 +52,11 @@ def resampled_estimates(fit: Fit, replicates: int, seed: int) -> np.ndarray:
     patterns = fit.patterns
 
     def draw(rng: np.random.Generator) -> Patterns:
-        counts = rng.multinomial(round(fit.n), patterns.weights / fit.n)
-        return Patterns(
-            patterns.items, patterns.codes[counts > 0], counts[counts > 0].astype(float)
-        )
+        counts = patterns.resampled_weights(rng)
+        return Patterns(patterns.items, patterns.codes[counts > 0], counts[counts > 0])
 
-    found = (refit(fit, batch).points for batch in replicates_of(fit, draw, replicates, seed))
-    return np.vstack([np.hstack([points.groups, points.pi]) for points in found])
+    found = map(partial(refit, fit), replicates_of(fit, draw, replicates, seed))
+    return np.vstack([np.hstack([each.points.groups, each.points.pi]) for each in found])
 
 
 def simulated_replicates(fit: Fit, replicates: int, seed: int) -> Iterator[list[Patterns]]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT
+from itajax.data.patterns import Patterns
 from itajax.data.responses import Responses
 from itajax.display import Summarised, counted, paragraph
 from itajax.errors import on_command_line
@@ -57,13 +58,14 @@ class GoodnessOfFit(Summarised):
 
 
 def goodness_of_fit(fit: Fit, replicates: int, seed: int) -> GoodnessOfFit:
-    drawn, n_unconverged = [], 0
-    for datasets in bootstrap.simulated_replicates(fit, replicates, seed) if replicates else ():
+    def refit(datasets: list[Patterns]) -> tuple[np.ndarray, np.ndarray]:
         found = bootstrap.refit(fit, datasets)
         saturated = [dataset.saturated_log_likelihood() for dataset in datasets]
-        drawn += list(2 * (saturated - found.log_likelihood))
-        n_unconverged += int(np.count_nonzero(~found.converged))
-    g2s = np.array(drawn)
+        return 2 * (saturated - found.log_likelihood), found.converged
+
+    batches = bootstrap.simulated_replicates(fit, replicates, seed) if replicates else ()
+    g2s, converged = np.hstack([np.empty((2, 0)), *map(refit, batches)])
+    n_unconverged = int(np.count_nonzero(converged == 0))
     p_value = bootstrap.p_value(fit.g2, g2s) if replicates else None
     return GoodnessOfFit(fit.g2, p_value, g2s, n_unconverged, *_chi_square(fit))
 

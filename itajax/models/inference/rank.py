@@ -85,9 +85,10 @@ class Identifiability(Summarised):
                 f"around {self.tolerance:.0e}, so some parameters are barely identified, if at all."
             )
         if not self.identifiable:
-            states = counted(len(self.unidentified_states), "state")
+            states = len(self.unidentified_states)
+            rest = f"; and pi of {counted(states, 'state')}" if states else ""
             lines += [
-                f"Unidentified: {listing(self.unidentified) or 'no rate'}; and pi of {states}.",
+                f"Unidentified: {listing(self.unidentified) or 'no rate'}{rest}.",
                 f"Gradedness explains: {listing(self.explained_by_gradedness) or 'none of them'}.",
                 f"Fixing these would identify the rest: {listing(self.to_fix)}.",
             ]

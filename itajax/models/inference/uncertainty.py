@@ -28,6 +28,7 @@ def parameter_columns(
         raise InputError(f"{option('level')} must lie between 0 and 1, such as 0.95, not {level}.")
     if method not in ("information", "bootstrap"):
         raise InputError(f'The method must be "information" or "bootstrap", not {method!r}.')
+    fit.patterns.check_sample_size()
     rules = fit.problem.constraints
     point = fit.problem.point_of(fit.model)
     estimate = np.r_[point.groups[0], point.pi[0]]

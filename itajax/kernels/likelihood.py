@@ -1,0 +1,56 @@
+"""A model's expected counts as a log-likelihood that JAX can transform."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from itajax.kernels.answers import chunked, safe_log, signs
+
+
+def summed_log_likelihood(
+    expected_counts: Callable[..., Any], cells: Callable[..., Any]
+) -> Callable[..., jax.Array]:
+    """`cells` gives, from the three parameters, the probabilities that the counts belong to."""
+
+    @jax.custom_jvp
+    def log_likelihood(*arguments: Any) -> jax.Array:
+        return (expected_counts(*arguments)[0] * arguments[-1]).sum()
+
+    @log_likelihood.defjvp
+    def fisher_identity(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+        """The gradient is that of the complete data's log-likelihood, at the expected counts."""
+        rows, counts = expected_counts(*primals)
+
+        def complete(*parameters: jax.Array) -> jax.Array:
+            return (jnp.concatenate(counts) * safe_log(jnp.concatenate(cells(*parameters)))).sum()
+
+        _, slope = jax.jvp(complete, primals[:3], tangents[:3])
+        return (rows * primals[-1]).sum(), slope + (rows * tangents[-1]).sum()
+
+    return log_likelihood
+
+
+def total_log_likelihood(
+    summed: Callable[..., jax.Array],
+    beta: Any,
+    eta: Any,
+    prior: Any,
+    structure: Any,
+    responses: Any,
+    weights: Any,
+    chunk_rows: int,
+) -> jax.Array:
+    """Bring a user's arguments to one precision, and the responses into chunks."""
+    dtype = jnp.result_type(*map(jnp.asarray, (beta, eta, prior)), 0.0)
+    n_rows, n_items = jnp.shape(responses)
+    size = min(max(n_rows, 1), chunk_rows)
+    return summed(
+        jnp.broadcast_to(jnp.asarray(beta, dtype), (n_items,)),
+        jnp.broadcast_to(jnp.asarray(eta, dtype), (n_items,)),
+        jnp.asarray(prior, dtype),
+        structure,
+        chunked(signs(responses), size),
+        chunked(jnp.asarray(jnp.ones(n_rows) if weights is None else weights, dtype), size),
+    )

@@ -1,0 +1,112 @@
+"""The simple learning model on a relation: a Bayesian network on its Hasse diagram."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from itajax.kernels import circuits
+from itajax.kernels.answers import by_answer, evidence, safe_log, sum_over_chunks
+from itajax.kernels.circuits import BLOCKED, MASTERED, READY, Circuit
+from itajax.kernels.likelihood import summed_log_likelihood, total_log_likelihood
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Float, Int
+
+
+class Counts(NamedTuple):
+    """Expected counts given the answers. Each is a probability times the gradient at it."""
+
+    slips: Float[Array, " item"]
+    solves: Float[Array, " item"]
+    guesses: Float[Array, " item"]
+    fails: Float[Array, " item"]
+    learnt: Float[Array, " class"]
+    only_ready: Float[Array, " class"]
+
+
+class Posterior(NamedTuple):
+    state: Bool[Array, "item row"]
+    outer_fringe: Bool[Array, "item row"]
+    probability: Float[Array, " row"]
+    mastery: Float[Array, "item row"]
+    ready: Float[Array, "item row"]
+    entropy: Float[Array, " row"]
+    log_likelihood: Float[Array, " row"]
+
+
+def _log_inputs(
+    beta: Array, eta: Array, g: Array, circuit: Circuit, answers: Array
+) -> tuple[Array, Array]:
+    given = evidence(beta, eta, answers)
+    mastered = circuits.by_class(circuit, len(g), given.gain) + safe_log(g)[:, None]
+    ready = jnp.broadcast_to(safe_log(1 - g)[:, None], mastered.shape)
+    return jnp.stack([mastered, ready, jnp.zeros_like(mastered)]), given.base
+
+
+def expected_counts(
+    beta: Float[Array, " item"],
+    eta: Float[Array, " item"],
+    g: Float[Array, " class"],
+    circuit: Circuit,
+    answers: Int[Array, "chunk item row"],
+    weights: Float[Array, "chunk row"],
+    n_chunks: Int[Array, ""] | None = None,
+) -> tuple[Float[Array, "chunk row"], Counts]:
+    """Give each row's log-likelihood and the counts, in one pass over the first `n_chunks`."""
+
+    def count_chunk(answers: Array, weights: Array) -> tuple[Array, Counts]:
+        inputs, base = _log_inputs(beta, eta, g, circuit, answers)
+        log_total, flows = circuits.log_sum(circuit, inputs)
+        has, lacks = (
+            x[circuit.class_index] for x in (flows[MASTERED], flows[READY] + flows[BLOCKED])
+        )
+        learnt, only_ready = jnp.matmul(flows[:BLOCKED], weights, precision="highest")
+        return log_total + base, Counts(
+            *by_answer(answers, has, lacks, weights), learnt, only_ready
+        )
+
+    return sum_over_chunks(count_chunk, answers, weights, n_chunks)
+
+
+def posterior(
+    beta: Float[Array, " item"],
+    eta: Float[Array, " item"],
+    g: Float[Array, " class"],
+    circuit: Circuit,
+    answers: Int[Array, "item row"],
+) -> Posterior:
+    inputs, base = _log_inputs(beta, eta, g, circuit, answers)
+    log_total, flows = circuits.log_sum(circuit, inputs)
+    log_best, best = circuits.evaluate(circuits.LOG_MAX, circuit, inputs)
+    entropy = log_total - (flows[:BLOCKED] * inputs[:BLOCKED]).sum((0, 1))
+    return Posterior(
+        best[MASTERED, circuit.class_index] > 0,
+        best[READY, circuit.class_index] > 0,
+        jnp.minimum(jnp.exp(log_best - log_total), 1),
+        jnp.minimum(flows[MASTERED, circuit.class_index], 1),
+        jnp.minimum(flows[READY, circuit.class_index], 1),
+        jnp.maximum(entropy, 0) / jnp.log(2),
+        log_total + base,
+    )
+
+
+_log_likelihood = summed_log_likelihood(
+    expected_counts, lambda beta, eta, g: (beta, 1 - beta, eta, 1 - eta, g, 1 - g)
+)
+
+
+def slm_log_likelihood(
+    beta: Float[Array, " item"],
+    eta: Float[Array, " item"],
+    g: Float[Array, " class"],
+    circuit: Circuit,
+    responses: Float[Array, "row item"],
+    weights: Float[Array, " row"] | None = None,
+) -> Float[Array, ""]:
+    """Like `blim_log_likelihood`. `circuit` is a relation's, and `g` follows its `classes`."""
+    size = circuits.chunk_rows(circuit, jax.default_backend() == "cpu")
+    circuit = jax.tree.map(jnp.asarray, circuit)
+    return total_log_likelihood(_log_likelihood, beta, eta, g, circuit, responses, weights, size)
