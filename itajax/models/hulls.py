@@ -21,9 +21,27 @@ def _null_vector(matrix: np.ndarray) -> np.ndarray | None:
 
 
 def _nnls(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
-    from scipy.optimize import nnls
+    """Minimise |matrix @ x - target| over x ≥ 0, by Lawson and Hanson's active sets.
 
-    return nnls(matrix, target, maxiter=30 * max(matrix.shape))[0]
+    SciPy's solvers can stop at a wrong answer where columns depend on each other, as these do. Here
+    a column enters only if it clearly helps, which a dependent one never does.
+    """
+    x, used = np.zeros(matrix.shape[1]), np.zeros(matrix.shape[1], bool)
+    while (gains := (target - matrix[:, used] @ x[used]) @ matrix * ~used).max() > 1e-13:
+        used[gains.argmax()], before = True, x.copy()
+        while True:
+            best = np.linalg.lstsq(matrix[:, used], target)[0]
+            if np.all(best > 0):
+                break
+            # Go towards it until a weight reaches 0, and let that column go.
+            room = np.where(best > 0, np.inf, x[used] / np.maximum(x[used] - best, 1e-300))
+            x[used] += room.min() * (best - x[used])
+            leaving = np.flatnonzero(used)[room.argmin()]
+            x[leaving], used[leaving] = 0, False
+        x[used] = best
+        if np.array_equal(x > 0, before > 0):  # The gain was rounding.
+            break
+    return x
 
 
 class ListedHull:

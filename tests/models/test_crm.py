@@ -115,3 +115,13 @@ def test_the_rates_are_differentiable():
     states = model.structure.states.astype(float)
     slope = jax.jacobian(itajax.kernels.correct_rates, 2)(model.beta, model.eta, model.pi, states)
     np.testing.assert_allclose(slope, (states * (1 - model.beta - model.eta)).T, rtol=1e-6)
+
+
+def test_projection_where_the_constraints_depend_on_each_other():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        slope, rates = rng.uniform(0.5, 1, 3), rng.random(3)
+        crm = CRM(SurmiseRelation(np.ones((3, 3))), beta=1 - slope)
+        np.testing.assert_allclose(
+            crm.nearest(rates), slope * min(1, rates @ slope / (slope @ slope))
+        )

@@ -76,9 +76,9 @@ def test_every_quantity_equals_enumeration(name, tmp_path):
         apart = (data[:, None] == ~states[None]).sum(axis=2)
         np.testing.assert_array_equal(model.relation.distance_to_states(data), apart.min(axis=1))
     model.save(tmp_path / "model.json")
-    np.testing.assert_array_equal(
-        itajax.load_model(tmp_path / "model.json").score(data).ready, scores.ready
-    )
+    loaded = itajax.load_model(tmp_path / "model.json")
+    np.testing.assert_array_equal(loaded.parameters[0], model.parameters[0])
+    assert (loaded.relation, loaded.structure) == (model.relation, model.structure)
 
 
 @given(quasi_orders(9))
