@@ -4,9 +4,16 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import blim, classical, harness, inductive, inference, slm
+from benchmarks import blim, classical, harness, inductive, inference, slm, workflow
 
-CASES = [*classical.CASES, *inductive.CASES, *blim.CASES, *inference.CASES, *slm.CASES]
+CASES = [
+    *classical.CASES,
+    *inductive.CASES,
+    *blim.CASES,
+    *inference.CASES,
+    *slm.CASES,
+    *workflow.CASES,
+]
 
 
 def main(words: list[str]) -> int:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from itajax import kernels as kernels
+    from itajax.analysis.result import Analysis as Analysis
+    from itajax.analysis.workflow import analyze as analyze
     from itajax.data.responses import Responses as Responses
     from itajax.derivation.agreement import ca as ca
     from itajax.derivation.agreement import ca_decomposition as ca_decomposition
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from itajax.files.responses import read_responses as read_responses
     from itajax.files.structures import read_relation as read_relation
     from itajax.files.structures import read_structure as read_structure
+    from itajax.files.text_formats import write as write
     from itajax.models.blim import BLIM as BLIM
     from itajax.models.crm import CRM as CRM
     from itajax.models.fit import Fit as Fit
@@ -33,11 +36,17 @@ if TYPE_CHECKING:
     from itajax.models.inference.identifiability import identifiability as identifiability
     from itajax.models.scores import Scores as Scores
     from itajax.models.slm import SLM as SLM
+    from itajax.report.pictures import draw as draw
+    from itajax.report.plots import plot_comparison as plot_comparison
+    from itajax.report.plots import plot_levels as plot_levels
+    from itajax.report.plots import plot_rates as plot_rates
+    from itajax.report.plots import plot_readiness as plot_readiness
     from itajax.structures.relation import SurmiseRelation as SurmiseRelation
     from itajax.structures.structure import KnowledgeStructure as KnowledgeStructure
 
 # Names load on first use, so that `itajax --help` needs no JAX and arrays need no file readers.
 _HOMES = {
+    "Analysis": "analysis.result",
     "BLIM": "models.blim",
     "CRM": "models.crm",
     "Fit": "models.fit",
@@ -50,6 +59,7 @@ _HOMES = {
     "Scores": "models.scores",
     "SurmiseRelation": "structures.relation",
     "Tables": "derivation.tables",
+    "analyze": "analysis.workflow",
     "ca": "derivation.agreement",
     "ca_decomposition": "derivation.agreement",
     "compare_models": "models.inference.comparison",
@@ -57,6 +67,7 @@ _HOMES = {
     "diff": "derivation.diff",
     "diff_error": "derivation.diff",
     "diff_test": "derivation.diff",
+    "draw": "report.pictures",
     "fit_blim": "models.fitting",
     "fit_slm": "models.fitting",
     "identifiability": "models.inference.identifiability",
@@ -64,10 +75,15 @@ _HOMES = {
     "ita": "derivation.classical",
     "likelihood_ratio_test": "models.inference.comparison",
     "load_model": "files.models",
+    "plot_comparison": "report.plots",
+    "plot_levels": "report.plots",
+    "plot_rates": "report.plots",
+    "plot_readiness": "report.plots",
     "read_relation": "files.structures",
     "read_responses": "files.responses",
     "read_structure": "files.structures",
     "stability": "derivation.stability",
+    "write": "files.text_formats",
 }
 __all__ = list(_HOMES)
 

@@ -24,3 +24,14 @@ def test_the_code_of_each_page_runs(page, tmp_path, monkeypatch, capsys):
 def test_the_example_file_is_what_its_script_makes():
     simulate = runpy.run_path(ROOT / "examples" / "make_arithmetic.py")["simulate"]
     assert simulate().to_csv() == (ROOT / "examples" / "arithmetic.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["workflow", "batch_scoring", "own_gradient_loop"])
+def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
+    if name == "workflow":
+        pytest.importorskip("pygraphviz")
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
+    printed = capsys.readouterr().out
+    assert printed
+    assert "nan" not in printed

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from itajax.cli.analyze import analyze
 from itajax.cli.check import check
 from itajax.cli.fit import fit
 from itajax.cli.ita import iita, ita
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (ita, iita, fit, score, check, simulate):
+for command in (analyze, ita, iita, fit, score, check, simulate):
     app.command()(command)
 
 

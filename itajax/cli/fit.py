@@ -8,10 +8,13 @@ import typer
 from itajax.cli import options
 from itajax.cli.console import command, show
 from itajax.cli.constraints import Fixed, Prior, Tied, parse_constraints
+from itajax.cli.reading import Reader, reads_answers
 from itajax.errors import InputError
 
 
+@reads_answers
 def fit(
+    read: Reader,
     answers: options.Answers,
     structure: options.Structure,
     kind: options.Kind = "states",
@@ -44,11 +47,6 @@ def fit(
     ] = None,
     g_prior: Prior = None,
     as_json: options.Json = False,
-    items: options.Items = None,
-    ignore: options.Ignore = None,
-    ids: options.Ids = None,
-    weights: options.Weights = None,
-    missing: options.Missing = None,
 ) -> None:
     """Fit the error rates and the probabilities of a structure's states."""
     with command():
@@ -62,7 +60,7 @@ def fit(
 
         settings = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
         settings |= {"beta_prior": beta_prior, "eta_prior": eta_prior}
-        data = options.read_answers(answers, items, ignore, ids, weights, missing)
+        data = read(answers)
         given = read_as_given(structure, kind)
         settings |= {"method": method, "starts": starts, "seed": seed, "max_passes": max_passes}
         if model == "slm":

@@ -7,10 +7,13 @@ import typer
 
 from itajax.cli import options
 from itajax.cli.console import Findings, command, show
+from itajax.cli.reading import Reader, reads_answers
 from itajax.errors import InputError
 
 
+@reads_answers
 def ita(
+    read: Reader,
     answers: options.Answers,
     min_consistent: Annotated[
         float | None,
@@ -35,18 +38,13 @@ def ita(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     min_overlap: options.MinOverlap = None,
-    items: options.Items = None,
-    ignore: options.Ignore = None,
-    ids: options.Ids = None,
-    weights: options.Weights = None,
-    missing: options.Missing = None,
 ) -> None:
     """Find prerequisites by classical item tree analysis."""
     with command():
         options.check_outputs([out, dot], [answers])
         from itajax.derivation import classical
 
-        data = options.read_answers(answers, items, ignore, ids, weights, missing)
+        data = read(answers)
         result = classical.ita(
             data, min_consistent, level=level, select=select, min_overlap=min_overlap
         )
@@ -62,7 +60,9 @@ def ita(
         _finish(result, stable, details, out, dot, as_json)
 
 
+@reads_answers
 def iita(
+    read: Reader,
     answers: options.Answers,
     method: Annotated[
         Literal["minimized", "corrected", "original"],
@@ -75,11 +75,6 @@ def iita(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     min_overlap: options.MinOverlap = None,
-    items: options.Items = None,
-    ignore: options.Ignore = None,
-    ids: options.Ids = None,
-    weights: options.Weights = None,
-    missing: options.Missing = None,
 ) -> None:
     """Find prerequisites by inductive item tree analysis."""
     with command():
@@ -87,7 +82,7 @@ def iita(
         from itajax.derivation import inductive
         from itajax.derivation.stability import stability
 
-        data = options.read_answers(answers, items, ignore, ids, weights, missing)
+        data = read(answers)
         result = inductive.iita(data, method, min_overlap=min_overlap)
         stable = (
             stability(data, method, bootstrap, seed, min_overlap=min_overlap) if bootstrap else None

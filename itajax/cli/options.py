@@ -1,20 +1,17 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from itajax.errors import InputError
 
-if TYPE_CHECKING:
-    from itajax.data.responses import Responses
-
 Answers = Annotated[
     Path,
     typer.Argument(
         metavar="ANSWERS",
-        help="A CSV or Parquet file: a row for each respondent, a column of 0 and 1 for each item.",
+        help="A table of right (1) and wrong (0) answers: CSV, Parquet, Excel, SPSS, KST or SRBT.",
     ),
 ]
 Structure = Annotated[
@@ -39,22 +36,6 @@ Stability = Annotated[
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="The seed of the random numbers.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Items = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="Use only this column as an item. Repeat for each."),
-]
-Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")
-]
-Ids = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of IDs.")]
-Weights = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN", help="The column that says how many respondents a row is."),
-]
-Missing = Annotated[
-    list[str] | None,
-    typer.Option(metavar="VALUE", help="A value that stands for no answer. Repeatable."),
-]
 MinOverlap = Annotated[
     float | None,
     typer.Option(
@@ -62,21 +43,6 @@ MinOverlap = Annotated[
         help="Judge a pair only if N respondents answered both items. Default: 30, or half of all.",
     ),
 ]
-
-
-def read_answers(
-    path: Path, items: Items, ignore: Ignore, ids: Ids, weights: Weights, missing: Missing
-) -> "Responses":
-    from itajax.files.responses import read_responses
-
-    return read_responses(
-        path,
-        items=items or None,
-        ignore=ignore or (),
-        ids=ids,
-        weights=weights,
-        missing=missing or (),
-    )
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:

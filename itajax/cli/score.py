@@ -1,6 +1,5 @@
 """`itajax score` and `itajax simulate`"""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +7,7 @@ import typer
 
 from itajax.cli import options
 from itajax.cli.console import Findings, command, show
+from itajax.cli.reading import Reader, reads_answers
 from itajax.display import counted
 from itajax.errors import whole_number
 
@@ -17,37 +17,24 @@ ModelFile = Annotated[
 Table = Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .parquet file to write.")]
 
 
+@reads_answers
 def score(
+    read: Reader,
     answers: options.Answers,
     model: ModelFile,
     out: Table,
     as_json: options.Json = False,
-    items: options.Items = None,
-    ignore: options.Ignore = None,
-    ids: options.Ids = None,
-    missing: options.Missing = None,
 ) -> None:
     """Infer each learner's state, and what they can learn next."""
     with command():
         options.check_outputs([out], [answers, model])
         from itajax.files.models import load_model
-        from itajax.files.writing import TableWriter
-        from itajax.models.scores import ScoreTotals
+        from itajax.files.writing import write_scores
 
-        writer, totals = TableWriter(out), list[ScoreTotals]()
-        data = options.read_answers(answers, items, ignore, ids, None, missing)
-        batches = load_model(model).map_scores(
-            lambda scores, _: (ScoreTotals.of(scores), writer.encode(scores.to_arrow())), data
-        )
-
-        def tables() -> Iterator[Any]:
-            for more, table in batches:
-                totals[:] = [sum(totals, more)]
-                yield table
-
-        writer.write(tables())
-        text = "\n".join([*data.columns.lines(), totals[0].summary()])
-        show(Findings(text, totals[0].to_dict() | data.columns._asdict()), as_json)
+        data = read(answers)
+        totals = write_scores(load_model(model), data, out)
+        text = "\n".join([*data.columns.lines(), totals.summary()])
+        show(Findings(text, totals.to_dict() | data.columns._asdict()), as_json)
 
 
 def simulate(

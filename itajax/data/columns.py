@@ -19,10 +19,13 @@ from itajax.errors import InputError, option
 
 _ID_NAME = re.compile(r"(?i:|unnamed: 0|__index_level_0__|(.*[ _.-])?id)|.*[a-z]I[Dd]")
 _PERSON_NAME = re.compile(
-    r"(student|learner|pupil|respondent|participant|person|subject|user|case|index|row)s?(id)?",
+    r"(student|learner|pupil|respondent|participant|person|subject|user|case|index|row)"
+    r"s?[ _.-]?(id|name|code)?",
     re.I,
 )
 _ITEM_NAME = re.compile(r"(item|question|problem|task|exercise)[ _.-]?(id|name)?", re.I)
+_WEIGHT_NAME = re.compile(r"weights?|freq(uency)?", re.I)
+_TOTAL = re.compile(r"(grand )?total|sum|mean|average", re.I)
 _COUNT_NAME = re.compile(r"freq|count|weight|^(n|w|wt|num)(?![a-z])", re.I)
 # With fewer rows, distinct whole numbers could as well be an item's mistyped answers.
 _ROWS_TO_TELL_AN_ID = 12
@@ -42,7 +45,16 @@ class Roles:
 class Columns:
     """The role of each column, settled on a table's first rows."""
 
-    def __init__(self, head: pa.RecordBatch, roles: Roles, codebook: Codebook, origin: str) -> None:
+    def __init__(
+        self,
+        head: pa.RecordBatch,
+        roles: Roles,
+        codebook: Codebook,
+        origin: str,
+        drop_blank_rows: bool = False,
+    ) -> None:
+        """Blank rows, which spreadsheets save as separators alone, have no ID and no weight."""
+        self._drops_blank_rows = drop_blank_rows
         self._names: list[str] = head.schema.names
         self._codebook = codebook
         self._origin = origin
@@ -61,11 +73,18 @@ class Columns:
             name = quoted(self._names[min(clash)])  # type: ignore[type-var]
             raise InputError(f"{origin}: column {name} cannot be an item and something else too.")
         head = head.slice(0, SAMPLE_ROWS)
+        if roles.items is None and (long := long_item_column(head, roles, codebook)) is not None:
+            raise InputError(
+                f"{origin}: column {quoted(self._names[long])} suggests a row for each "
+                "answer. Pivot "
+                f"it to a row for each respondent, or pass {option('ignore', [self._names[long]])}."
+            )
         for index in range(len(self._names)):
             if index not in taken and not (roles.items is not None and index in self._items):
                 self._settle(index, head.column(index), open_to_items=roles.items is None)
         self.items = tuple(self._names[index] for index in self._items)
         self.id_name = None if self._id is None else self._names[self._id].strip("_") or "id"
+        self.weight_name = None if self._weight is None else self._names[self._weight]
         self.labels = tuple(filter(None, (self._names[index] for index in self._labels)))
         if not self.items:
             raise InputError(
@@ -73,25 +92,16 @@ class Columns:
                 f"{listing(map(quoted, self._names))}."
             )
 
-    def _find(self, names: Sequence[object]) -> list[int]:
-        asked = as_names(names)
-        position = {name: index for index, name in enumerate(self._names)}
-        if absent := [name for name in asked if name not in position]:
-            raise InputError(
-                f"{self._origin}: no column is named {listing(map(quoted, absent))}. "
-                f"The columns are {listing(self._names)}."
-            )
-        return [position[name] for name in asked]
+    def _find(self, names: object) -> list[int]:
+        return find_columns(names, self._names, self._origin)
 
     def _settle(self, index: int, column: pa.Array, open_to_items: bool) -> None:
         name = self._names[index]
         kind = _kind(name, column, column_codes(column, self._codebook), is_first=index == 0)
-        if open_to_items and kind != "item" and _ITEM_NAME.fullmatch(name):
-            raise InputError(
-                f"{self._origin}: column {quoted(name)} suggests a row for each answer, but the "
-                "table must have a row for each respondent and a column for each item. If it does, "
-                f"pass {option('ignore', [name])}."
-            )
+        if open_to_items and self._weight is None and kind == "weight":
+            self._weight = index
+            return
+        kind = "item" if kind == "weight" else kind
         if kind == "id" and self.id_repeats:  # A class or a school, it turns out
             self._labels.append(self._id)  # type: ignore[arg-type]
             self._id = None
@@ -126,6 +136,17 @@ class Columns:
                     f"that began without any. If it is no item, pass {option('ignore', [name])}; "
                     f"if it is one, name its other values with {option('missing')}."
                 )
+        marks = [table.column(index) for index in (self._id, self._weight) if index is not None]
+        if highest == cells.MISSING and marks and self._drops_blank_rows:
+            empty = np.flatnonzero(codes.min(axis=1) == cells.MISSING)
+            blank = (
+                empty[np.all([_is_blank(mark.take(empty)) for mark in marks], axis=0)]
+                if len(empty)
+                else empty
+            )
+            if len(blank):
+                kept = np.delete(np.arange(len(codes)), blank)
+                return self.decode(table.take(kept), lambda row: locate(kept[row]))
         weights = None
         if self._weight is not None:
             name = self._names[self._weight]
@@ -137,21 +158,78 @@ class Columns:
         return Batch(codes, highest < cells.MISSING, weights, ids)
 
     def _invalid(self, table: pa.RecordBatch, codes: np.ndarray, locate: Locate) -> InputError:
+        """Name the first fault, and the options that would settle all of this batch's."""
         row, item = cells.first_invalid(codes)
-        name, advice = self.items[item], ""
-        if np.count_nonzero(codes[:, item] == cells.INVALID) > max(2, 0.4 * len(codes)):
-            advice = (
-                f"If this column is no item, pass {option('ignore', [name])}, "
-                f"{option('ids', name)} or {option('weights', name)}. "
-                f"If the value stands for no answer, name it with {option('missing')}."
+        strangers, values = [], dict[object, None]()
+        for index in np.flatnonzero(codes.max(axis=0) == cells.INVALID):
+            is_invalid = codes[:, index] == cells.INVALID
+            found = dict.fromkeys(
+                map(
+                    _hashable, table.column(self._items[index]).filter(is_invalid)[:999].to_pylist()
+                )
             )
+            never_wrong = cells.WRONG not in codes[:, index]
+            if is_invalid.sum() > max(2, 0.4 * len(codes)) and (never_wrong or len(found) > 3):
+                strangers.append(self.items[index])
+            else:
+                values |= found
+        advice = []
+        if strangers:
+            first = strangers[0]
+            advice.append(
+                f"For columns that are no items, pass {option('ignore', strangers[:12])} (or, for "
+                f"instance, {option('ids', first)} or {option('weights', first)})."
+            )
+        if len(values) > 1 or (strangers and values):
+            advice.append(
+                f"For values that stand for no answer, pass {option('missing', list(values)[:6])}."
+            )
+        if self._id is not None and _TOTAL.fullmatch(
+            str(table.column(self._id)[row].as_py()).strip()
+        ):
+            advice = ["This looks like a row of totals: delete it."]
         value = table.column(self._items[item])[row].as_py()
-        return cells.invalid_answer(cells.column_place(locate(row), name), value, advice)
+        return cells.invalid_answer(
+            cells.column_place(locate(row), self.items[item]), value, " ".join(advice)
+        )
+
+
+def find_columns(asked: object, names: list[str], origin: str) -> list[int]:
+    """Find columns by name; in any letter case, where that is not ambiguous."""
+    position = {name: index for index, name in enumerate(names)}
+    folded = Counter(name.casefold() for name in names)
+    loosely = {name.casefold(): k for name, k in position.items() if folded[name.casefold()] == 1}
+    found = {name: position.get(name, loosely.get(name.casefold(), -1)) for name in as_names(asked)}
+    if absent := [name for name, index in found.items() if index < 0]:
+        raise InputError(
+            f"{origin}: no column is named {listing(map(quoted, absent))}. "
+            f"The columns are {listing(names)}."
+        )
+    return list(found.values())
+
+
+def is_id_name(name: str, people_only: bool = False) -> bool:
+    return bool(_PERSON_NAME.fullmatch(name) or (not people_only and _ID_NAME.fullmatch(name)))
+
+
+def long_item_column(head: pa.RecordBatch, roles: Roles, codebook: Codebook) -> int | None:
+    """Find the column that names items, if the table has a row for each answer."""
+    spoken_for = {name.casefold() for name in (*as_names(roles.ignore), *as_names(roles.ids))}
+    for index, name in enumerate(head.schema.names):
+        if _ITEM_NAME.fullmatch(name) and name.casefold() not in spoken_for:
+            others = column_codes(head.column(index), codebook) == cells.INVALID
+            if 4 * others.sum() > len(others):
+                return index
+    return None
+
+
+def _is_blank(column: pa.Array) -> np.ndarray:
+    return np.array([not str(cell).strip() or cell is None for cell in column.to_pylist()], bool)
 
 
 def _kind(
     name: str, column: pa.Array, codes: np.ndarray, is_first: bool
-) -> Literal["item", "id", "repeating id", "label"]:
+) -> Literal["item", "id", "repeating id", "label", "weight"]:
     """Tell plain IDs and labels from the rest, which must then hold nothing but answers."""
     n_invalid = np.count_nonzero(codes == cells.INVALID)
     has_answers = codes.min(initial=cells.MISSING) < cells.MISSING
@@ -159,13 +237,28 @@ def _kind(
         return "label"  # Separators at the ends of the lines
     if not n_invalid and name and name.lower() != "id":
         return "item"
-    texts = [str(value).strip() for value in column.to_pylist()]
+    if _WEIGHT_NAME.fullmatch(name):
+        return "weight"
+    given = ~_is_blank(column)
+    texts, codes = (
+        [str(value).strip() for value in compress(column.to_pylist(), given)],
+        codes[given],
+    )
     distinct = len(set(texts)) == len(texts)
-    named_so = _ID_NAME.fullmatch(name) or _PERSON_NAME.fullmatch(name)
-    if named_so and (distinct or 2 * n_invalid > len(texts)):
+    if is_id_name(name) and (distinct or 2 * n_invalid > len(texts)):
         return "id" if distinct else "repeating id"
     others = compress(texts, codes == cells.INVALID)
     if not has_answers and any(cells.as_number(text) is None for text in others):
         return "id" if is_first and distinct else "label"
     numbered = distinct and len(texts) >= _ROWS_TO_TELL_AN_ID and all(map(str.isdigit, texts))
     return "id" if is_first and numbered and not _COUNT_NAME.search(name) else "item"
+
+
+def _hashable(value: object) -> object:
+    return (
+        value.strip()
+        if isinstance(value, str)
+        else value
+        if isinstance(value, int | float)
+        else str(value)
+    )

@@ -57,7 +57,7 @@ def frame_source(
     n_items = len(columns.items)
     as_given = is_pandas and n_items == frame.shape[1] and items is None
     names = item_names(frame.columns if as_given else columns.items, n_items)
-    return Source(names, batches, id_name, labels)
+    return Source(names, batches, id_name, labels, columns.weight_name)
 
 
 def _is_plain_index(index: Any) -> bool:

@@ -91,3 +91,9 @@ def as_names(names: object) -> list[str]:
     if isinstance(names, Iterable) and not isinstance(names, str):
         return [str(name) for name in names]
     return [] if names is None else [str(names)]
+
+
+def items_of_header(names: Iterable[str]) -> Items:
+    """Files hold items without names as 0, 1, 2, ..."""
+    names = tuple(names)
+    return item_names(None if names == tuple(map(str, range(len(names)))) else names, len(names))

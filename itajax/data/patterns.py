@@ -27,6 +27,7 @@ class Patterns:
     codes: np.ndarray
     weights: np.ndarray
     columns: OtherColumns = OtherColumns()  # noqa: RUF009
+    n_rows: int = 0  # How many weighted rows were tallied
 
     @classmethod
     def of(cls, data: Data, items: Items | None = None, owner: str = "") -> Patterns:
@@ -35,11 +36,23 @@ class Patterns:
         items = items or responses.items
         order = match(items, responses.items, owner, "the data")
         if isinstance(responses, Patterns):
-            codes, weights = responses.codes, responses.weights
+            codes, weights, n_rows = responses.codes, responses.weights, responses.n_rows
         else:
-            codes, weights = _tally(responses.map(_tally_batch), len(items))
+            sizes: list[int] = []
+
+            def tally(batch: Batch) -> _Tally:
+                given = batch.weights
+                sizes.append(
+                    0
+                    if given is None
+                    else np.count_nonzero((given > 0) & (batch.codes.min(1) < MISSING))
+                )
+                return _tally_batch(batch)
+
+            codes, weights = _tally(responses.map(tally), len(items))
+            n_rows = sum(sizes)
         names = best_names(items, responses.items)
-        return cls(names, codes[:, order], weights, responses.columns)
+        return cls(names, codes[:, order], weights, responses.columns, n_rows)
 
     def like(self, batches: Iterable[Batch]) -> Patterns:
         """Tally other answers to the same items."""
@@ -60,10 +73,16 @@ class Patterns:
     def complete(self) -> bool:
         return bool(self.codes.max() < MISSING)
 
+    @property
+    def is_sample(self) -> bool:
+        """Whether the weights can stand for numbers of respondents, as shares cannot."""
+        return self.n >= 0.9 * self.n_rows
+
     def check_sample_size(self) -> None:
-        if self.n < len(self.codes):
+        if not self.is_sample:
             raise InputError(
-                "The weights average below 1, so the size of the sample is unknown. Scale them to "
+                "The weights average below 0.9, so the size of the sample is unknown. "
+                "Scale them to "
                 "sum to the number of respondents."
             )
 

@@ -27,15 +27,23 @@ Data = Any
 
 
 class OtherColumns(NamedTuple):
-    """What became of the columns that are no items. Every result passes this on."""
+    """How the table was read, and what became of its other columns. Every result passes this on."""
 
     id_column: str | None = None
     label_columns: tuple[str, ...] = ()
+    weight_column: str | None = None
+    reading_notes: tuple[str, ...] = ()
 
     def lines(self) -> list[str]:
         ids = [] if self.id_column is None else [f"IDs: {listing([self.id_column])}."]
         labels = paragraph(f"Kept aside as labels: {listing(self.label_columns)}.")
-        return ids + [labels] * bool(self.label_columns)
+        weights = [f"Weights: {listing([self.weight_column])}."] * (self.weight_column is not None)
+        return [
+            *map(paragraph, self.reading_notes),
+            *ids,
+            *weights,
+            *[labels] * bool(self.label_columns),
+        ]
 
 
 class Responses(Summarised):
@@ -91,7 +99,7 @@ class Responses(Summarised):
 
     @property
     def columns(self) -> OtherColumns:
-        return OtherColumns(self.id_name, self.labels)
+        return OtherColumns(self.id_name, self.labels, self._source.weight_name, self._source.notes)
 
     @cached_property
     def n_rows(self) -> int:

@@ -28,6 +28,8 @@ class Source:
     batches: Callable[[], Iterator[PendingBatch]]
     id_name: str | None = None
     labels: tuple[str, ...] = ()
+    weight_name: str | None = None
+    notes: tuple[str, ...] = ()  # On how a file was read
 
 
 def row_slices(n_rows: int, n_items: int) -> Iterator[slice]:

@@ -179,7 +179,7 @@ class IITAResult(DerivedRelation):
             )
         if not found.best:
             return "No structure was found: there is no candidate among the items that vary."
-        reason = "a relation that fits no better than none is no finding"
+        reason = "it fits no better. The result keeps its pairs, but they are no finding"
         if self.p_value >= SIGNIFICANCE:
             reason = f"independent items give such pairs by chance (p = {self.p_value:.2f})"
         return paragraph(

@@ -1,58 +1,95 @@
 """CSV files, cut at line ends into chunks that are parsed side by side, every cell as text."""
 
+import codecs
 import csv
 import io
+import json
 import re
 from collections.abc import Generator, Iterator
-from contextlib import closing
-from functools import partial
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 
 from itajax.data.arrow import one_batch
-from itajax.data.cells import INVALID, MISSING, Codebook, Locate
+from itajax.data.cells import Locate
 from itajax.display import counted, quoted
-from itajax.errors import InputError
-from itajax.files.chunks import Chunk, reading
-from itajax.output import unquote_formula
+from itajax.errors import InputError, option
+from itajax.files.chunks import Chunk, TableFile, reading
+from itajax.files.layout import layout_of
 from itajax.runtime import progress
 from itajax.runtime.shapes import batch_rows
 
-_DELIMITERS = ",;\t|"
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_BLANK = " \t,;|"
 _HEAD_BYTES = 2**20
 _LONGEST_LINE = 2**28
 
 
-class DelimitedFile:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+class DelimitedFile(TableFile):
+    def __init__(self, path: Path, encoding: str | None, content: bytes | None = None) -> None:
+        self.path, self._content, self._encoding = path, content, "utf_8"
+        self._encoding = _checked(encoding) if encoding else self._guess_encoding()
         with closing(self._pieces(_HEAD_BYTES)) as pieces:
             start = next(pieces, b"")
-        self._delimiter = _delimiter(self._text(start, 1))
-        self._header_lines, header = next(self._records(start, 1), (0, []))
-        self.names = [unquote_formula(name.strip()) for name in header]
-        self._check_header()
+        self.layout = layout_of(self._text(start, 1))
+        if self._encoding == "cp1252" and not encoding:
+            note = (
+                "The text was taken as Western European; if names look wrong, pass "
+                f"{option('encoding', 'cp1250')} or the like."
+            )
+            self.layout = replace(self.layout, note=f"{self.layout.note} {note}".strip())
+        self.names, self._header_lines = self.layout.names, self.layout.lines_before_rows
+        if not self.names:
+            raise InputError(f"{path} is empty.")
         self._header_bytes = sum(map(len, start.splitlines(True)[: self._header_lines]))
+        self._header_bytes = self._header_bytes or 3 * start.startswith(codecs.BOM_UTF8)
         self._first = start[self._header_bytes :]
 
-    def _check_header(self) -> None:
-        if not self.names:
-            raise InputError(f"{self._path} is empty.")
-        rest = self.names[1:] or self.names
-        codes = [Codebook().of_text(name) for name in self.names]
-        numbered = {"0", "1", "2"} <= set(self.names) and len(set(self.names)) == len(self.names)
-        has_answers = sum(code < MISSING for code in codes) > 1 and not numbered
-        if has_answers or (any(rest) and INVALID not in codes[-len(rest) :]):
-            raise InputError(
-                f"{self._path}, line {self._header_lines}: this looks like a row of 0 and 1, but "
-                "the first line must name the items."
-            )
+    @contextmanager
+    def _streams(self) -> Iterator[tuple[Any, Any]]:
+        """Give the file itself, and its content in UTF-8."""
+        is_text = self._content is not None
+        compression = _COMPRESSIONS.get(self.path.suffix.lower())
+        with (
+            reading(self.path),
+            pa.BufferReader(self._content) if is_text else pa.OSFile(str(self.path)) as raw,
+        ):
+            stream = pa.CompressedInputStream(raw, compression) if compression else raw
+            if self._encoding != "utf_8":
+                stream = pa.transcoding_input_stream(stream, self._encoding, "utf-8")
+            try:
+                yield raw, stream
+            except UnicodeError:
+                raise self._not_text("") from None
+
+    def _guess_encoding(self) -> str:
+        with self._streams() as (_, stream):
+            start = stream.read(_HEAD_BYTES)
+        # Statistical detectors misjudge tables of digits, so only what is certain counts: the marks
+        # of UTF-16 and UTF-32, and whether the bytes are valid UTF-8.
+        try:
+            codecs.getincrementaldecoder(encoding := json.detect_encoding(start))().decode(start)
+        except UnicodeError:
+            return "cp1252"
+        return _checked(encoding)
+
+    def _not_text(self, place: str) -> InputError:
+        return InputError(
+            f"{self.path}{place}: this is not text in a known encoding. Name its encoding, as in "
+            f"{option('encoding', 'cp1252')}, or save the table as UTF-8."
+        )
 
     def head(self) -> pa.RecordBatch:
+        return self._head
+
+    @cached_property
+    def _head(self) -> pa.RecordBatch:
         return self._parse(self._first, self._header_lines + 1)[0]
 
     def chunks(self) -> Iterator[Chunk]:
@@ -66,15 +103,13 @@ class DelimitedFile:
 
     def _pieces(self, size: int, report: bool = False) -> Generator[bytes, None, None]:
         """Cut the file into pieces of whole rows."""
-        compression = _COMPRESSIONS.get(self._path.suffix.lower())
-        with reading(self._path), pa.OSFile(str(self._path)) as raw:
-            stream = pa.CompressedInputStream(raw, compression) if compression else raw
+        with self._streams() as (raw, stream):
             piece = stream.read(size)
             while more := stream.read(size):
                 if end := _last_row_end(piece):
                     yield piece[:end]
                 elif len(piece) > _LONGEST_LINE:
-                    raise InputError(f"{self._path} has a row without an end. Is a quote open?")
+                    raise InputError(f"{self.path} has a row without an end. Is a quote open?")
                 piece = piece[end:] + more
                 if report:
                     progress.report("Reading", raw.tell() / raw.size())
@@ -85,8 +120,10 @@ class DelimitedFile:
     def _parse(self, rows: bytes, first_line: int) -> tuple[pa.RecordBatch, Locate]:
         def locate(row: int) -> str:
             line, _ = next(islice(self._records(rows, first_line), row, None))
-            return f"{self._path}, line {line}"
+            return f"{self.path}, line {line}"
 
+        if self.layout.delimiter == " ":
+            rows = re.sub(rb'("[^"]*")|(?<![^ \r\n]) +| +(?![^\r\n])', rb"\1", rows)
         has_quotes = b'"' in rows
         numbers = [str(index) for index in range(len(self.names))]
         try:
@@ -94,9 +131,9 @@ class DelimitedFile:
                 pa.py_buffer(rows or b"\n"),
                 pa.csv.ReadOptions(use_threads=False, block_size=2**20, column_names=numbers),
                 pa.csv.ParseOptions(
-                    delimiter=self._delimiter,
+                    delimiter=self.layout.delimiter,
                     newlines_in_values=has_quotes,
-                    invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+                    invalid_row_handler=lambda row: "error" if row.text.strip(_BLANK) else "skip",
                 ),
                 pa.csv.ConvertOptions(
                     column_types=dict.fromkeys(numbers, pa.string()), check_utf8=not rows.isascii()
@@ -104,7 +141,7 @@ class DelimitedFile:
             )
         except pa.ArrowInvalid as error:
             self._check_rows(rows, first_line)
-            raise InputError(f"Cannot read {self._path}: {quoted(error, 200)}.") from None
+            raise InputError(f"Cannot read {self.path}: {quoted(error, 200)}.") from None
         # Arrow takes the rows after a stray quote into its cell.
         if has_quotes and table.num_rows < _n_lines(rows.rstrip()) + 1:
             self._check_rows(rows, first_line)
@@ -114,40 +151,37 @@ class DelimitedFile:
         for line, record in self._records(rows, first_line):
             if len(record) != len(self.names):
                 raise InputError(
-                    f"{self._path}, line {line}: found {counted(len(record), 'field')}, but the "
-                    f"header in line {self._header_lines} has {len(self.names):,}."
+                    f"{self.path}, line {line}: found {counted(len(record), 'field')}, but the "
+                    f"table has {len(self.names):,} columns."
                 )
 
     def _records(self, rows: bytes, first_line: int) -> Iterator[tuple[int, list[str]]]:
         """Parse slowly, to learn in which line each row ends."""
         text = io.StringIO(self._text(rows, first_line), newline="")
-        reader = csv.reader(text, delimiter=self._delimiter, strict=True)
+        reader = csv.reader(text, delimiter=self.layout.delimiter, strict=True)
         line = first_line - 1
         try:
             for record in reader:
                 line = first_line - 1 + reader.line_num
-                if len(record) > 1 or "".join(record).strip():
+                if len(record) == len(self.names) or "".join(record).strip():
                     yield line, record
         except csv.Error:
             raise InputError(
-                f"{self._path}, line {line + 1}: a quote is not closed, or text follows it."
+                f"{self.path}, line {line + 1}: a quote is not closed, or text follows it."
             ) from None
 
     def _text(self, rows: bytes, first_line: int) -> str:
         try:
             return rows.decode("utf-8-sig")
         except UnicodeDecodeError as error:
-            raise InputError(
-                f"{self._path}, line {first_line + _n_lines(rows[: error.start])}: this is not "
-                'UTF-8 text. Save the table as "CSV UTF-8" or as Parquet.'
-            ) from None
+            raise self._not_text(f", line {first_line + _n_lines(rows[: error.start])}") from None
 
 
-def _delimiter(text: str) -> str:
-    """The separator that splits the first two lines most often, outside quotes."""
-    lines = [*filter(None, re.sub(r'"[^"]*"', "x", text[: 2**18]).splitlines())][:2]
-    counts = {mark: [line.count(mark) for line in lines] or [0] for mark in _DELIMITERS}
-    return max(counts, key=lambda mark: (min(counts[mark]), counts[mark][0]))
+def _checked(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name.replace("-", "_").removesuffix("_sig")
+    except LookupError:
+        raise InputError(f"There is no encoding named {quoted(encoding)}.") from None
 
 
 def _n_lines(rows: bytes) -> int:

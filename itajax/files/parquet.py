@@ -8,37 +8,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from itajax.data.cells import Locate
 from itajax.data.columns import SAMPLE_ROWS
-from itajax.files.chunks import Chunk, reading
+from itajax.files.chunks import Chunk, TableFile, reading
 from itajax.runtime import progress
 from itajax.runtime.shapes import batch_rows
 
 
-class ParquetFile:
+class ParquetFile(TableFile):
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
 
     def _open(self) -> pq.ParquetFile:
         # Unbuffered, a whole row group is loaded at once, and some files are one row group.
-        return pq.ParquetFile(pa.OSFile(str(self._path)), buffer_size=2**16, pre_buffer=False)
+        return pq.ParquetFile(pa.OSFile(str(self.path)), buffer_size=2**16, pre_buffer=False)
 
     def head(self) -> pa.RecordBatch:
-        with reading(self._path), self._open() as file:
+        with reading(self.path), self._open() as file:
             for batch in file.iter_batches(SAMPLE_ROWS):
                 return _with_index(batch, 0)
             return pa.RecordBatch.from_pylist([], schema=file.schema_arrow)
 
     def chunks(self) -> Iterator[Chunk]:
-        with reading(self._path), self._open() as file:
+        with reading(self.path), self._open() as file:
             done = 0
             for batch in file.iter_batches(batch_rows(file.metadata.num_columns)):
-                yield partial(self._located, batch, done)
+                yield partial(self.numbered, _with_index(batch, done), done)
                 done += batch.num_rows
                 progress.report("Reading", done / file.metadata.num_rows)
-
-    def _located(self, batch: pa.RecordBatch, start: int) -> tuple[pa.RecordBatch, Locate]:
-        return _with_index(batch, start), lambda row: f"{self._path}, row {start + row + 1}"
 
 
 def _with_index(batch: pa.RecordBatch, first_row: int) -> pa.RecordBatch:

@@ -1,16 +1,18 @@
 """Answers from a file."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from itajax.data.cells import Batch, Codebook
 from itajax.data.columns import Columns, Roles
-from itajax.data.items import item_names
+from itajax.data.items import items_of_header
 from itajax.data.responses import Responses
 from itajax.data.sources import PendingBatch, Source
 from itajax.errors import InputError
-from itajax.files.chunks import Chunk, TableFile, reading
+from itajax.files.chunks import Chunk
+from itajax.files.long import long_columns, long_source
+from itajax.files.tables import open_table
 from itajax.output import FilePath
 
 
@@ -22,10 +24,16 @@ def read_responses(
     weights: str | None = None,
     missing: object = (),
     ignore: Sequence[str] = (),
+    item_column: str | None = None,
+    answer_column: str | None = None,
+    repeats: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Responses:
-    """Open a CSV or Parquet file with a row for each respondent and a column for each item.
+    """Open a table of answers: delimited text, Parquet, a spreadsheet, SPSS, KST or SRBT.
 
     Only the first rows are read now. The others stream, and are checked, each time they are used.
+    Spreadsheets, and tables with a row for each answer, are read at once.
 
     Args:
         path: The file. CSV may be compressed (.gz, .bz2, .zst).
@@ -34,9 +42,21 @@ def read_responses(
         weights: The column that says for how many respondents each row counts.
         missing: Further values that stand for a missing answer, such as `[9, -1]`.
         ignore: Columns to leave out.
+        item_column: With a row for each answer, the column that names the item.
+        answer_column: With a row for each answer, the column of 0 and 1.
+        repeats: With a row for each answer, which attempt counts: "first", "last" or "best".
+        sheet: The worksheet, if several are in use.
+        encoding: Of a text file, if it is neither Unicode nor Western European.
     """
-    file = open_table(path)
-    columns = Columns(file.head(), Roles(items, ids, weights, ignore), Codebook(missing), str(path))
+    file, codebook = open_table(path, sheet, encoding), Codebook(missing)
+    roles = Roles(items, ids, weights or file.weights, ignore)
+    notes = (file.layout.note,) * bool(file.layout.note)
+    if file.layout.kind not in (None, "data"):
+        raise InputError(f"{path} says that it holds a {file.layout.kind}, not answers.")
+    if long := long_columns(file, roles, item_column, answer_column, codebook):
+        source = long_source(file, long, roles, repeats, codebook)
+        return Responses.from_source(replace(source, notes=notes + source.notes))
+    columns = Columns(file.head(), roles, codebook, str(path), drop_blank_rows=True)
 
     def decode(chunk: Chunk) -> Batch:
         return columns.decode(*chunk())
@@ -44,20 +64,8 @@ def read_responses(
     def batches() -> Iterator[PendingBatch]:
         return (partial(decode, chunk) for chunk in file.chunks())
 
-    names = item_names(columns.items, len(columns.items))
-    return Responses.from_source(Source(names, batches, columns.id_name, columns.labels))
-
-
-def open_table(path: FilePath) -> TableFile:
-    path = Path(path).expanduser()
-    if path.exists() and not path.is_file():
-        raise InputError(f"Cannot read {path}: it is a folder or a pipe, not a file.")
-    with reading(path), path.open("rb") as file:
-        is_parquet = file.read(4) == b"PAR1" and path.suffix.lower() != ".csv"
-    if is_parquet or path.suffix.lower() == ".parquet":
-        from itajax.files.parquet import ParquetFile
-
-        return ParquetFile(path)
-    from itajax.files.delimited import DelimitedFile
-
-    return DelimitedFile(path)
+    names, others = (
+        items_of_header(columns.items),
+        (columns.id_name, columns.labels, columns.weight_name),
+    )
+    return Responses.from_source(Source(names, batches, *others, notes))

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from itajax.data import cells
 from itajax.data.arrow import table_codes
-from itajax.data.items import item_names, match
+from itajax.data.items import Items, items_of_header, match
 from itajax.errors import InputError, option
-from itajax.files.responses import open_table
+from itajax.files.chunks import TableFile
+from itajax.files.tables import open_table
 from itajax.output import FilePath, unquote_formula
 from itajax.structures.listing import check_count
 from itajax.structures.relation import SurmiseRelation
@@ -25,11 +26,14 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
     Its rows are the states, the sets of a basis, or a relation's prerequisites. A skill map has the
     items in its first column and a column for each skill.
     """
+    file = open_table(path)
+    if file.layout.kind in ("relation", "basis"):
+        kind = cast(Kind, file.layout.kind)
     if kind == "relation":
         return read_relation(path).structure()
     if kind not in ("states", "basis", "skills"):
         raise InputError(f"The kind must be states, basis, skills or relation, not {kind!r}.")
-    matrix, names, labels = _read_matrix(path, labelled=kind == "skills")
+    matrix, names, labels = _read_matrix(file, labelled=kind == "skills")
     with _naming(path):
         if kind == "skills":
             return KnowledgeStructure.from_skill_map(matrix, labels)
@@ -45,23 +49,32 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
 
 def read_as_given(path: FilePath, kind: Kind) -> KnowledgeStructure | SurmiseRelation:
     """Like `read_structure`, but leave a relation's states unlisted."""
-    return read_relation(path) if kind == "relation" else read_structure(path, kind)
+    return (
+        read_relation(path)
+        if "relation" in (kind, open_table(path).layout.kind)
+        else read_structure(path, kind)
+    )
 
 
 def read_relation(path: FilePath) -> SurmiseRelation:
     """Read a square table of 0 and 1 under a header of item names, the row being the prerequisite.
 
-    A first column that holds the items' names labels the rows.
+    A first column that holds the items' names labels the rows. Such a table may leave out the
+    implied pairs, as knowledgespaces does.
     """
-    head = open_table(path).head()
+    file = open_table(path)
+    if file.layout.kind not in (None, "relation"):
+        raise InputError(f"{path} says that it holds a {file.layout.kind}, not a relation.")
+    head = file.head()
     first = [unquote_formula(str(cell).strip()) for cell in head.column(0).to_pylist()]
-    labelled = head.num_columns != head.num_rows and set(first) <= set(head.schema.names[1:])
-    matrix, names, labels = _read_matrix(path, labelled)
+    names = [name for name in head.schema.names[1:] if name]
+    labelled = bool(names) and sorted(filter(None, first)) == sorted(names)
+    matrix, items, labels = _read_matrix(file, labelled)
     with _naming(path):
         if labelled:
-            items, rows = item_names(names, len(names)), item_names(labels, len(labels))
-            matrix = matrix[match(items, rows, "the columns", "the rows")]
-        return SurmiseRelation(matrix, names)
+            order = match(tuple(names), tuple(labels), "the columns", "the rows")
+            return SurmiseRelation.closure(matrix[order], items)
+        return SurmiseRelation(matrix, items)
 
 
 @contextmanager
@@ -72,12 +85,13 @@ def _naming(path: FilePath) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from None
 
 
-def _read_matrix(path: FilePath, labelled: bool) -> tuple[np.ndarray, list, list[str]]:
+def _read_matrix(file: TableFile, labelled: bool) -> tuple[np.ndarray, Items, list[str]]:
     """Give the 0/1 cells, their columns' names, and the first column's texts if it holds labels."""
-    file = open_table(path)
-    header = file.head().schema.names
-    columns = [index for index in range(labelled, len(header)) if header[index]]
-    unnamed = [index for index in range(labelled, len(header)) if not header[index]]
+    path, header = file.path, file.head().schema.names
+    # knowledgespaces writes two columns before the items, and R and pandas one without a name.
+    start = 2 if header[:2] == ["state_size", "state_id"] else int(labelled or not header[0])
+    columns = [index for index in range(start, len(header)) if header[index]]
+    unnamed = [index for index in range(start, len(header)) if not header[index]]
     names = [header[index] for index in columns]
     if not names:
         raise InputError(f"{path} has no named columns of 0 and 1.")
@@ -105,6 +119,5 @@ def _read_matrix(path: FilePath, labelled: bool) -> tuple[np.ndarray, list, list
             ]
             if len(labels) != sum(map(len, parts)) or "" in labels:
                 raise InputError(f"{path}: every row needs an item's name and its cells.")
-    # Items without names are written as 0, 1, 2, ...
-    positions = list(range(len(names)))
-    return np.concatenate(parts), positions if names == list(map(str, positions)) else names, labels
+    with _naming(path):
+        return np.concatenate(parts), items_of_header(names), labels

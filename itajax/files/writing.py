@@ -1,13 +1,18 @@
 """Streaming tables to CSV or Parquet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from itajax.data.responses import Responses
 from itajax.errors import InputError
+from itajax.models.model import Model
+from itajax.models.scores import Scores, ScoreTotals
 from itajax.output import FORMULA, FilePath, atomic_file, csv_text
 
 
@@ -50,6 +55,29 @@ class TableWriter:
             ) as writer:
                 for table in parts:
                     writer.write_table(table)
+
+
+def write_scores(
+    model: Model, data: Responses, path: FilePath, number_rows: bool = False
+) -> ScoreTotals:
+    """Stream the scores to a file. With `number_rows`, rows without IDs are numbered from 1."""
+    writer, totals = TableWriter(path), list[ScoreTotals]()
+    is_numbered = number_rows and data.id_name is None
+
+    def prepare(scores: Scores, codes: object) -> tuple[ScoreTotals, Any]:
+        table = scores.to_arrow()
+        return ScoreTotals.of(scores), table if is_numbered else writer.encode(table)
+
+    def encoded() -> Iterator[Any]:
+        for more, table in model.map_scores(prepare, data):
+            totals[:] = [sum(totals, more)]
+            if is_numbered:
+                numbers = pa.array(np.arange(totals[0].n - more.n, totals[0].n) + 1)
+                table = writer.encode(table.add_column(0, "row", numbers))
+            yield table
+
+    writer.write(encoded())
+    return totals[0]
 
 
 def _inert(column: pa.ChunkedArray) -> pa.Array:

@@ -41,7 +41,9 @@ def chunked(rows: Array, size: int) -> Array:
 
 def safe_log(probability: Array) -> Array:
     """Keep log 0 out of the products, where it would give NaN."""
-    return jnp.log(probability + jnp.finfo(probability.dtype).tiny ** 0.4)
+    # Not a plain sum, which XLA would fold into the 1 of 1 - p; nor a maximum, which has no slope.
+    lift = jnp.maximum(jnp.finfo(probability.dtype).tiny ** 0.4 - probability, 0)
+    return jnp.log(probability + lax.stop_gradient(lift))
 
 
 def evidence(

@@ -21,6 +21,9 @@ from itajax.runtime.programs import on_cpu, on_device, program
 from itajax.structures.matrices import frozen
 from itajax.structures.structure import KnowledgeStructure, as_structure
 
+# A probability that is 0 but for the tolerance of the search
+_NOBODY = 1e-6
+
 
 def _expect(
     rates: Any, pi: Any, states: Any, answers: Any, weights: Any, n_chunks: Any, **options: bool
@@ -109,18 +112,36 @@ class BLIM(Model):
         graded = (self.structure.backward_graded, self.structure.forward_graded)
         return np.array([item in items for items in graded for item in self.items])
 
+    def _partners(self, item: int) -> np.ndarray:
+        """For each state, the one that differs in just this item, or -1."""
+        steps = self.structure.steps
+        return steps.find(steps.words ^ steps.item_words[item])
+
+    def ridge_rates(self) -> np.ndarray:
+        """States that nobody is in do not stand in the way of gradedness."""
+        stranded = np.zeros((2, len(self.items)))
+        for item, has in enumerate(self.structure.states.T):
+            alone = self._partners(item) < 0
+            stranded[:, item] = self.pi[alone & has].sum(), self.pi[alone & ~has].sum()
+        return stranded.ravel() < _NOBODY
+
     def ridge(self, loose: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        steps, pairs = self.structure.steps, {}
+        sides = {}
         for item in np.flatnonzero(loose.reshape(2, -1).any(axis=0)):
-            without = np.flatnonzero(~self.structure.states[:, item])
-            added = steps.find(steps.words[without] | steps.item_words[item])
-            pairs[item] = without[added >= 0], added[added >= 0]
+            partners, has = self._partners(item), self.structure.states[:, item]
+            without = np.flatnonzero(~has & (partners >= 0))
+            sides[item] = without, partners[without], has & (partners < 0), ~has & (partners < 0)
 
         def move(errors: np.ndarray) -> np.ndarray:
             pi = self.pi.copy()
-            for item, (without, with_it) in pairs.items():
+            for item, (without, with_it, cannot_lose, cannot_gain) in sides.items():
                 beta, eta = errors.reshape(2, -1)[:, item]
                 more_beta, more_eta = beta - self.beta[item], eta - self.eta[item]
+                if (
+                    abs(more_beta * pi[cannot_lose].sum()) + abs(more_eta * pi[cannot_gain].sum())
+                    > _NOBODY
+                ):
+                    return pi - 1
                 if more_beta or more_eta:
                     gained = (more_beta * pi[with_it] - more_eta * pi[without]) / (1 - beta - eta)
                     pi[with_it] += gained

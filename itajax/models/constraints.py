@@ -126,22 +126,20 @@ def _fixed(given: Any, items: Items, name: str) -> np.ndarray:
     values = np.full(len(items), np.nan)
     if given is None:
         return values
+    which: Any = slice(None)
+    if hasattr(given, "items"):
+        which, given = positions_of(given.keys(), items), [value for _, value in given.items()]
     try:
-        if hasattr(given, "items"):
-            values[positions_of(given.keys(), items)] = [value for _, value in given.items()]
-        else:
-            values[:] = given
-    except InputError:
-        raise
+        values[which] = given
     except (TypeError, ValueError):
         raise InputError(f"{option(name)} takes one rate, or rates by item.") from None
-    if np.any((values < 0) | (values > 1)):
+    if not np.all((values[which] >= 0) & (values[which] <= 1)):
         raise InputError(f"The rates of {option(name)} must lie between 0 and 1.")
     return values
 
 
 def _ties(given: Any, items: Items) -> list[list[int]]:
-    if given is None or isinstance(given, bool):
+    if not isinstance(given, Iterable):
         return [list(range(len(items)))] if given else []
     if any(isinstance(tie, str) or not isinstance(tie, Iterable) for tie in given):
         given = [given]
@@ -150,10 +148,11 @@ def _ties(given: Any, items: Items) -> list[list[int]]:
 
 def _imagined(shape: Any, size: int, name: str) -> np.ndarray:
     """Turn a Beta or Dirichlet prior's parameters into the counts that they add."""
-    values = np.asarray(shape, float)
-    if values.shape not in ((), (size,)) or not np.all((values >= 1) & np.isfinite(values)):
+    values = np.asarray(shape)
+    is_usable = values.dtype.kind in "iuf" and values.shape in ((), (size,))
+    if not is_usable or not np.all((values >= 1) & np.isfinite(values)):
         raise InputError(
             f"{option(name)} takes {size:,} numbers, or one for all, of at least 1: below that the "
             "posterior has no maximum."
         )
-    return np.broadcast_to(values - 1, size)
+    return np.broadcast_to(values - 1.0, size)

@@ -97,8 +97,10 @@ class Fit(Summarised):
 
     @cached_property
     def identifiability(self) -> Identifiability:
-        """The rank at the estimates, under the fit's constraints."""
-        return rank.analyse(self.model, self.problem.constraints, np.random.default_rng(0))
+        """The rank at the estimates, under the fit's constraints and with its missing cells."""
+        return rank.analyse(
+            self.model, self.problem.constraints, np.random.default_rng(0), self.patterns
+        )
 
     @cached_property
     def information_errors(self) -> tuple[np.ndarray, np.ndarray]:

@@ -26,11 +26,16 @@ class FitReport:
     goodness: GoodnessOfFit
 
     @cached_property
-    def _rates(self) -> list[dict[str, Any]]:
+    def rates(self) -> list[dict[str, Any]]:
         """Each rate's estimate and status, with its error and interval where these come cheaply."""
         fit, rules = self.fit, self.fit.problem.constraints
         n_rates = len(rules.group)
-        if fit.is_small and fit.problem.maximises_likelihood and fit.n >= len(fit.patterns.codes):
+        if (
+            fit.is_small
+            and fit.problem.maximises_likelihood
+            and fit.converged
+            and fit.patterns.is_sample
+        ):
             columns = parameter_columns(fit, "information", 0.95, 0, 0)
         else:
             loose = rules.wholly(fit.model.graded_rates) | fit.settled
@@ -58,7 +63,7 @@ class FitReport:
             **{field: getattr(fit, field) for field in fields},
             **{name: rates.tolist() for name, rates in fit.model.item_columns().items()},
             **({"pi": pi} if pi else {}),
-            "rates": self._rates,
+            "rates": self.rates,
             "identifiability": fit.identifiability.to_dict() if fit.is_small else None,
             "goodness_of_fit": self.goodness.to_dict(),
         }
@@ -105,12 +110,12 @@ class FitReport:
             note = _MARKS[rate["status"]] if rate.get("se") is None else f"({rate['se']:.4f})"
             return f"{rate['estimate']:.4f} {note:<10}"
 
-        cells = list(map(cell, self._rates))
+        cells = list(map(cell, self.rates))
         columns = self.fit.model.rates_by_column(np.array(cells))
         header = [
             "item",
             *(
-                f"{name} (SE)".ljust(17) if "se" in self._rates[0] else name.ljust(17)
+                f"{name} (SE)".ljust(17) if "se" in self.rates[0] else name.ljust(17)
                 for name in columns
             ),
         ]
@@ -118,11 +123,20 @@ class FitReport:
 
     def _cautions(self) -> list[str]:
         fit, cautions = self.fit, []
-        if any(rate["status"] == "unidentified" for rate in self._rates):
+        if any(rate["status"] == "unidentified" for rate in self.rates):
             note = "* Not identified: other values fit equally well."
             if fit.settled.any():
                 names = listing(np.array(fit.model.rate_names())[fit.settled])
                 note += f" Set as near to the other rates' mean as the fit allows: {names}."
+            loose = (
+                r["status"] == "unidentified" and not s
+                for r, s in zip(self.rates, fit.settled, strict=True)
+            )
+            if any(list(loose)[: 2 * len(fit.items)]) and not fit.problem.constraints.has_priors:
+                note += (
+                    " Other such rates are where the search ended: scores on their items are "
+                    "uncertain."
+                )
             cautions.append(note)
         if fit.suspect_items:
             cautions.append(

@@ -15,6 +15,7 @@ from itajax.models import ridge
 from itajax.models.blim import BLIM, listed
 from itajax.models.constraints import ConstraintOptions, Constraints
 from itajax.models.estimation import Estimates, Points
+from itajax.models.expectation import Expectation
 from itajax.models.fit import Fit
 from itajax.models.model import Model
 from itajax.models.problem import METHODS, Problem
@@ -60,7 +61,7 @@ def fit_blim(
         raise InputError(f"{option('method')} must be one of {', '.join(METHODS)}, not {method!r}.")
     structure = listed(structure)
     patterns = Patterns.of(data, structure.items, "the structure")
-    model = BLIM(_renamed(structure, patterns.items), 0.1, 0.1)
+    model = BLIM(renamed(structure, patterns.items), 0.1, 0.1)
     rules = Constraints.of(model.items, 2 * len(model.items), len(model.pi), constraints, pi_prior)
     return _fit(
         Problem(model, rules, method, whole_number("max_passes", max_passes, 1)),
@@ -92,13 +93,13 @@ def fit_slm(
         relation = SurmiseRelation(relation)
     data = as_responses(data)
     match(relation.items, data.items, "the relation", "the data")
-    model = SLM(_renamed(relation, best_names(relation.items, data.items)), 0.1, 0.1, 0.7)
+    model = SLM(renamed(relation, best_names(relation.items, data.items)), 0.1, 0.1, 0.7)
     rules = Constraints.of(model.items, len(model.parameters[0]), 0, constraints, g_prior=g_prior)
     problem = Problem(model, rules, method, whole_number("max_passes", max_passes, 1))
     return _fit(problem, Patterns.of(data, model.items), starts, seed)
 
 
-def _renamed(structure: Any, items: Items) -> Any:
+def renamed(structure: Any, items: Items) -> Any:
     if structure.items == items:
         return structure
     if isinstance(structure, SurmiseRelation):
@@ -107,6 +108,7 @@ def _renamed(structure: Any, items: Items) -> Any:
 
 
 def _fit(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
+    _check_possible(problem, patterns)
     fit = _search(problem, patterns, starts, seed)
     rules = problem.constraints
     # A prior on the states or on g decides the point of the ridge.
@@ -115,6 +117,21 @@ def _fit(problem: Problem, patterns: Patterns, starts: int | None, seed: int) ->
         fit = _settled(fit)
     progress.report("Fitting", 1)
     return fit
+
+
+def _check_possible(problem: Problem, patterns: Patterns) -> None:
+    """The kernels give impossible answers a floor. They show in how the floor's height matters."""
+    start = problem.point_of(problem.model)
+    rates = problem.constraints.rates(start.groups)
+    if np.any(rates * (1 - rates) == 0) and problem.maximises_likelihood:
+        expectation = Expectation(problem.model.engine, [patterns], 2)
+        points = np.vstack([rates, rates.clip(1e-14, 1 - 1e-14)]), np.tile(start.pi, (2, 1))
+        floored, softened = expectation(*points, np.zeros(2, int)).log_likelihood
+        if softened - floored > 100 * patterns.weights.min():
+            raise InputError(
+                "Some answers are impossible with the rates that are fixed at 0 or 1. Fix them at "
+                "a small value such as 0.001 instead."
+            )
 
 
 def _search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:

@@ -75,8 +75,15 @@ class Model(Summarised):
         """Which rates are known to be unidentified from the structure's gradedness alone."""
         return np.zeros(len(self.parameters[0]), bool)
 
+    def ridge_rates(self) -> np.ndarray:
+        """The graded rates, and any more that are as good as graded at these parameters."""
+        return self.graded_rates
+
     def ridge(self, loose: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """Map other values of some graded error rates to the pi or g that keep every prediction."""
+        """Map other values of some error rates to the pi or g that keep every prediction.
+
+        A value outside [0, 1] means that none do.
+        """
         raise NotImplementedError
 
     def _score_chunks(self, answers: np.ndarray, n_rows: int) -> dict[str, np.ndarray]:
@@ -152,6 +159,13 @@ class Model(Summarised):
     def _responses(self, data: Data) -> Responses:
         if not _is_one_learner(data):
             return as_responses(data)
+        if any(
+            np.ndim(cell) or hasattr(cell, "keys")
+            for cell in (dict(data).values() if hasattr(data, "keys") else data)
+        ):
+            raise InputError(
+                "One learner needs one answer for each item. For several, pass a frame."
+            )
         if not hasattr(data, "keys"):
             return as_responses(np.asanyarray(data)[None])
         row = np.full((1, len(self.items)), None)

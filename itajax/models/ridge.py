@@ -23,10 +23,19 @@ def settle(
 
     `idle` rates apply to nobody, so they go straight to the mean.
     """
+    for on_ridge in (model.ridge_rates(), model.graded_rates):
+        if found := _settle(model, constraints, constraints.wholly(on_ridge), idle, n):
+            return found
+    return model, np.zeros(len(idle), bool)
+
+
+def _settle(
+    model: Model, constraints: Constraints, loose: np.ndarray, idle: np.ndarray, n: float
+) -> tuple[Model, np.ndarray] | None:
+    """Give None if the loose rates cannot all be lowered at once."""
     errors = slice(2 * len(model.items))
     rates, pi = model.parameters
-    group, idle = constraints.group[errors], idle[errors]
-    loose = constraints.wholly(model.graded_rates)[errors] & ~idle
+    group, idle, loose = constraints.group[errors], idle[errors], (loose & ~idle)[errors]
     means = _typical_rates(rates[errors], loose | idle)
     rates[errors] = np.where(idle, means, rates[errors])
     model = model.with_parameters(rates, pi)
@@ -42,6 +51,8 @@ def settle(
         return bool(np.abs(move(start + way * (end - start)) - 0.5).max() <= 0.5 + slack)
 
     way, moving = np.zeros(len(loose)), loose.copy()
+    if not is_possible(way):
+        return None
     while moving.any() and not is_possible(np.where(moving, 1, way)):
         low, high = way[moving].max(), 1.0
         for _ in range(_BISECTIONS):

@@ -29,7 +29,9 @@ class _TooWide(Exception):
         self.variables = variables
 
 
-def plan(covers: np.ndarray, class_index: np.ndarray, items: Items) -> Circuit:
+def plan(
+    covers: np.ndarray, class_index: np.ndarray, items: Items, most_gates: int = MAX_GATES
+) -> Circuit:
     """Try a few ways to join prerequisites and to order the classes. Keep the smallest circuit."""
     from networkx.algorithms.approximation import treewidth_min_degree, treewidth_min_fill_in
 
@@ -42,7 +44,7 @@ def plan(covers: np.ndarray, class_index: np.ndarray, items: Items) -> Circuit:
         for heuristic in (treewidth_min_degree, treewidth_min_fill_in):
             if best is not None and best.count <= _FEW_GATES_PER_CLASS * len(covers):
                 break
-            builder = _Builder(parents, len(covers), MAX_GATES if best is None else best.count)
+            builder = _Builder(parents, len(covers), most_gates if best is None else best.count)
             try:
                 best = builder.eliminate(_order(families, heuristic))
             except _TooWide as error:
@@ -50,7 +52,7 @@ def plan(covers: np.ndarray, class_index: np.ndarray, items: Items) -> Circuit:
     if best is None:
         names = [item for item, index in zip(items, class_index, strict=True) if index in widest]
         raise TooLarge(
-            f"The diagram is too wide for exact inference: it needs over {MAX_GATES:,} "
+            f"The diagram is too wide for exact inference: it needs over {most_gates:,} "
             "table cells. "
             "It is widest among these items, so drop some of them or of their pairs: "
             f"{listing(names, 40)}."

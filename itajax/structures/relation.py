@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from itajax.data.items import Item, Items, in_given_order, item_names, order_if_same, positions_of
 from itajax.data.responses import Data
 from itajax.display import Summarised, counted, listing, paragraph, printable, quoted
-from itajax.errors import InputError
+from itajax.errors import InputError, TooLarge
 from itajax.kernels.circuits import Circuit
 from itajax.output import FilePath, csv_text, write_text
 from itajax.structures.distances import distance_by_elimination
@@ -145,6 +146,18 @@ class SurmiseRelation(Summarised):
 
         return plan(self.class_covers, self.class_index, self.items)
 
+    def is_within(self, most_gates: int) -> bool:
+        """Tell whether exact inference needs at most so many table cells, and keep the plan."""
+        from itajax.structures.elimination import plan
+
+        with suppress(TooLarge):
+            if "circuit" not in vars(self):
+                vars(self)["circuit"] = plan(
+                    self.class_covers, self.class_index, self.items, most_gates
+                )
+            return True
+        return False
+
     @cached_property
     def n_states(self) -> int:
         """The exact number of states, counted without listing them."""
@@ -177,13 +190,24 @@ class SurmiseRelation(Summarised):
         """Give, and write to `path`, the item names and then the matrix, with no row labels."""
         return write_text(csv_text(self.items, self.matrix.view(np.uint8).tolist()), path)
 
-    def to_dot(self, path: FilePath | None = None) -> str:
-        """Give, and write to `path`, the Hasse diagram for Graphviz, prerequisites below."""
+    def to_dot(self, path: FilePath | None = None, support: np.ndarray | None = None) -> str:
+        """Give, and write to `path`, the Hasse diagram for Graphviz, prerequisites below.
+
+        `support`, a share for each pair, sets the edges' widths; below one half they are dashed.
+        """
         lines = ["digraph prerequisites {", "  rankdir=BT;", "  node [shape=box, style=rounded];"]
         for index, members in enumerate(self.classes):
             label = "\\n".join(map(_dot_text, members))
             lines.append(f'  n{index} [label="{label}"];')
-        lines += [f"  n{lower} -> n{upper};" for lower, upper in np.argwhere(self.class_covers)]
+        for lower, upper in np.argwhere(self.class_covers):
+            style = ""
+            if support is not None:
+                share = support[np.ix_(self.class_index == lower, self.class_index == upper)].mean()
+                line = "solid" if share >= 0.5 else "dashed"
+                style = (
+                    f' [penwidth={0.4 + 2.2 * share**2:.2f}, style={line}, tooltip="{share:.0%}"]'
+                )
+            lines.append(f"  n{lower} -> n{upper}{style};")
         return write_text("\n".join([*lines, "}", ""]), path)
 
     def summary(self) -> str:

@@ -15,6 +15,8 @@ from itajax.structures.matrices import boolean_matrix
 def skill_matrix(skills: Any, items: Any) -> tuple[np.ndarray, np.ndarray, Items]:
     """Give a row of skills for each way to solve an item, each way's item, and the items."""
     if isinstance(skills, Mapping):
+        if not skills:
+            raise InputError("The skill map has no items.")
         ways = [(item, way) for item, given in skills.items() for way in _ways(given)]
         names = list(dict.fromkeys(skill for _, way in ways for skill in way))
         skills = np.array([[name in way for name in names] for _, way in ways], bool)

@@ -112,6 +112,8 @@ def test_an_unfinished_fit_says_so(method):
     fit = fit_blim(DATA, STRUCTURE, method, max_passes=3)
     assert not fit.converged
     assert "did not converge" in fit.summary()
+    with pytest.raises(InputError, match="did not converge"):
+        fit.standard_errors()
 
 
 def test_a_miskeyed_item_is_named():
@@ -174,6 +176,8 @@ def test_a_rate_stops_where_a_state_would_become_impossible():
         ({"method": "newton"}, "one of ml, em, md, mdml"),
         ({"starts": 0}, "whole number of 1 or more"),
         ({"fixed_beta": {"z": 0.1}}, "Unknown items: z"),
+        ({"fixed_beta": {"a": None}}, "between 0 and 1"),
+        ({"pi_prior": "x"}, "at least 1"),
         ({"fixed_beta": 2}, "between 0 and 1"),
         ({"fixed_eta": {"a": 0.1, "b": 0.2}, "tied_eta": True}, "different values"),
         ({"beta_prior": (0.5, 0.5)}, "at least 1"),
@@ -222,3 +226,20 @@ def test_reference_constrained_fits(reference):
         np.testing.assert_allclose(
             fit.beta[:identified], np.resize(wanted["beta"], identified), atol=1e-4
         )
+
+
+def test_a_ridge_that_only_unused_states_would_block_is_settled_too():
+    structure = structure_of(["", "a", "ab", "abc", "abcd", "abcde", "cd"])
+    truth = itajax.BLIM(structure, 0.1, 0.1, [0.2, 0.2, 0.2, 0.1, 0.1, 0.2, 0])
+    patterns = naive.all_sets(5)
+    weights = 1e3 * naive.joint(structure.states, truth.beta, truth.eta, truth.pi, patterns).sum(1)
+    weights[(patterns == [0, 0, 1, 1, 0]).all(axis=1)] = 0
+    fit = fit_blim(itajax.Responses(patterns, weights=weights), structure)
+    assert "a" not in structure.forward_graded
+    assert fit.settled[5]
+    assert fit.eta[0] == pytest.approx(fit.eta[1:].mean(), abs=1e-4)
+
+
+def test_answers_that_fixed_rates_rule_out_are_refused():
+    with pytest.raises(InputError, match="impossible with the rates"):
+        fit_blim(DATA, STRUCTURE, fixed_beta=0, fixed_eta=0)

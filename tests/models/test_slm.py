@@ -208,3 +208,10 @@ def test_reference_fit(reference):
     fit = fit_slm(data, itajax.read_structure(reference / expected["states"]))
     assert fit.log_likelihood == pytest.approx(expected["SLM_ML"]["log_likelihood"], abs=1e-3)
     np.testing.assert_allclose(fit.g[:3], expected["SLM_ML"]["g"][:3], atol=1e-3)
+
+
+def test_parameters_of_exactly_one():
+    model, data = SLM(layers(1, 1, 1), [0, 1, 0.1], 0.1, [1, 0.5, 1]), naive.all_sets(3)[4:]
+    for scores in (model.score(data), model.to_blim().score(data)):
+        np.testing.assert_allclose(scores.mastery[:, 0], 1)
+        assert np.isfinite(scores.entropy).all()

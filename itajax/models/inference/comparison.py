@@ -47,6 +47,8 @@ def likelihood_ratio_test(
     probability on the boundary.
     """
     _check_same_data([null, other])
+    if other.log_likelihood < null.log_likelihood - 1e-2:
+        raise InputError("The second fit is the worse one. Pass the simpler model first.")
     gains = []
     for datasets in bootstrap.simulated_replicates(null, replicates, seed):
         reordered = [Patterns.of(dataset, other.items) for dataset in datasets]

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from itajax.data.cells import MISSING
+from itajax.data.patterns import Patterns
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import TooLarge
 from itajax.models.constraints import Constraints
@@ -104,15 +106,19 @@ class Identifiability(Summarised):
         return "\n".join(self.lines() + trades)
 
 
-def analyse(model: Model, constraints: Constraints, rng: np.random.Generator) -> Identifiability:
-    """Find the rank at the model's own parameters."""
+def analyse(
+    model: Model, constraints: Constraints, rng: np.random.Generator, data: Patterns | None = None
+) -> Identifiability:
+    """Find the rank at the model's own parameters, with the cells missing that are missing in `data`."""
     if constraints.n_parameters > MAX_PARAMETERS:
         raise TooLarge(
             f"The rank is computed for at most {MAX_PARAMETERS:,} parameters, but there are "
             f"{constraints.n_parameters:,}. The structure's graded items name unidentified rates."
         )
     names, n_groups = constraints.names(model.parameter_names()), constraints.n_groups
-    _, singular_values, directions = np.linalg.svd(_triangular_scores(model, constraints, rng))
+    _, singular_values, directions = np.linalg.svd(
+        _triangular_scores(model, constraints, rng, data)
+    )
     singular_values /= singular_values.max(initial=1e-300)
     n_kept, tolerance, gap = _widest_gap(singular_values)
     null = directions[n_kept:]
@@ -150,7 +156,7 @@ def generic_point(model: Model, constraints: Constraints, rng: np.random.Generat
 
 
 def _triangular_scores(
-    model: Model, constraints: Constraints, rng: np.random.Generator
+    model: Model, constraints: Constraints, rng: np.random.Generator, data: Patterns | None
 ) -> np.ndarray:
     """Give a square matrix with the row space of the scores, its columns brought to one scale."""
     rates, pi = model.parameters
@@ -162,6 +168,13 @@ def _triangular_scores(
     pi = np.where(pi * len(pi) < BOUNDARY, 0, pi)
     model = model.with_parameters(rates, pi / pi.sum())
     codes = _probing_patterns(model, rng)
+    if data is not None and (data.codes == MISSING).any(axis=1).all():
+        gaps = data.codes[np.unique(data.booklets, return_index=True)[1]] == MISSING
+        gaps = gaps[np.argsort(gaps.sum(axis=1), kind="stable")]
+        # Each pattern meets a few booklets, and each of the fullest booklets some patterns.
+        copies = min(len(gaps), max(2, 2**24 // (len(codes) * constraints.n_parameters + 1)), 12)
+        codes = codes.repeat(copies, axis=0)
+        codes[np.resize(gaps, codes.shape)] = MISSING
     size = constraints.n_groups + len(pi)
     scores = np.zeros((max(len(codes), size), size))
     for rows, block in pattern_scores(model, codes):

@@ -29,6 +29,10 @@ def parameter_columns(
     if method not in ("information", "bootstrap"):
         raise InputError(f'The method must be "information" or "bootstrap", not {method!r}.')
     fit.patterns.check_sample_size()
+    if not fit.converged:
+        raise InputError(
+            "The fit did not converge, so it has no standard errors. Allow more passes."
+        )
     rules = fit.problem.constraints
     point = fit.problem.point_of(fit.model)
     estimate = np.r_[point.groups[0], point.pi[0]]
@@ -44,6 +48,7 @@ def parameter_columns(
         raise InputError("The information says nothing of minimum discrepancy. Use the bootstrap.")
     else:
         error, flat = fit.information_errors
+        on_boundary |= error == 0  # Held there, although the search stopped a little short
         loose |= flat
         low, high = _interval(estimate, error, level)
     status = np.select([loose, on_boundary], ["unidentified", "boundary"], "estimated")

@@ -102,3 +102,12 @@ def test_reference_ranks(reference):
         assert list(structure.backward_graded) == expected["backward_graded"]
         if "jacobian_rank" in expected:
             assert identifiability(structure).rank == expected["jacobian_rank"]
+
+
+def test_a_fit_knows_which_items_nobody_answered():
+    model = blim(FIRM_STATES)
+    data = simulated(model, 500)
+    data[:, 5] = np.nan
+    assert {"beta[f]", "eta[f]"} <= set(
+        identifiability(itajax.fit_blim(data, model.structure)).unidentified
+    )

@@ -116,7 +116,7 @@ def test_replicates_keep_the_missing_cells():
 
 
 def test_shares_are_no_sample():
-    fit = fit_blim(itajax.Responses(DATA, weights=np.full(3000, 1 / 3000)), MODEL.structure)
+    fit = fit_blim(itajax.Responses(DATA, weights=np.full(3000, 0.1)), MODEL.structure)
     for ask in (fit.goodness_of_fit, fit.standard_errors):
         with pytest.raises(InputError, match="size of the sample is unknown"):
             ask()
@@ -155,3 +155,9 @@ def test_comparing_models(fit):
     assert itajax.likelihood_ratio_test(fit, larger, 49).p_value > 0.05
     with pytest.raises(InputError, match="same answers"):
         itajax.compare_models([fit, fit_blim(DATA[1:], MODEL.structure)])
+
+
+def test_no_error_is_zero_on_small_samples():
+    for seed in range(12):
+        table = fit_blim(simulated(MODEL, 60, seed), MODEL.structure, starts=4).standard_errors()
+        assert (table["se"].dropna() > 1e-4).all()

@@ -1,0 +1,52 @@
+"""`itajax analyze`, from the file to the report, with nothing compiled beforehand."""
+
+from functools import partial
+from pathlib import Path
+from shutil import copy
+
+import numpy as np
+
+from benchmarks import simulated
+from benchmarks.harness import Case, command, reference
+
+DATA_SETS = (
+    *("pisa", "doignon_falmagne", "endm", "density97", "probability"),
+    *("chess", "fraction_subtraction", "ecpe", "timss07"),
+)
+
+
+def public(name: str, folder: Path) -> Path:
+    return Path(copy(reference(f"{name}.csv"), folder))
+
+
+def booklets(folder: Path) -> Path:
+    """Each of 5,000 respondents answers three of fifteen blocks of ten items."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    designs = np.array([np.isin(np.arange(15), (k + np.array([0, 1, 3])) % 15) for k in range(15)])
+    answered = designs[rng.integers(0, 15, 5_000)].repeat(10, axis=1)
+    table = pd.DataFrame(simulated.answers(5_000, 150), columns=simulated.names(150))
+    table.astype("Int8").where(answered).to_csv(folder / "booklets.csv", index=False)
+    return folder / "booklets.csv"
+
+
+def analyze(path: Path) -> bool:
+    found = command(["analyze", path, "--out", path.with_name("results")])
+    return found["fit"]["converged"] and (path.with_name("results") / "report.html").exists()
+
+
+CASES = [
+    *(
+        Case(
+            f"analyze, {name}.csv",
+            partial(public, name),
+            analyze,
+            most_seconds=60,
+            check=bool,
+            warm=False,
+        )
+        for name in DATA_SETS
+    ),
+    Case("analyze, booklets, 5,000 × 150, 80% missing", booklets, analyze, check=bool, warm=False),
+]

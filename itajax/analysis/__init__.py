@@ -1,0 +1,1 @@
+"""The whole workflow: derive, compare, fit, score and report."""

@@ -1,0 +1,126 @@
+"""The models that the workflow compares: a method's structure, under the SLM or the BLIM."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from itajax.data.responses import Responses
+from itajax.derivation import inductive
+from itajax.derivation.classical import ita
+from itajax.errors import TooLarge
+from itajax.models.blim import BLIM
+from itajax.models.model import Model
+from itajax.models.slm import SLM
+from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import KnowledgeStructure
+
+BASELINE, GIVEN = "independent", "given"
+METHOD_NAMES = {
+    BASELINE: "independent items",
+    "ita": "classical item tree analysis",
+    "iita": "inductive item tree analysis",
+    GIVEN: "the given structure",
+}
+# Imagined respondents behind each prior
+SMOOTHINGS = (1, 4, 16)
+_TYPICAL_ERROR = 0.15
+# Patterns times states or gates: what a pass may cost, for the whole workflow to take about a
+# minute
+_CELLS_PER_PASS = 2**24
+_LEAST_GATES, _MOST_GATES, _MOST_STATES = 2_000, 50_000, 2_000
+
+
+@dataclass(frozen=True)
+class Derived:
+    structure: SurmiseRelation | KnowledgeStructure
+    result: Any = None  # Of the method
+    rank: int = 0  # Among the method's candidates; above 0 if its choice was too large to fit
+
+
+def methods_for(n_items: int) -> list[str]:
+    return ["ita", "iita"] if n_items <= inductive.MAX_ITEMS else ["ita"]
+
+
+def derive(method: str, data: Responses, n_patterns: int, min_overlap: float | None) -> Derived:
+    """Take the method's choice, or a good candidate that is small enough to fit."""
+    empty = SurmiseRelation.unchecked(np.eye(len(data.items), dtype=bool), data.items)
+    result: Any
+    if method == BASELINE:
+        return Derived(empty)
+    if method == "ita":
+        result = ita(data, min_overlap=min_overlap)
+        levels = result.to_frame().sort_values("ca", ascending=False, kind="stable")["level"]
+        others, candidate = [level for level in levels if level != result.level], result.relation_at
+    else:
+        result = inductive.iita(data, min_overlap=min_overlap)
+        others, candidate = (
+            list(result.candidates["diff"].argsort(kind="stable"))[1:],
+            result.candidate,
+        )
+    most_gates = int(
+        np.clip(_CELLS_PER_PASS // n_patterns, _LEAST_GATES + 8 * len(data.items), _MOST_GATES)
+    )
+
+    def fitting(rank: int) -> SurmiseRelation | None:
+        relation = (
+            result.relation
+            if not rank
+            else empty
+            if rank > len(others)
+            else candidate(others[rank - 1])
+        )
+        return relation if relation.is_within(most_gates) else None
+
+    rank, relation = _first(fitting, len(others) + 1)
+    return Derived(relation, result, rank)
+
+
+def _first(
+    attempt: Callable[[int], SurmiseRelation | None], last: int
+) -> tuple[int, SurmiseRelation]:
+    """Find an early rank that succeeds, by doubling and then bisecting. The last one must."""
+    failed, rank = -1, 0
+    while (found := attempt(rank)) is None:
+        failed, rank = rank, min(2 * rank + 1, last)
+    while rank - failed > 1:
+        middle = (failed + rank) // 2
+        if (better := attempt(middle)) is None:
+            failed = middle
+        else:
+            rank, found = middle, better
+    return rank, found
+
+
+def models_for(
+    method: str, structure: SurmiseRelation | KnowledgeStructure, n_patterns: int
+) -> dict[str, Model]:
+    """Give the SLM where it is defined, and the BLIM where the states are few enough."""
+    models: dict[str, Model] = {}
+    if isinstance(structure, KnowledgeStructure):
+        if structure.is_quasi_ordinal or structure.is_learning_space:
+            with suppress(TooLarge):
+                models["SLM"] = SLM(structure, 0.1, 0.1, 0.7)
+        n_states = len(structure)
+    else:
+        models["SLM"], n_states = SLM(structure, 0.1, 0.1, 0.7), structure.n_states
+    is_small = n_states <= min(_MOST_STATES, max(100, _CELLS_PER_PASS // n_patterns))
+    if (is_small and method != BASELINE) or not models:
+        models["BLIM"] = BLIM(structure, 0.1, 0.1)
+    return models
+
+
+def priors(method: str, model: Model, smoothing: float) -> dict[str, Any]:
+    """Give the options of a fit whose priors are each worth so many respondents."""
+    if isinstance(model, BLIM):
+        options: dict[str, Any] = {"pi_prior": 1 + 4 * smoothing / len(model.pi)}
+    else:
+        options = {"g_prior": (1 + smoothing / 2,) * 2}
+    if method == BASELINE:  # Without related items, errors cannot be told from states.
+        return options | {"fixed_beta": 0, "fixed_eta": 0}
+    errors = 1 + smoothing * _TYPICAL_ERROR, 1 + smoothing * (1 - _TYPICAL_ERROR)
+    return options | {"beta_prior": errors, "eta_prior": errors}
