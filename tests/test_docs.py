@@ -31,7 +31,7 @@ def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
     if name == "workflow":
         pytest.importorskip("pygraphviz")
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     printed = capsys.readouterr().out
     assert printed
     assert "nan" not in printed

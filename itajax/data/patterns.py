@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Patterns:
         if isinstance(responses, Patterns):
             codes, weights, n_rows = responses.codes, responses.weights, responses.n_rows
         else:
-            sizes: list[int] = []
+            sizes: list[Any] = []
 
             def tally(batch: Batch) -> _Tally:
                 given = batch.weights

@@ -112,7 +112,7 @@ class BLIM(Model):
         graded = (self.structure.backward_graded, self.structure.forward_graded)
         return np.array([item in items for items in graded for item in self.items])
 
-    def _partners(self, item: int) -> np.ndarray:
+    def _partners(self, item: Any) -> np.ndarray:
         """For each state, the one that differs in just this item, or -1."""
         steps = self.structure.steps
         return steps.find(steps.words ^ steps.item_words[item])

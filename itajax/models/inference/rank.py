@@ -109,7 +109,7 @@ class Identifiability(Summarised):
 def analyse(
     model: Model, constraints: Constraints, rng: np.random.Generator, data: Patterns | None = None
 ) -> Identifiability:
-    """Find the rank at the model's own parameters, with the cells missing that are missing in `data`."""
+    """Find the rank at the model's own parameters, with cells missing as in `data`."""
     if constraints.n_parameters > MAX_PARAMETERS:
         raise TooLarge(
             f"The rank is computed for at most {MAX_PARAMETERS:,} parameters, but there are "
