@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from itajax.errors import InputError as InputError
     from itajax.files.models import load_model as load_model
     from itajax.files.responses import read_responses as read_responses
+    from itajax.files.scoring import score_parts as score_parts
     from itajax.files.structures import read_relation as read_relation
     from itajax.files.structures import read_structure as read_structure
     from itajax.files.text_formats import write as write
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
     from itajax.report.plots import plot_levels as plot_levels
     from itajax.report.plots import plot_rates as plot_rates
     from itajax.report.plots import plot_readiness as plot_readiness
+    from itajax.runtime.devices import using as using
+    from itajax.runtime.hosts import join as join
     from itajax.structures.relation import SurmiseRelation as SurmiseRelation
     from itajax.structures.structure import KnowledgeStructure as KnowledgeStructure
 
@@ -73,6 +76,7 @@ _HOMES = {
     "identifiability": "models.inference.identifiability",
     "iita": "derivation.inductive",
     "ita": "derivation.classical",
+    "join": "runtime.hosts",
     "likelihood_ratio_test": "models.inference.comparison",
     "load_model": "files.models",
     "plot_comparison": "report.plots",
@@ -82,7 +86,9 @@ _HOMES = {
     "read_relation": "files.structures",
     "read_responses": "files.responses",
     "read_structure": "files.structures",
+    "score_parts": "files.scoring",
     "stability": "derivation.stability",
+    "using": "runtime.devices",
     "write": "files.text_formats",
 }
 __all__ = list(_HOMES)

@@ -16,6 +16,7 @@ FilePath = str | os.PathLike[str]
 
 # What a spreadsheet would run as a formula, also behind apostrophes so that quoting can be undone.
 FORMULA = r"^('*[=+\-@\t\r])"
+UNNAMED = "item_"
 
 
 @contextmanager
@@ -58,7 +59,9 @@ def unquote_formula(text: str) -> str:
 def csv_text(header: Sequence[object], rows: Iterable[Iterable[object]]) -> str:
     """Format a table of numbers under a header of users' names."""
     text = io.StringIO()
-    names = [quote_formula(str(name)) for name in header]
+    # A header of just 0 and 1 would be read back as a row.
+    prefix = UNNAMED * (tuple(header) in ((0,), (0, 1)))
+    names = [quote_formula(f"{prefix}{name}") for name in header]
     # Spreadsheets of some regions also split at these, and would find a formula behind them.
     splits = any(re.search(r"[;\t\r|]", name) for name in names)
     quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL

@@ -26,10 +26,9 @@ def test_the_example_file_is_what_its_script_makes():
     assert simulate().to_csv() == (ROOT / "examples" / "arithmetic.csv").read_text()
 
 
-@pytest.mark.parametrize("name", ["workflow", "batch_scoring", "own_gradient_loop"])
+@pytest.mark.parametrize("name", ["workflow", "batch_scoring", "dask_scoring", "own_gradient_loop"])
 def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
-    if name == "workflow":
-        pytest.importorskip("pygraphviz")
+    pytest.importorskip({"workflow": "pygraphviz", "dask_scoring": "dask"}.get(name, "jax"))
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     printed = capsys.readouterr().out

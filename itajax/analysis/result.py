@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from itajax.analysis.contenders import BASELINE, METHOD_NAMES, Derived
 from itajax.analysis.holdout import Trial, as_answers
+from itajax.data.cells import MISSING
 from itajax.data.items import Items
 from itajax.data.responses import Responses
 from itajax.data.rows import distinct_rows, row_flags, row_words
@@ -103,11 +105,15 @@ class Analysis(Summarised):
 
     @property
     def readiness(self) -> pd.DataFrame:
-        """For each item, the shares of the group that master it and that are ready to learn it."""
+        """For each answered item, the shares of the group that master it and are ready for it."""
         import pandas as pd
 
         columns = {"mastered": self._group[0], "ready": self._group[1]}
-        return pd.DataFrame(columns, pd.Index(self.model.items, name="item"))
+        return pd.DataFrame(columns, pd.Index(self.model.items, name="item"))[self._is_answered]
+
+    @property
+    def _is_answered(self) -> np.ndarray:
+        return self.fit.patterns.codes.min(axis=0) < MISSING
 
     def commonest_states(self, most: int = 8) -> list[tuple[Items, float]]:
         """The states that are most often the likeliest, with their shares of the respondents."""
@@ -149,8 +155,14 @@ class Analysis(Summarised):
         found = self._structure_findings()
         if self.method != BASELINE:
             ready = self.readiness["ready"].sort_values(ascending=False, kind="stable")[:3]
-            shares = listing(f"{item} ({share:.0%})" for item, share in ready.items())
-            found.append(f"The group is most ready to learn {shares}.")
+            if shares := listing(
+                f"{item} ({share:.0%})" for item, share in ready.items() if share >= 0.01
+            ):
+                found.append(f"The group is most ready to learn {shares}.")
+        if unanswered := list(compress(self.model.items, ~self._is_answered)):
+            found.append(
+                f"Nobody answered {listing(unanswered)}, so the scores for that are guesses."
+            )
         if (p_value := self.fit_report.goodness.p_value) is not None:
             verdict = "hold more regularities than this model explains"
             if p_value > 0.05:
@@ -205,10 +217,8 @@ class Analysis(Summarised):
             firm = np.count_nonzero(relation.matrix & (self.stability.support >= 0.9)) - len(
                 relation.items
             )
-            found.append(
-                f"{firm:,} of its pairs return in at least 90% of resampled groups; treat "
-                "the others as tentative."
-            )
+            rest = "; treat the others as tentative" * bool(firm < relation.n_pairs)
+            found.append(f"{firm:,} of its pairs return in at least 90% of resampled groups{rest}.")
         return found
 
     def to_dict(self) -> dict[str, Any]:

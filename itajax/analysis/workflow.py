@@ -46,6 +46,8 @@ def analyze(
         min_overlap: See `Tables.evidence`.
     """
     responses, seed = as_responses(data), whole_number("seed", seed, 0)
+    if responses.is_shared:
+        raise InputError("analyze runs in one process. Several can share ita, iita, fit and score.")
     methods = [BASELINE, *contenders.methods_for(len(responses.items))]
     if method is not None and structure is not None:
         raise InputError(f"Pass {option('method')} or {option('structure')}, not both.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from itajax.cli import options
-from itajax.cli.console import command, show
+from itajax.cli.console import show
 from itajax.cli.reading import Reader, reads_answers
 from itajax.errors import InputError
 
@@ -33,25 +33,24 @@ def analyze(
     as_json: options.Json = False,
 ) -> None:
     """Find the prerequisites, fit the best model, score everyone and write a report."""
-    with command():
-        from itajax.analysis import result, workflow
-        from itajax.files.structures import read_as_given
+    from itajax.analysis import result, workflow
+    from itajax.files.structures import read_as_given
 
-        if out and out.is_file():
-            raise InputError(f"Cannot write into {out}: it is a file, not a folder.")
-        if out and out.expanduser().is_dir():
-            options.check_outputs(
-                [out / name for name in result.FILES], [answers, structure or answers]
-            )
-        given = read_as_given(structure, kind) if structure else None
-        found = workflow.analyze(
-            read(answers), method=method, structure=given, seed=seed, min_overlap=min_overlap
+    if out and out.is_file():
+        raise InputError(f"Cannot write into {out}: it is a file, not a folder.")
+    if out and out.expanduser().is_dir():
+        options.check_outputs(
+            [out / name for name in result.FILES], [answers, structure or answers]
         )
-        if out:
-            found.write(out, answers.name)
-        last = (
-            f"Open {out / result.FILES[0]}."
-            if out
-            else "For a report and the scores, pass --out FOLDER."
-        )
-        show(found, as_json, last)
+    given = read_as_given(structure, kind) if structure else None
+    found = workflow.analyze(
+        read(answers), method=method, structure=given, seed=seed, min_overlap=min_overlap
+    )
+    if out:
+        found.write(out, answers.name)
+    last = (
+        f"Open {out / result.FILES[0]}."
+        if out
+        else "For a report and the scores, pass --out FOLDER."
+    )
+    show(found, as_json, last)

@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from itajax.cli.hardware import is_first
 from itajax.errors import InputError, on_command_line
 from itajax.runtime import progress
 
@@ -78,6 +79,8 @@ def show(result: Any, as_json: bool, *more: str) -> None:
     """Print a result and any further paragraphs, below the finished progress bars."""
     if isinstance(bars := progress.listener.get(), _ProgressBars):
         bars.close()
+    if not is_first.get():
+        return
     if as_json:
         typer.echo(json.dumps(result.to_dict(), allow_nan=False))
     else:

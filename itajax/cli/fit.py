@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 import typer
 
 from itajax.cli import options
-from itajax.cli.console import command, show
+from itajax.cli.console import show
 from itajax.cli.constraints import Fixed, Prior, Tied, parse_constraints
+from itajax.cli.hardware import is_first
 from itajax.cli.reading import Reader, reads_answers
 from itajax.errors import InputError
 
@@ -49,25 +50,24 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Fit the error rates and the probabilities of a structure's states."""
-    with command():
-        options.check_outputs([out], [answers, structure])
-        if bootstrap < 0 or bootstrap == 1:
-            raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
-        if (g_prior if model == "blim" else pi_prior) is not None:
-            raise InputError("--pi-prior is for the BLIM, and --g-prior for --model slm.")
-        from itajax.files.structures import read_as_given
-        from itajax.models.fitting import fit_blim, fit_slm
+    options.check_outputs([out], [answers, structure])
+    if bootstrap < 0 or bootstrap == 1:
+        raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
+    if (g_prior if model == "blim" else pi_prior) is not None:
+        raise InputError("--pi-prior is for the BLIM, and --g-prior for --model slm.")
+    from itajax.files.structures import read_as_given
+    from itajax.models.fitting import fit_blim, fit_slm
 
-        settings = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
-        settings |= {"beta_prior": beta_prior, "eta_prior": eta_prior}
-        data = read(answers)
-        given = read_as_given(structure, kind)
-        settings |= {"method": method, "starts": starts, "seed": seed, "max_passes": max_passes}
-        if model == "slm":
-            found = fit_slm(data, given, g_prior=g_prior, **settings)
-        else:
-            found = fit_blim(data, given, pi_prior=pi_prior, **settings)
-        report = found.report(bootstrap, seed)
-        if out:
-            found.model.save(out)
-        show(report, as_json)
+    settings = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
+    settings |= {"beta_prior": beta_prior, "eta_prior": eta_prior}
+    data = read(answers)
+    given = read_as_given(structure, kind)
+    settings |= {"method": method, "starts": starts, "seed": seed, "max_passes": max_passes}
+    if model == "slm":
+        found = fit_slm(data, given, g_prior=g_prior, **settings)
+    else:
+        found = fit_blim(data, given, pi_prior=pi_prior, **settings)
+    report = found.report(bootstrap, seed)
+    if out and is_first.get():
+        found.model.save(out)
+    show(report, as_json)

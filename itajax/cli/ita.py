@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 from itajax.cli import options
-from itajax.cli.console import Findings, command, show
+from itajax.cli.console import Findings, show
+from itajax.cli.hardware import is_first
 from itajax.cli.reading import Reader, reads_answers
 from itajax.errors import InputError
 
@@ -40,24 +41,23 @@ def ita(
     min_overlap: options.MinOverlap = None,
 ) -> None:
     """Find prerequisites by classical item tree analysis."""
-    with command():
-        options.check_outputs([out, dot], [answers])
-        from itajax.derivation import classical
+    options.check_outputs([out, dot], [answers])
+    from itajax.derivation import classical
 
-        data = read(answers)
-        result = classical.ita(
-            data, min_consistent, level=level, select=select, min_overlap=min_overlap
+    data = read(answers)
+    result = classical.ita(
+        data, min_consistent, level=level, select=select, min_overlap=min_overlap
+    )
+    stable = None
+    if bootstrap:
+        if level is not None or select != "ca":
+            raise InputError("--bootstrap repeats the choice by CA: drop --level and --select.")
+        from itajax.derivation.stability import stability
+
+        stable = stability(
+            data, "ita", bootstrap, seed, min_consistent=min_consistent, min_overlap=min_overlap
         )
-        stable = None
-        if bootstrap:
-            if level is not None or select != "ca":
-                raise InputError("--bootstrap repeats the choice by CA: drop --level and --select.")
-            from itajax.derivation.stability import stability
-
-            stable = stability(
-                data, "ita", bootstrap, seed, min_consistent=min_consistent, min_overlap=min_overlap
-            )
-        _finish(result, stable, details, out, dot, as_json)
+    _finish(result, stable, details, out, dot, as_json)
 
 
 @reads_answers
@@ -77,25 +77,24 @@ def iita(
     min_overlap: options.MinOverlap = None,
 ) -> None:
     """Find prerequisites by inductive item tree analysis."""
-    with command():
-        options.check_outputs([out, dot], [answers])
-        from itajax.derivation import inductive
-        from itajax.derivation.stability import stability
+    options.check_outputs([out, dot], [answers])
+    from itajax.derivation import inductive
+    from itajax.derivation.stability import stability
 
-        data = read(answers)
-        result = inductive.iita(data, method, min_overlap=min_overlap)
-        stable = (
-            stability(data, method, bootstrap, seed, min_overlap=min_overlap) if bootstrap else None
-        )
-        _finish(result, stable, details, out, dot, as_json)
+    data = read(answers)
+    result = inductive.iita(data, method, min_overlap=min_overlap)
+    stable = (
+        stability(data, method, bootstrap, seed, min_overlap=min_overlap) if bootstrap else None
+    )
+    _finish(result, stable, details, out, dot, as_json)
 
 
 def _finish(
     result: Any, stable: Any, details: bool, out: Path | None, dot: Path | None, as_json: bool
 ) -> None:
-    if out:
+    if out and is_first.get():
         result.relation.to_csv(out)
-    if dot:
+    if dot and is_first.get():
         result.relation.to_dot(dot)
     if as_json:
         show(Findings("", result.to_dict() | {"stability": stable and stable.to_dict()}), True)

@@ -11,7 +11,10 @@ Answers = Annotated[
     Path,
     typer.Argument(
         metavar="ANSWERS",
-        help="A table of right (1) and wrong (0) answers: CSV, Parquet, Excel, SPSS, KST or SRBT.",
+        help=(
+            "A table of right (1) and wrong (0) answers: CSV, Parquet, Excel, SPSS, KST or "
+            "SRBT, or a folder of Parquet parts."
+        ),
     ),
 ]
 Structure = Annotated[

@@ -1,15 +1,28 @@
-"""The options for reading answers, which every command that takes answers shares."""
+"""What every command that takes answers shares: how to read them, and where to run."""
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-# Opens a file of answers as the options say
-Reader = Callable[[Path], Any]
+from itajax.cli import console, hardware
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Opens a file of answers as the options say."""
+
+    options: dict[str, Any]
+
+    def __call__(self, path: Path) -> Any:
+        from itajax.files.responses import read_responses
+
+        return read_responses(path, **self.options)
+
 
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "items": (list[str], "COLUMN", "Use only this column as an item. Repeat for each."),
@@ -30,14 +43,12 @@ def reads_answers(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        given = {name: value for name in _OPTIONS if (value := arguments.pop(name))}
-
-        def read(path: Path) -> Any:
-            from itajax.files.responses import read_responses
-
-            return read_responses(path, **given)
-
-        command(read, **arguments)
+        reading, running = (
+            {name: value for name in names if (value := arguments.pop(name)) not in (None, [])}
+            for names in (_OPTIONS, hardware.OPTIONS)
+        )
+        with console.command(), hardware.running_on(running):
+            command(Reader(reading), **arguments)
 
     own = list(inspect.signature(command).parameters.values())[1:]
     shared = [
@@ -47,7 +58,7 @@ def reads_answers(command: Callable[..., None]) -> Callable[..., None]:
             default=None,
             annotation=Annotated[kind | None, typer.Option(metavar=metavar, help=text)],
         )
-        for name, (kind, metavar, text) in _OPTIONS.items()
+        for name, (kind, metavar, text) in (_OPTIONS | hardware.OPTIONS).items()
     ]
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}

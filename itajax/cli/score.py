@@ -9,7 +9,7 @@ from itajax.cli import options
 from itajax.cli.console import Findings, command, show
 from itajax.cli.reading import Reader, reads_answers
 from itajax.display import counted
-from itajax.errors import whole_number
+from itajax.errors import InputError, whole_number
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file from `itajax fit --out`.")
@@ -22,19 +22,30 @@ def score(
     read: Reader,
     answers: options.Answers,
     model: ModelFile,
-    out: Table,
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A .csv or .parquet file; for a folder, a folder.")
+    ],
     as_json: options.Json = False,
 ) -> None:
     """Infer each learner's state, and what they can learn next."""
-    with command():
-        options.check_outputs([out], [answers, model])
-        from itajax.files.models import load_model
-        from itajax.files.writing import write_scores
+    from itajax.files.models import load_model
+    from itajax.files.scoring import score_parts
+    from itajax.files.writing import write_scores
+    from itajax.runtime import hosts
 
-        data = read(answers)
+    data = read(answers)
+    if answers.is_dir():
+        options_for_parts = {
+            k: v for k, v in read.options.items() if k not in ("sheet", "encoding")
+        }
+        totals = score_parts(load_model(model), answers, out, **options_for_parts)
+    elif hosts.is_one_of_several():
+        raise InputError("Several processes share a folder of Parquet parts, not one file.")
+    else:
+        options.check_outputs([out], [answers, model])
         totals = write_scores(load_model(model), data, out)
-        text = "\n".join([*data.columns.lines(), totals.summary()])
-        show(Findings(text, totals.to_dict() | data.columns._asdict()), as_json)
+    text = "\n".join([*data.columns.lines(), totals.summary()])
+    show(Findings(text, totals.to_dict() | data.columns._asdict()), as_json)
 
 
 def simulate(

@@ -44,6 +44,10 @@ class Codebook:
         if {0, 1} & set(self._numbers) or {"true", "false"} & self._texts:
             raise InputError(f"0 and 1 are answers, so {option('missing')} cannot name them.")
 
+    @property
+    def is_plain(self) -> bool:
+        return not self._texts
+
     def of_text(self, text: str) -> int:
         text = text.strip().lower()
         if digit := _ZERO_OR_ONE.fullmatch(text):

@@ -20,12 +20,13 @@ from itajax.errors import InputError, option
 _ID_NAME = re.compile(r"(?i:|unnamed: 0|__index_level_0__|(.*[ _.-])?id)|.*[a-z]I[Dd]")
 _PERSON_NAME = re.compile(
     r"(student|learner|pupil|respondent|participant|person|subject|user|case|index|row)"
-    r"s?[ _.-]?(id|name|code)?",
+    r"[ _.-]?(id|name|code)?",
     re.I,
 )
-_ITEM_NAME = re.compile(r"(item|question|problem|task|exercise)[ _.-]?(id|name)?", re.I)
+_ITEM_NAME = re.compile(r"(item|question|problem|task|exercise|variable)[ _.-]?(id|name)?", re.I)
 _WEIGHT_NAME = re.compile(r"weights?|freq(uency)?", re.I)
 _TOTAL = re.compile(r"(grand )?total|sum|mean|average", re.I)
+_KEY = re.compile(r"points possible|max(imum)?\.? (points|score)|answer key", re.I)
 _COUNT_NAME = re.compile(r"freq|count|weight|^(n|w|wt|num)(?![a-z])", re.I)
 # With fewer rows, distinct whole numbers could as well be an item's mistyped answers.
 _ROWS_TO_TELL_AN_ID = 12
@@ -82,6 +83,9 @@ class Columns:
         for index in range(len(self._names)):
             if index not in taken and not (roles.items is not None and index in self._items):
                 self._settle(index, head.column(index), open_to_items=roles.items is None)
+        first_ids = [] if self._id is None else head.column(self._id)[:5].to_pylist()
+        if keys := [name for name in first_ids if _KEY.fullmatch(str(name).strip())]:
+            raise InputError(f"{origin}: the row {quoted(keys[0])} is no respondent. Delete it.")
         self.items = tuple(self._names[index] for index in self._items)
         self.id_name = None if self._id is None else self._names[self._id].strip("_") or "id"
         self.weight_name = None if self._weight is None else self._names[self._weight]
@@ -169,7 +173,10 @@ class Columns:
                 )
             )
             never_wrong = cells.WRONG not in codes[:, index]
-            if is_invalid.sum() > max(2, 0.4 * len(codes)) and (never_wrong or len(found) > 3):
+            is_common = is_invalid.sum() > max(1, 0.4 * len(codes))
+            if _TOTAL.fullmatch(self.items[index]) or (
+                is_common and (never_wrong or len(found) > 3)
+            ):
                 strangers.append(self.items[index])
             else:
                 values |= found
@@ -250,7 +257,8 @@ def _kind(
     others = compress(texts, codes == cells.INVALID)
     if not has_answers and any(cells.as_number(text) is None for text in others):
         return "id" if is_first and distinct else "label"
-    numbered = distinct and len(texts) >= _ROWS_TO_TELL_AN_ID and all(map(str.isdigit, texts))
+    numbered = distinct and len(texts) >= _ROWS_TO_TELL_AN_ID and all(map(str.isdecimal, texts))
+    numbered = numbered and sorted(texts, key=int) == texts  # Counts come in any order.
     return "id" if is_first and numbered and not _COUNT_NAME.search(name) else "item"
 
 

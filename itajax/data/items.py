@@ -7,6 +7,7 @@ import numpy as np
 
 from itajax.display import counted, listing, quoted
 from itajax.errors import InputError
+from itajax.output import UNNAMED
 
 # Names are text. Items without names go by their positions 0, 1, 2, ..., which they keep when a
 # frame's columns are reordered.
@@ -96,4 +97,8 @@ def as_names(names: object) -> list[str]:
 def items_of_header(names: Iterable[str]) -> Items:
     """Files hold items without names as 0, 1, 2, ..."""
     names = tuple(names)
-    return item_names(None if names == tuple(map(str, range(len(names)))) else names, len(names))
+    positions = tuple(map(str, range(len(names))))
+    is_unnamed = names == positions or (
+        len(names) < 3 and names == tuple(UNNAMED + k for k in positions)
+    )
+    return item_names(None if is_unnamed else names, len(names))

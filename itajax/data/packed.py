@@ -37,10 +37,13 @@ class PackedRows:
     @property
     def planes(self) -> np.ndarray:
         """The right answers, and beside them which are given unless all are."""
-        return self.right if self.complete else np.hstack([self.right, self.answered])
+        if self.complete:
+            return self.right
+        # They may lie on a device.
+        return self.right.__array_namespace__().concat([self.right, self.answered], axis=1)
 
     def wrong(self, n_items: int) -> np.ndarray:
-        wrong = self.answered & ~self.right
+        wrong = np.asarray(self.answered) & ~np.asarray(self.right)
         wrong[:, n_items:] = 0
         return wrong
 
@@ -68,7 +71,7 @@ def laid_out(weights: np.ndarray, n_bytes: int) -> np.ndarray:
 
 def any_item(bits: np.ndarray) -> np.ndarray:
     """Set the bit of each row that has it set for any item."""
-    return np.bitwise_or.reduce(bits, axis=1)
+    return np.bitwise_or.reduce(np.asarray(bits), axis=1)
 
 
 def _pack(flags: np.ndarray) -> np.ndarray:

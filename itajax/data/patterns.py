@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT, Batch
 from itajax.data.items import Items, best_names, match
-from itajax.data.responses import Data, OtherColumns, as_responses
+from itajax.data.responses import Data, OtherColumns, Responses, as_responses
 from itajax.data.rows import distinct_rows, row_flags, row_words
 from itajax.errors import InputError, TooLarge
+from itajax.runtime import hosts
 
 MAX_PATTERN_CELLS = 2**31
 
@@ -29,35 +30,39 @@ class Patterns:
     weights: np.ndarray
     columns: OtherColumns = OtherColumns()  # noqa: RUF009
     n_rows: int = 0  # How many weighted rows were tallied
+    is_shared: bool = False  # Each process of a job holds them all, and works on its share
 
     @classmethod
     def of(cls, data: Data, items: Items | None = None, owner: str = "") -> Patterns:
         """Tally `data`, with its columns in the order of the `items` of some `owner`."""
-        responses = data if isinstance(data, Patterns) else as_responses(data)
-        items = items or responses.items
-        order = match(items, responses.items, owner, "the data")
-        if isinstance(responses, Patterns):
-            codes, weights, n_rows = responses.codes, responses.weights, responses.n_rows
-        else:
-            sizes: list[Any] = []
+        given = data if isinstance(data, Patterns) else as_responses(data)
+        order = match(items or given.items, given.items, owner, "the data")
+        names = best_names(items or given.items, given.items)
+        patterns = given if isinstance(given, Patterns) else cls._tallied(given)
+        return replace(patterns, items=names, codes=patterns.codes[:, order])
 
-            def tally(batch: Batch) -> _Tally:
-                given = batch.weights
-                sizes.append(
-                    0
-                    if given is None
-                    else np.count_nonzero((given > 0) & (batch.codes.min(1) < MISSING))
-                )
-                return _tally_batch(batch)
+    @classmethod
+    def _tallied(cls, responses: Responses) -> Patterns:
+        sizes = []
 
-            codes, weights = _tally(responses.map(tally), len(items))
-            n_rows = sum(sizes)
-        names = best_names(items, responses.items)
-        return cls(names, codes[:, order], weights, responses.columns, n_rows)
+        def tally(batch: Batch) -> _Tally:
+            if batch.weights is not None:
+                sizes.append(np.count_nonzero((batch.weights > 0) & (batch.codes.min(1) < MISSING)))
+            return _tally_batch(batch)
+
+        found = _merged_parts(responses.map(tally), len(responses.items))
+        n_rows: Any = np.sum(sizes, dtype=np.int64)
+        if responses.is_shared:
+            found, n_rows = _merged(*map(hosts.concatenate, found)), hosts.total(n_rows)
+        codes, weights = _as_codes(found, len(responses.items))
+        return cls(
+            responses.items, codes, weights, responses.columns, int(n_rows), responses.is_shared
+        )
 
     def like(self, batches: Iterable[Batch]) -> Patterns:
         """Tally other answers to the same items."""
-        return Patterns(self.items, *_tally(map(_tally_batch, batches), len(self.items)))
+        tally = _merged_parts(map(_tally_batch, batches), len(self.items))
+        return Patterns(self.items, *_as_codes(tally, len(self.items)))
 
     @cached_property
     def n(self) -> float:
@@ -110,7 +115,7 @@ def _merged(words: np.ndarray, weights: np.ndarray | None) -> _Tally:
     return distinct, np.bincount(position, weights, len(distinct)).astype(float)
 
 
-def _tally(parts: Iterable[_Tally], n_items: int) -> _Tally:
+def _merged_parts(parts: Iterable[_Tally], n_items: int) -> _Tally:
     def merged(held: list[_Tally]) -> _Tally:
         tally = (
             held[0] if len(held) == 1 else _merged(*map(np.concatenate, zip(*held, strict=True)))
@@ -128,7 +133,11 @@ def _tally(parts: Iterable[_Tally], n_items: int) -> _Tally:
         # Merging only once the new parts outweigh the old keeps the total work n log n.
         if sum(len(weights) for _, weights in held[1:]) > max(len(held[0][1]), 2**20):
             held = [merged(held)]
-    words, weights = merged(held or [(np.empty((0, 2), np.uint64), np.empty(0))])
+    return merged(held or [(np.empty((0, 2 * -(-n_items // 64)), np.uint64), np.empty(0))])
+
+
+def _as_codes(tally: _Tally, n_items: int) -> _Tally:
+    words, weights = tally
     half = words.shape[1] // 2
     right, missing = (row_flags(x.copy(), n_items) for x in (words[:, :half], words[:, half:]))
     keep = (weights > 0) & ~missing.all(axis=1)

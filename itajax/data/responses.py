@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -11,6 +12,7 @@ import numpy as np
 
 from itajax.data.cells import Batch, Codebook
 from itajax.data.items import Items, as_names
+from itajax.data.packed import PackedRows
 from itajax.data.sources import Source, array_source
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import InputError
@@ -73,7 +75,8 @@ class Responses(Summarised):
         ignore: Iterable[str] = (),
     ) -> None:
         self._source = _source(data, items, ids, weights, missing, ignore)
-        self.n_rows  # noqa: B018  Counting the rows checks every cell.
+        # Going through the rows checks every cell.
+        deque(self.map_packed(id) if self._source.packed else self.map(id), 0)
 
     @classmethod
     def from_source(cls, source: Source) -> Responses:
@@ -98,6 +101,11 @@ class Responses(Summarised):
         return self._source.labels
 
     @property
+    def is_shared(self) -> bool:
+        """Whether these are one process's rows of a job of several."""
+        return self._source.is_shared
+
+    @property
     def columns(self) -> OtherColumns:
         return OtherColumns(self.id_name, self.labels, self._source.weight_name, self._source.notes)
 
@@ -120,6 +128,12 @@ class Responses(Summarised):
         """Apply `function` to each batch of rows, on several threads, and yield in row order."""
         cells = batch_rows(len(self.items)) * len(self.items)
         return parallel_map(lambda decode: function(decode()), self._source.batches(), cells)
+
+    def map_packed(self, function: Callable[[PackedRows], Result]) -> Iterator[Result]:
+        """Like `map`, on the rows as bits, in any order. Arrays on an accelerator stay there."""
+        if self._source.packed is None:
+            return self.map(lambda batch: function(PackedRows.of(batch)))
+        return parallel_map(lambda pack: function(pack()), self._source.packed(), 2**28)
 
     def to_numpy(self) -> np.ndarray:
         """Load all answers as floats, with NaN for the missing ones."""

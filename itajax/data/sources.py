@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 
 from itajax.data import cells
 from itajax.data.cells import Batch, Codebook
 from itajax.data.items import Items, item_names
+from itajax.data.on_device import is_on_accelerator, packed_batches
+from itajax.data.packed import PackedRows
 from itajax.display import counted
 from itajax.errors import InputError
 from itajax.kernels.counts import GROUP_ROWS
-from itajax.runtime.shapes import batch_rows
+from itajax.runtime.shapes import batch_rows, item_bucket
 from itajax.runtime.threads import n_threads
 
 # Decoding is put off, so that it runs on a worker thread, just before the batch is used.
@@ -30,6 +33,9 @@ class Source:
     labels: tuple[str, ...] = ()
     weight_name: str | None = None
     notes: tuple[str, ...] = ()  # On how a file was read
+    is_shared: bool = False  # These are this process's rows of a job of several
+    # The same rows as bits, if there is a quicker way to them than through `batches`
+    packed: Callable[[], Iterator[Callable[[], PackedRows]]] | None = None
 
 
 def row_slices(n_rows: int, n_items: int) -> Iterator[slice]:
@@ -51,7 +57,8 @@ def one_for_each_row(values: Any, n_rows: int, noun: str) -> np.ndarray:
 
 
 def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebook) -> Source:
-    values = two_dimensional(data, "The answers", "a row for each respondent")
+    stays = is_on_accelerator(data)
+    values = data if stays else two_dimensional(data, "The answers", "a row for each respondent")
     n_rows, n_items = values.shape
     if not n_items:
         raise InputError("The answers have no items.")
@@ -64,11 +71,13 @@ def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebo
         )
 
     def decode(rows: slice) -> Batch:
-        codes, highest = codebook.of_array(values[rows])
+        with jax.enable_x64(True):
+            block = np.asanyarray(values[rows])
+        codes, highest = codebook.of_array(block)
         if highest == cells.INVALID:
             row, column = cells.first_invalid(codes)
             place = cells.column_place(f"Row {rows.start + row}", names[column])
-            raise cells.invalid_answer(place, values[rows][row, column])
+            raise cells.invalid_answer(place, block[row, column])
         return Batch(
             codes,
             complete=highest < cells.MISSING,
@@ -79,13 +88,14 @@ def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebo
     def batches() -> Iterator[PendingBatch]:
         return (partial(decode, rows) for rows in row_slices(n_rows, n_items))
 
-    return Source(names, batches, id_name=None if ids is None else "id")
+    packed = None
+    if stays and weights is None and codebook.is_plain:
+        packed = partial(packed_batches, data, item_bucket(n_items), decode)
+    return Source(names, batches, id_name=None if ids is None else "id", packed=packed)
 
 
 def as_array(data: Any, what: str) -> np.ndarray:
-    from jax.core import Tracer
-
-    if isinstance(data, Tracer):
+    if isinstance(data, jax.core.Tracer):
         raise InputError(
             f"{what} are being traced by jit, grad or vmap. Use itajax.kernels inside those."
         )

@@ -1,12 +1,11 @@
 """Classical item tree analysis: van Leeuwe's (1974) five steps, for all levels at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
-from itajax.data.cells import Batch
 from itajax.data.packed import PackedRows
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, Responses, as_responses
@@ -15,12 +14,18 @@ from itajax.derivation.agreement import Agreement
 from itajax.derivation.classical_result import ITAResult
 from itajax.derivation.levels import Levels
 from itajax.derivation.sweep import Sweep, check_share
-from itajax.derivation.tables import Tables, check_evidence, check_size, count, total
+from itajax.derivation.tables import (
+    Tables,
+    check_evidence,
+    check_size,
+    count,
+    of_all_processes,
+    total,
+)
 from itajax.derivation.trivial import TrivialPatterns, count_trivial
 from itajax.errors import InputError, option
+from itajax.runtime import hosts
 from itajax.runtime.spool import Spool
-
-_CHECKING = "Checking each respondent"
 
 
 def ita(
@@ -54,9 +59,13 @@ def ita(
         tables, trivial, all_right = _count(responses, spool)
         check_evidence(tables, min_overlap)
         levels = Levels.of(tables, min_overlap)
-        contradicting = levels.contradicting(spool.replay(_CHECKING))
-        sweep = Sweep(tables, Agreement.of(tables, min_overlap), levels, contradicting)
-        rest = _without(trivial, sweep, spool, min_consistent, min_overlap)
+
+        def contradicting(levels: Levels) -> np.ndarray:
+            weights = levels.contradicting(spool.replay("Checking each respondent"))
+            return hosts.total(weights) if responses.is_shared else weights
+
+        sweep = Sweep(tables, Agreement.of(tables, min_overlap), levels, contradicting(levels))
+        rest = _without(trivial, sweep, contradicting, min_consistent, min_overlap)
     measures = {} if select == "ca" else by_distance.measure_levels(sweep, Patterns.of(responses))
     if level is not None:
         chosen = levels.find(level)
@@ -94,24 +103,29 @@ def _count(responses: Responses, spool: Spool[PackedRows]) -> tuple[Tables, Tabl
     trivial = total([], items)
     all_right: float = 0
 
-    def count_batch(batch: Batch) -> tuple[PackedRows, Tables, tuple[Tables, float]]:
-        rows = PackedRows.of(batch)
-        return rows, count(rows, items), count_trivial(rows, items)
+    def count_batch(rows: PackedRows) -> tuple[PackedRows, Tables, tuple[Tables, float]]:
+        tables = count(rows, items)
+        rows = PackedRows(np.asarray(rows.right), np.asarray(rows.answered), rows.weights)
+        return rows, tables, count_trivial(rows, items)
 
     def parts() -> Iterator[Tables]:
         nonlocal trivial, all_right
-        for rows, tables, (more_trivial, more_right) in responses.map(count_batch):
+        for rows, tables, (more_trivial, more_right) in responses.map_packed(count_batch):
             spool.append(rows)
             trivial, all_right = trivial + more_trivial, all_right + more_right
             yield tables
 
-    return total(parts(), items), trivial, all_right
+    tables = total(parts(), items)
+    if responses.is_shared:
+        tables, trivial = of_all_processes(tables), of_all_processes(trivial)
+        all_right = type(trivial.n)(hosts.total(float(all_right)))
+    return tables, trivial, all_right
 
 
 def _without(
     trivial: Tables,
     sweep: Sweep,
-    spool: Spool[PackedRows],
+    contradicting: Callable[[Levels], np.ndarray],
     min_consistent: float | None,
     min_overlap: float | None,
 ) -> Sweep | None:
@@ -127,4 +141,4 @@ def _without(
     levels = Levels.of(tables, min_overlap)
     if min_consistent is None:  # Nothing will ask who is consistent: spare the pass.
         return replace(rest, levels=levels, contradicting=np.zeros(len(levels.values)))
-    return replace(rest, levels=levels, contradicting=levels.contradicting(spool.replay(_CHECKING)))
+    return replace(rest, levels=levels, contradicting=contradicting(levels))

@@ -15,6 +15,7 @@ from itajax.derivation.relations import aligned, for_each_relation
 from itajax.derivation.tables import Tables, check_evidence, contingency
 from itajax.errors import InputError
 from itajax.kernels import inductive as kernels
+from itajax.runtime import hosts
 from itajax.runtime.programs import program
 
 
@@ -128,4 +129,5 @@ def _sum_of_squared_influences(
             total += float(np.sum(weights * np.square(influence)))
         return total
 
-    return sum(responses.map(squares))
+    own = float(sum(responses.map(squares)))
+    return float(hosts.total(own)) if responses.is_shared else own

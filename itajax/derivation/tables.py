@@ -16,6 +16,7 @@ from itajax.data.packed import PackedRows, any_item
 from itajax.data.responses import Data, as_responses
 from itajax.display import Summarised, counted, quoted
 from itajax.errors import InputError, non_negative, option
+from itajax.runtime import hosts
 from itajax.runtime.programs import program
 
 if TYPE_CHECKING:
@@ -166,7 +167,20 @@ def contingency(data: Data) -> Tables:
         return data
     responses = as_responses(data)
     items = check_size(responses.items)
-    return total(responses.map(lambda batch: count(PackedRows.of(batch), items)), items)
+    tables = total(responses.map_packed(lambda rows: count(rows, items)), items)
+    return of_all_processes(tables) if responses.is_shared else tables
+
+
+def of_all_processes(tables: Tables) -> Tables:
+    # Counts are exact in float64 far beyond any number of rows.
+    is_whole = hosts.gather(np.array(isinstance(tables.n, int))).all()
+    n, n_rows = hosts.total(np.array([tables.n, tables.n_rows], float)).tolist()
+    sums = (
+        np.broadcast_to(x, tables.overlap.shape)
+        for x in (tables._both, tables._solved, tables._answered)
+    )
+    summed = (hosts.total(x.astype(float)).astype(np.int64 if is_whole else float) for x in sums)
+    return Tables(tables.items, int(n) if is_whole else n, int(n_rows), *summed)
 
 
 def check_size(items: Items, most: int = MAX_ITEMS) -> Items:
@@ -231,7 +245,7 @@ def check_evidence(tables: Tables, min_overlap: float | None) -> None:
     if len(tables.items) < 2:
         raise InputError(
             f"Prerequisites need two items, but the only one is {quoted(tables.items[0])}. "
-            "The answers must have a column for each item."
+            f"If the file has a row for each answer, pass {option('item_column')}."
         )
     if not tables.n > 0:
         raise InputError("There are no respondents: no row has an answer and a weight above 0.")

@@ -19,6 +19,7 @@ class TableFile:
     path: Path
     layout = Layout("", 0, [])  # Of a text file
     weights: str | None = None  # A column that the kind of table marks as counts
+    is_shared = False  # Its chunks are one process's share
 
     def head(self) -> pa.RecordBatch:
         raise NotImplementedError

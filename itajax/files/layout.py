@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from itajax.data.cells import INVALID, MISSING, Codebook
+from itajax.data.columns import is_id_name
 from itajax.output import unquote_formula
 
 PATTERN = "pattern"
@@ -94,10 +95,13 @@ def _plausibility(records: list[Record]) -> float:
 
 
 def _is_answers(cells: list[str]) -> bool:
-    codes = list(map(_code, cells))
-    if {"0", "1", "2"} <= set(cells) and len(set(cells)) == len(cells):
-        return False  # Items named by number
-    return sum(code < MISSING for code in codes) > 1 or (len(cells) <= 2 and codes[-1] < MISSING)
+    """Tell a row of answers from a header, in which 0 and 1 appear only as the items' numbers."""
+    numbers = [int(cell) for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 6]
+    from_one = len(numbers) > 1 and sorted(numbers) == list(range(1, len(numbers) + 1))
+    if from_one or (len(numbers) > 2 and numbers == list(range(len(numbers)))):
+        return False
+    codes = list(map(_code, cells[1:] or cells))
+    return min(codes) < MISSING or (INVALID not in codes and any(cells[1:]))
 
 
 def _table(text: str) -> Layout:
@@ -116,17 +120,20 @@ def _table(text: str) -> Layout:
             records[position][1],
             [c for _, c in records[position + 1 :] if len(c) == width],
         )
-        if len(cells) == width - 1 and not used[-1]:
-            cells = [*cells, ""]
-        elif len(cells) == width - 1 and len({row[0] for row in rest}) == len(rest):
+        if len(cells) == width - 1 and rest:
             # R writes no name above its row names.
-            is_header = (
-                rest
-                and len(records[position + 1][1]) == width
-                and any(_is_answers(row) for row in rest[:1])
+            has_row_names = len({row[0] for row in rest}) == len(rest) and (
+                len(rest) > 2 or _code(rest[-1][0]) == INVALID
             )
-            if is_header and (len(rest) > 2 or _code(rest[0][0]) == INVALID):
+            is_next = len(records[position + 1][1]) == width and _is_answers(rest[0])
+            if (
+                has_row_names
+                and is_next
+                and not (is_id_name(cells[0]) or cells[0].lower() == "name")
+            ):
                 cells = ["", *cells]
+            elif not used[-1]:
+                cells = [*cells, ""]
         fits = len(cells) >= width and not any(cells[width:])
         return (
             cells[:width]
@@ -134,10 +141,36 @@ def _table(text: str) -> Layout:
             else None
         )
 
+    def is_metadata(position: int) -> bool:
+        """Such as "Version;1;;;" above the header."""
+        has_header = any(
+            names_in(k) and not _is_answers(records[k][1])
+            for k in range(position, min(position + 6, len(records)))
+        )
+        return (
+            has_header
+            and not any(records[position][1][2:])
+            and _code(records[position][1][0]) == INVALID
+        )
+
+    def is_title(position: int) -> bool:
+        """A title can be as wide as the table. Then distinct names follow it, and then answers."""
+        for later in range(position + 1, min(position + 6, len(records) - 1)):
+            cells = records[later][1]
+            if _is_answers(cells) or any(map(str.isdigit, cells[1:])):
+                break
+            if (
+                names_in(later)
+                and len(set(cells)) == len(cells)
+                and _is_answers(records[later + 1][1])
+            ):
+                return True
+        return False
+
     for position, (line, cells) in enumerate(records):
-        if len(cells) == width and _is_answers(cells):
+        if len(cells) == width and _is_answers(cells) and not is_metadata(position):
             return _without_header(delimiter, records, position, full)
-        if (names := names_in(position)) and not _is_answers(cells):
+        if (names := names_in(position)) and not _is_answers(cells) and not is_title(position):
             note = f"The header is in line {line}; the lines above it were skipped." * bool(
                 position
             )

@@ -81,6 +81,8 @@ def long_source(
     """Gather the answers in memory, a byte for each cell. Attempts count in the file's order."""
     if roles.weights is not None:
         raise InputError(f"{file.path} has a row for each answer, so it cannot take weights.")
+    if file.is_shared:
+        raise InputError("Several processes need parts with a row for each respondent.")
     if repeats not in (None, *REPEATS):
         raise InputError(f"{option('repeats')} must be first, last or best, not {repeats!r}.")
     header = file.head().schema.names

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from itajax.data.cells import INVALID, MISSING, Codebook, Locate
+from itajax.data.columns import is_id_name
 from itajax.display import counted, quoted
 from itajax.errors import InputError
 from itajax.files.chunks import Chunk, TableFile
@@ -21,7 +22,7 @@ def pattern_column(file: TableFile) -> int | None:
     head = file.head().slice(0, 200)
     if head.schema.names == [PATTERN]:
         return 0
-    if head.num_columns > 4:
+    if head.num_columns > 8:
         return None
     columns = [
         [str(cell).strip() for cell in column.to_pylist() if cell] for column in head.columns
@@ -36,7 +37,9 @@ def pattern_column(file: TableFile) -> int | None:
             found = index
         elif 2 * sum(code(cell) < MISSING for cell in cells) > len(cells) and head.num_columns > 2:
             return None
-    is_named = found is not None and re.match("pattern|response", head.schema.names[found], re.I)
+    is_named = found is not None and re.match(
+        "pattern|response|answers", head.schema.names[found], re.I
+    )
     has_counts = any(map(_COUNT_NAMES.fullmatch, head.schema.names))
     return found if is_named or has_counts else None
 
@@ -46,7 +49,7 @@ class PatternFile(TableFile):
 
     def __init__(self, file: TableFile, column: int) -> None:
         self._file, self._column = file, column
-        self.path, self.layout = file.path, file.layout
+        self.path, self.layout, self.is_shared = file.path, file.layout, file.is_shared
         head = file.head()
         first = next(
             filter(None, (str(cell or "").strip() for cell in head.column(column).to_pylist())), ""
@@ -54,7 +57,12 @@ class PatternFile(TableFile):
         self._n_items = self.layout.n_items or len(first)
         if not 0 < self._n_items <= 100_000:
             raise InputError(f"{self.path} has no patterns of a usable length.")
-        self.weights = next(filter(_COUNT_NAMES.fullmatch, head.schema.names), None)
+        others = [name for index, name in enumerate(head.schema.names) if name and index != column]
+        self.weights = next(filter(_COUNT_NAMES.fullmatch, others), None)
+        if len(others) == 1 and not is_id_name(others[0]):
+            # Beside patterns, a lone column of numbers counts them, whatever its name.
+            cells = [str(cell).strip() for cell in head.column(others[0]).to_pylist() if cell]
+            self.weights = others[0] if all(map(str.isdigit, cells)) else self.weights
 
     def head(self) -> pa.RecordBatch:
         for chunk in self._file.chunks():

@@ -10,7 +10,7 @@ from itajax.data.items import items_of_header
 from itajax.data.responses import Responses
 from itajax.data.sources import PendingBatch, Source
 from itajax.errors import InputError
-from itajax.files.chunks import Chunk
+from itajax.files.chunks import Chunk, TableFile
 from itajax.files.long import long_columns, long_source
 from itajax.files.tables import open_table
 from itajax.output import FilePath
@@ -36,7 +36,7 @@ def read_responses(
     Spreadsheets, and tables with a row for each answer, are read at once.
 
     Args:
-        path: The file. CSV may be compressed (.gz, .bz2, .zst).
+        path: A file, or a folder of Parquet parts. CSV may be compressed (.gz, .bz2, .zst).
         items: The columns to use; by default all but plain IDs and labels.
         ids: The column of IDs, if it is not found by itself.
         weights: The column that says for how many respondents each row counts.
@@ -48,7 +48,23 @@ def read_responses(
         sheet: The worksheet, if several are in use.
         encoding: Of a text file, if it is neither Unicode nor Western European.
     """
-    file, codebook = open_table(path, sheet, encoding), Codebook(missing)
+    options = {"item_column": item_column, "answer_column": answer_column, "repeats": repeats}
+    file = open_table(path, sheet, encoding)
+    return responses_from(file, items, ids, weights, missing, ignore, **options)
+
+
+def responses_from(
+    file: TableFile,
+    items: Sequence[str] | None = None,
+    ids: str | None = None,
+    weights: str | None = None,
+    missing: object = (),
+    ignore: Sequence[str] = (),
+    item_column: str | None = None,
+    answer_column: str | None = None,
+    repeats: str | None = None,
+) -> Responses:
+    path, codebook = file.path, Codebook(missing)
     roles = Roles(items, ids, weights or file.weights, ignore)
     notes = (file.layout.note,) * bool(file.layout.note)
     if file.layout.kind not in (None, "data"):
@@ -68,4 +84,4 @@ def read_responses(
         items_of_header(columns.items),
         (columns.id_name, columns.labels, columns.weight_name),
     )
-    return Responses.from_source(Source(names, batches, *others, notes))
+    return Responses.from_source(Source(names, batches, *others, notes, file.is_shared))

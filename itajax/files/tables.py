@@ -18,8 +18,12 @@ def open_table(path: FilePath, sheet: str | None = None, encoding: str | None = 
 
 
 def _open(path: Path, sheet: str | None, encoding: str | None) -> TableFile:
+    if path.is_dir():
+        from itajax.files.parts import PartsFolder
+
+        return PartsFolder(path)
     if path.exists() and not path.is_file():
-        raise InputError(f"Cannot read {path}: it is a folder or a pipe, not a file.")
+        raise InputError(f"Cannot read {path}: it is a pipe or a device, not a file.")
     with reading(path), path.open("rb") as file:
         start, suffix = file.read(4), path.suffix.lower()
     if suffix == ".parquet" or (start == b"PAR1" and suffix != ".csv"):

@@ -1,6 +1,7 @@
 """Streaming tables to CSV or Parquet."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from itajax.errors import InputError
 from itajax.models.model import Model
 from itajax.models.scores import Scores, ScoreTotals
 from itajax.output import FORMULA, FilePath, atomic_file, csv_text
+
+NOTE = "itajax"
 
 
 class TableWriter:
@@ -35,7 +38,12 @@ class TableWriter:
         pyarrow.csv.write_csv(inert, text, pyarrow.csv.WriteOptions(include_header=False))
         return table.schema, text.getvalue()
 
-    def write(self, encoded: Iterable[tuple[pa.Schema, pa.Table | pa.Buffer]]) -> None:
+    def write(
+        self,
+        encoded: Iterable[tuple[pa.Schema, pa.Table | pa.Buffer]],
+        note: Callable[[], Any] | None = None,
+    ) -> None:
+        """A Parquet file ends with what `note` gives then, as JSON."""
         encoded = iter(encoded)
         with atomic_file(self._path) as file:
             schema, first = next(encoded)
@@ -55,10 +63,16 @@ class TableWriter:
             ) as writer:
                 for table in parts:
                     writer.write_table(table)
+                if note:
+                    writer.add_key_value_metadata({NOTE: json.dumps(note())})
 
 
 def write_scores(
-    model: Model, data: Responses, path: FilePath, number_rows: bool = False
+    model: Model,
+    data: Responses,
+    path: FilePath,
+    number_rows: bool = False,
+    stamp: str | None = None,
 ) -> ScoreTotals:
     """Stream the scores to a file. With `number_rows`, rows without IDs are numbered from 1."""
     writer, totals = TableWriter(path), list[ScoreTotals]()
@@ -76,7 +90,10 @@ def write_scores(
                 table = writer.encode(table.add_column(0, "row", numbers))
             yield table
 
-    writer.write(encoded())
+    def note() -> dict[str, Any]:
+        return {"stamp": stamp, "totals": totals[0].as_numbers().tolist()}
+
+    writer.write(encoded(), note if stamp else None)
     return totals[0]
 
 

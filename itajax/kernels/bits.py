@@ -6,12 +6,19 @@ eight additions of contiguous slabs, whatever the memory layout of the answers.
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, UInt8
+    from jaxtyping import Array, Bool, UInt8
+
+
+def pack(flags: Bool[Array, "row item"]) -> UInt8[Array, "byte item"]:
+    slabs = pad_to_multiples(flags, 8).reshape(8, -1, flags.shape[1]).astype(jnp.uint8)
+    return reduce(or_, (slab << bit for bit, slab in enumerate(slabs)))
 
 
 def unpack(bits: UInt8[Array, "byte *rest"]) -> UInt8[Array, "8 byte *rest"]:

@@ -6,6 +6,7 @@ matrix product gives it for all states. Respondents lie along the last axis, whe
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,13 +15,12 @@ import jax.numpy as jnp
 from jax import lax
 
 from itajax.kernels.answers import (
-    Evidence,
     by_answer,
     evidence,
     safe_log,
     sum_over_chunks,
 )
-from itajax.kernels.likelihood import summed_log_likelihood, total_log_likelihood
+from itajax.kernels.likelihood import chunk_room, summed_log_likelihood, total_log_likelihood
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
@@ -52,8 +52,33 @@ def _dot(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
 
 
-def _logits(states: Array, log_pi: Array, given: Evidence) -> Float[Array, "state row"]:
-    return _dot(states, given.gain) + log_pi[:, None]
+def _weigh(
+    states: Array, log_pi: Array, gain: Array, flags: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """Give the rows' log totals and means of the flags (the last is 1), and the states' counts."""
+    logits = _dot(states, gain) + log_pi
+    top = lax.stop_gradient(logits.max(0))
+    joint = jnp.exp(logits - top[None])
+    sums = _dot(flags, joint)
+    return jnp.log(sums[-1]) + top, sums[:-1] / sums[-1:], _dot(joint, weights / sums[-1])
+
+
+def _weigh_in_bfloat16(
+    states: Array, log_pi: Array, gain: Array, flags: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """The GPU's float32 lowering: split products on tensor cores, and a fused softmax."""
+    logits = jnp.matmul(gain.T, states.T, precision="BF16_BF16_F32_X6") + log_pi.T
+    top = lax.stop_gradient(logits.max(1, keepdims=True))
+    joint = jnp.exp(logits - top)
+    total = joint.sum(1, keepdims=True)
+    chances = joint / total
+    means = jnp.matmul(chances, flags[:-1].T, precision="BF16_BF16_F32_X3")
+    return (jnp.log(total) + top)[:, 0], means.T, (chances * weights[:, None]).sum(0)
+
+
+def _has_bfloat16() -> bool:
+    device = jax.local_devices()[0]
+    return "NVIDIA" in device.device_kind and float(device.compute_capability) >= 8
 
 
 def expected_counts(
@@ -75,22 +100,22 @@ def expected_counts(
     which keeps the gradient right as eta reaches 0 and takes a quarter longer.
     """
     log_pi, n_items, states = safe_log(pi), len(beta), jnp.asarray(states, pi.dtype)
-    summing = jnp.vstack([states.T, *[1 - states.T] * careful, jnp.ones_like(pi)])
+    flags = jnp.vstack([states.T, *[1 - states.T] * careful, jnp.ones_like(pi)])
 
     def count_chunk(answers: Array, weights: Array) -> tuple[Array, Counts]:
         given = evidence(beta, eta, answers)
-        logits = _logits(states, log_pi, given)
+        eligible = log_pi[:, None]
         if nearest_only:
             closeness = _dot(states, answers.astype(states.dtype))
-            logits = jnp.where(closeness == closeness.max(0, keepdims=True), logits, -jnp.inf)
-        top = lax.stop_gradient(logits.max(0))
-        joint = jnp.exp(logits - top[None])
-        sums = _dot(summing, joint)
-        share = weights / sums[-1]
-        has = sums[:n_items]
-        lacks = sums[n_items:-1] if careful else sums[-1:] - has
-        counts = Counts(*by_answer(answers, has, lacks, share), _dot(joint, share))
-        return jnp.log(sums[-1]) + top + given.base, counts
+            eligible = jnp.where(closeness == closeness.max(0, keepdims=True), eligible, -jnp.inf)
+        operands = states, eligible, given.gain, flags, weights
+        if pi.dtype == jnp.float32 and _has_bfloat16():
+            weighed = lax.platform_dependent(*operands, cuda=_weigh_in_bfloat16, default=_weigh)
+        else:
+            weighed = _weigh(*operands)
+        log_total, means, in_states = weighed
+        has, lacks = means[:n_items], means[n_items:] if careful else 1 - means
+        return log_total + given.base, Counts(*by_answer(answers, has, lacks, weights), in_states)
 
     return sum_over_chunks(count_chunk, answers, weights, n_chunks)
 
@@ -105,7 +130,7 @@ def posterior(
 ) -> Posterior:
     """Describe each row's posterior over the states. Of tied states, the first is the likeliest."""
     log_pi, given = safe_log(pi), evidence(beta, eta, answers)
-    logits = _logits(states, log_pi, given)
+    logits = _dot(states, given.gain) + log_pi[:, None]
     top = logits.max(0)
     joint = jnp.exp(logits - top[None])
     # The last two rows give the total, and the mean log prior that the entropy needs.
@@ -119,7 +144,7 @@ def posterior(
         jnp.minimum(1 / sums[-1], 1),
         jnp.minimum(means[: len(beta)], 1),
         jnp.minimum(means[len(beta) : -2], 1),
-        jnp.maximum(entropy, 0) / jnp.log(2),
+        jnp.maximum(entropy, 0) / math.log(2),
         log_total + given.base,
     )
 
@@ -142,9 +167,9 @@ def nearest_distances(
     return of_rows, of_states
 
 
-def chunk_rows(n_states: int, on_cpu: bool) -> int:
+def chunk_rows(n_states: int, room: int | None) -> int:
     """Rows to a chunk: about what a CPU's cache holds, or enough to fill a GPU."""
-    cells, least, most = (2**17, 32, 256) if on_cpu else (2**26, 32, 2**15)
+    cells, least, most = (2**17, 32, 256) if room is None else (room, 32, 2**15)
     return min(max(cells >> (n_states - 1).bit_length(), least), most)
 
 
@@ -166,6 +191,6 @@ def blim_log_likelihood(
     It works under `jit`, `grad`, `hessian` and `vmap`, in the precision of the parameters. The
     gradient costs no further pass, and memory does not grow with rows × states.
     """
-    size = chunk_rows(len(states), jax.default_backend() == "cpu")
+    size = chunk_rows(len(states), chunk_room())
     states = jnp.asarray(states, bool)
     return total_log_likelihood(_log_likelihood, beta, eta, pi, states, responses, weights, size)

@@ -128,7 +128,7 @@ def nearest_distance(circuit: Circuit, answers: Int[Array, "item row"], n_classe
     return (answers > 0).sum(0) - best
 
 
-def chunk_rows(circuit: Circuit, on_cpu: bool) -> int:
-    cells, least, most = (2**20, 16, 128) if on_cpu else (2**27, 32, 2**14)
+def chunk_rows(circuit: Circuit, room: int | None) -> int:
+    cells, least, most = (2**20, 16, 128) if room is None else (room, 32, 2**14)
     n_nodes = circuit.gates.size // 4 + 3 * len(circuit.class_index)
     return min(max(cells >> (n_nodes - 1).bit_length(), least), most)

@@ -9,6 +9,16 @@ import jax.numpy as jnp
 from itajax.kernels.answers import chunked, safe_log, signs
 
 
+def chunk_room(device: Any = None) -> int | None:
+    """Tell how many cells a chunk may have in an accelerator's memory; None on a CPU."""
+    device = device or jax.local_devices()[0]
+    if device.platform == "cpu":
+        return None
+    memory = (device.memory_stats() or {}).get("bytes_limit", 2**33)
+    # Each cell takes a few arrays of eight bytes, and the data need room too.
+    return 1 << ((memory // 128).bit_length() - 1)
+
+
 def summed_log_likelihood(
     expected_counts: Callable[..., Any], cells: Callable[..., Any]
 ) -> Callable[..., jax.Array]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 from itajax.kernels import circuits
 from itajax.kernels.answers import by_answer, evidence, safe_log, sum_over_chunks
 from itajax.kernels.circuits import BLOCKED, MASTERED, READY, Circuit
-from itajax.kernels.likelihood import summed_log_likelihood, total_log_likelihood
+from itajax.kernels.likelihood import chunk_room, summed_log_likelihood, total_log_likelihood
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
@@ -88,7 +89,7 @@ def posterior(
         jnp.minimum(jnp.exp(log_best - log_total), 1),
         jnp.minimum(flows[MASTERED, circuit.class_index], 1),
         jnp.minimum(flows[READY, circuit.class_index], 1),
-        jnp.maximum(entropy, 0) / jnp.log(2),
+        jnp.maximum(entropy, 0) / math.log(2),
         log_total + base,
     )
 
@@ -107,6 +108,6 @@ def slm_log_likelihood(
     weights: Float[Array, " row"] | None = None,
 ) -> Float[Array, ""]:
     """Like `blim_log_likelihood`. `circuit` is a relation's, and `g` follows its `classes`."""
-    size = circuits.chunk_rows(circuit, jax.default_backend() == "cpu")
+    size = circuits.chunk_rows(circuit, chunk_room())
     circuit = jax.tree.map(jnp.asarray, circuit)
     return total_log_likelihood(_log_likelihood, beta, eta, g, circuit, responses, weights, size)

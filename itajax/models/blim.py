@@ -17,7 +17,8 @@ from itajax.kernels import blim as kernels
 from itajax.kernels.answers import map_chunks
 from itajax.models.expectation import Engine, Expected
 from itajax.models.model import Model, distribution, rates_by_item
-from itajax.runtime.programs import on_cpu, on_device, program
+from itajax.runtime.devices import accelerator_cells, on_device
+from itajax.runtime.programs import program
 from itajax.structures.matrices import frozen
 from itajax.structures.structure import KnowledgeStructure, as_structure
 
@@ -43,7 +44,9 @@ def _log_likelihood(rates: Any, pi: Any, states: Any, responses: Any, weights: A
 
 _expect_nearest = partial(_expect, nearest_only=True)
 _posterior = program(
-    lambda model, *chunks: map_chunks(partial(kernels.posterior, *model), *chunks), threaded=True
+    lambda model, *chunks: map_chunks(partial(kernels.posterior, *model), *chunks),
+    threaded=True,
+    scores=True,
 )
 
 
@@ -85,7 +88,7 @@ class BLIM(Model):
     @property
     def engine(self) -> Engine:
         n_states, n_items = self.structure.states.shape
-        size = kernels.chunk_rows(n_states, on_cpu())
+        size = kernels.chunk_rows(n_states, accelerator_cells())
         return Engine(_expect, _log_likelihood, self._states, size, n_states + n_items)
 
     @property

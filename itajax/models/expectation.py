@@ -1,8 +1,8 @@
 """The E-step of any model, for a batch of parameter points: spread over rows and over points."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import cycle, product
 from typing import Any, NamedTuple
 
 import jax
@@ -11,12 +11,14 @@ import numpy as np
 
 from itajax.data.cells import chunks_of_signs
 from itajax.data.patterns import Patterns
-from itajax.runtime.programs import on_cpu, on_device, program
+from itajax.runtime import hosts
+from itajax.runtime.devices import accelerator_cells, local_devices, on_cpu, on_device
+from itajax.runtime.programs import program
 from itajax.runtime.shapes import bucket, padded
 from itajax.runtime.threads import n_threads, parallel_map
 
 _CELLS_WORTH_THREADS = 2**19
-_CELLS_ON_A_CPU, _CELLS_ON_A_GPU = 2**15, 2**26
+_CELLS_ON_A_CPU = 2**15
 _MOST_POINTS_PER_CALL = 512
 
 
@@ -79,21 +81,32 @@ class Expectation:
 
     def __init__(self, engine: Engine, datasets: Sequence[Patterns], n_points: int) -> None:
         self._engine, self._shared = engine, len(datasets) == 1
-        self._constants = on_device(engine.constants)
-        n_rows = max(len(dataset.codes) for dataset in datasets)
+        devices, self._is_spread = local_devices(), datasets[0].is_shared and self._shared
+        if self._is_spread:
+            own, first = hosts.own_share(), datasets[0]
+            datasets = [replace(first, codes=first.codes[own], weights=first.weights[own])]
+        n_rows = max(1, *(len(dataset.codes) for dataset in datasets))
         self._cells = n_rows * engine.cells_per_row
-        threads = n_threads() if on_cpu() else 1
+        threads = max(n_threads() if on_cpu() else 1, len(devices))
         n_shares = min(threads, -(-self._cells // _CELLS_WORTH_THREADS)) if self._shared else 1
         share_rows = -(-n_rows // n_shares)
         size = min(engine.chunk_rows, -(-share_rows // 16) * 16)
         self._shares = [
-            _share(datasets, slice(start, start + share_rows), size, -(-share_rows // size))
-            for start in range(0, n_rows, share_rows)
+            on_device(
+                (
+                    engine.constants,
+                    _share(
+                        datasets, slice(start, start + share_rows), size, -(-share_rows // size)
+                    ),
+                ),
+                device,
+            )
+            for start, device in zip(range(0, n_rows, share_rows), cycle(devices))
         ]
         self._threads = threads // len(self._shares)
         self._group = min(bucket(n_points), _MOST_POINTS_PER_CALL)
         # As many points side by side as fill a GPU, or as make up for a CPU's cost of each step
-        room = (_CELLS_ON_A_CPU if on_cpu() else _CELLS_ON_A_GPU) // (size * engine.cells_per_row)
+        room = (accelerator_cells() or _CELLS_ON_A_CPU) // (size * engine.cells_per_row)
         self._width = max(
             k for k in range(1, self._group + 1) if k == 1 or (k <= room and self._group % k == 0)
         )
@@ -107,18 +120,22 @@ class Expectation:
             start, share = task
             count = min(size, len(rates) - start)
             group = tuple(padded(x[start : start + count], self._group) for x in points)
-            found = _expect(self._engine.expect, self._width, self._constants, share, group, count)
+            found = _expect(self._engine.expect, self._width, *share, group, count)
             return Expected(*(values[:count] for values in found))
 
         tasks = product(range(0, len(rates), size), self._shares)
         parts = list(parallel_map(evaluate, tasks) if threaded else map(evaluate, tasks))
         n = len(self._shares)
         groups = [map(sum, zip(*parts[k : k + n], strict=True)) for k in range(0, len(parts), n)]
-        return Expected(*map(np.concatenate, zip(*groups, strict=True)))
+        found = Expected(*map(np.concatenate, zip(*groups, strict=True)))
+        if not self._is_spread:
+            return found
+        summed, n_rates = hosts.total(np.column_stack(found)), rates.shape[1]
+        return Expected(summed[:, 0], *np.hsplit(summed[:, 1:], [n_rates, 2 * n_rates]))
 
 
 def _share(datasets: Sequence[Patterns], rows: slice, size: int, n_chunks: int) -> Any:
     room = bucket(n_chunks)
     answers = np.stack([chunks_of_signs(each.codes[rows], size, room) for each in datasets])
     weights = np.stack([padded(each.weights[rows], room * size) for each in datasets])
-    return on_device((answers, weights.reshape(-1, room, size), np.int64(n_chunks)))
+    return answers, weights.reshape(-1, room, size), np.int64(n_chunks)

@@ -20,7 +20,7 @@ from itajax.models.expectation import Engine
 from itajax.models.scores import Scores
 from itajax.output import FilePath, write_text
 from itajax.runtime import progress
-from itajax.runtime.programs import on_cpu
+from itajax.runtime.devices import on_cpu
 from itajax.runtime.threads import parallel_map
 
 if TYPE_CHECKING:
@@ -204,9 +204,12 @@ class Model(Summarised):
 
     def save(self, path: FilePath) -> None:
         """Write the model as JSON, from which `load_model` restores it exactly."""
+        write_text(self.to_json(), path)
+
+    def to_json(self) -> str:
         head = {"format": FILE_FORMAT, "version": FILE_VERSION, "model": self.kind.lower()}
         rates = {"items": self.items, "beta": self.beta.tolist(), "eta": self.eta.tolist()}
-        write_text(json.dumps(head | rates | self._stored(), indent=1) + "\n", path)
+        return json.dumps(head | rates | self._stored(), indent=1) + "\n"
 
     def item_columns(self) -> dict[str, np.ndarray]:
         return self.rates_by_column(self.parameters[0])

@@ -5,8 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
-from operator import add
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -118,11 +117,19 @@ class ScoreTotals:
     @classmethod
     def of(cls, scores: Scores) -> ScoreTotals:
         columns = scores.probability, scores.log_likelihood, scores.mastery, scores.outer_fringe
-        return cls(scores.items, len(scores), *(column.sum(axis=0) for column in columns))
+        return cls(
+            scores.items, len(scores), *(column.sum(axis=0, dtype=float) for column in columns)
+        )
+
+    def as_numbers(self) -> np.ndarray:
+        return np.r_[self.n, self.probability, self.log_likelihood, self.mastery, self.outer_fringe]
+
+    @classmethod
+    def of_numbers(cls, items: Items, sums: np.ndarray) -> ScoreTotals:
+        return cls(items, round(sums[0]), sums[1], sums[2], *sums[3:].reshape(2, -1))
 
     def __add__(self, other: ScoreTotals) -> ScoreTotals:
-        sums = map(add, astuple(self)[1:], astuple(other)[1:])
-        return ScoreTotals(self.items, *sums)
+        return ScoreTotals.of_numbers(self.items, self.as_numbers() + other.as_numbers())
 
     def to_dict(self) -> dict[str, Any]:
         n = max(self.n, 1)

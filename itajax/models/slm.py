@@ -22,7 +22,8 @@ from itajax.kernels.answers import map_chunks, safe_log
 from itajax.models.blim import BLIM, digit_rows
 from itajax.models.expectation import Engine, Expected
 from itajax.models.model import Model, rates_by_item
-from itajax.runtime.programs import on_cpu, program
+from itajax.runtime.devices import accelerator_cells
+from itajax.runtime.programs import program
 from itajax.structures.relation import SurmiseRelation
 from itajax.structures.structure import KnowledgeStructure, as_structure
 
@@ -124,7 +125,9 @@ def _log_likelihood(rates: Any, pi: Any, circuit: Any, responses: Any, weights: 
 
 
 _posterior = program(
-    lambda model, *chunks: map_chunks(partial(kernels.posterior, *model), *chunks), threaded=True
+    lambda model, *chunks: map_chunks(partial(kernels.posterior, *model), *chunks),
+    threaded=True,
+    scores=True,
 )
 
 
@@ -140,7 +143,11 @@ class NetworkSLM(SLM):
         circuit = self.relation.circuit
         cells = circuit.gates.size // 4 + 2 * len(self.items)
         return Engine(
-            _expect, _log_likelihood, circuit, circuits.chunk_rows(circuit, on_cpu()), cells
+            _expect,
+            _log_likelihood,
+            circuit,
+            circuits.chunk_rows(circuit, accelerator_cells()),
+            cells,
         )
 
     @cached_property

@@ -6,34 +6,33 @@ from typing import Any
 import jax
 import numpy as np
 
+from itajax.runtime.devices import scoring_precision
+
 # XLA would split each small loop body over its own threads, which only gets in the way of ours.
 _ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def program(
-    kernel: Callable[..., Any], *, threaded: bool = False, **jit: Any
+    kernel: Callable[..., Any], *, threaded: bool = False, scores: bool = False, **jit: Any
 ) -> Callable[..., Any]:
-    """Compile `kernel` on first use. Pass `threaded` if `parallel_map` spreads its calls."""
-    compiled = jax.jit(kernel, compiler_options=_ONE_THREAD if threaded else None, **jit)
+    """Compile `kernel` on first use. Pass `threaded` if `parallel_map` spreads its calls.
+
+    A kernel that `scores` gets its floats in the precision that the user has chosen.
+    """
+
+    def narrowed(*arguments: Any) -> Any:
+        def narrow(x: jax.Array) -> jax.Array:
+            return x.astype(np.float32) if x.dtype == np.float64 else x
+
+        return kernel(*jax.tree.map(narrow, arguments))
+
+    options = _ONE_THREAD if threaded else None
+    wide = jax.jit(kernel, compiler_options=options, **jit)
+    narrow = jax.jit(narrowed, compiler_options=options)
 
     def run(*arguments: Any, **keywords: Any) -> Any:
+        compiled = narrow if scores and scoring_precision() == "float32" else wide
         with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"):
             return jax.tree.map(np.asarray, compiled(*arguments, **keywords))
 
     return run
-
-
-def on_cpu() -> bool:
-    return current_device().platform == "cpu"
-
-
-def current_device() -> Any:
-    """The device that JAX would use in this thread."""
-    chosen = jax.default_device.value
-    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
-
-
-def on_device(arrays: Any) -> Any:
-    """Copy arrays that many calls will use to the device once."""
-    with jax.enable_x64(True):
-        return jax.device_put(arrays)

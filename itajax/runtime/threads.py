@@ -1,16 +1,14 @@
-"""Spreading batches over the CPU's cores. NumPy, Arrow and XLA all release the GIL."""
+"""Spreading batches over cores and devices. NumPy, Arrow and XLA all release the GIL."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 from typing import TypeVar
 
-import jax
-
-from itajax.runtime.programs import current_device
+from itajax.runtime.devices import local_devices, using
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -28,24 +26,27 @@ def n_threads(cells_per_task: int = 1) -> int:
 def parallel_map(
     function: Callable[[Task], Result], tasks: Iterable[Task], cells_per_task: int = 1
 ) -> Iterator[Result]:
-    """Like `map`, in order, on threads, drawing only a few tasks ahead of the results."""
+    """Like `map`, in order, on threads, drawing only a few tasks ahead of the results.
+
+    The tasks go round the local devices.
+    """
     tasks = iter(tasks)
     head = list(islice(tasks, 2))
     if len(head) < 2:
         yield from map(function, head)
         return
-    device = current_device()
+    devices = local_devices()
 
-    def run(task: Task) -> Result:
-        with jax.default_device(device):  # New threads do not inherit it.
+    def run(task: Task, device: object) -> Result:
+        with using(device):
             return function(task)
 
-    threads = n_threads(cells_per_task)
+    threads = max(n_threads(cells_per_task), len(devices))
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for task in chain((head.pop(0) for _ in range(2)), tasks):
-            pending.append(pool.submit(copy_context().run, run, task))
+        for task, device in zip(chain((head.pop(0) for _ in range(2)), tasks), cycle(devices)):
+            pending.append(pool.submit(copy_context().run, run, task, device))
             if len(pending) > threads + 1:
                 yield pending.popleft().result()
         while pending:

@@ -14,7 +14,8 @@ from itajax.kernels import circuits
 from itajax.kernels.answers import map_chunks
 from itajax.kernels.blim import chunk_rows, nearest_distances
 from itajax.kernels.circuits import Circuit
-from itajax.runtime.programs import on_cpu, on_device, program
+from itajax.runtime.devices import accelerator_cells, on_device
+from itajax.runtime.programs import program
 from itajax.runtime.shapes import bucket
 from itajax.runtime.threads import parallel_map
 
@@ -40,7 +41,7 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
     repeated = on_device(
         np.resize(states, (bucket(len(states), 64), len(items))).astype(np.float32)
     )
-    size = chunk_rows(len(repeated), on_cpu())
+    size = chunk_rows(len(repeated), accelerator_cells())
     n_chunks = min(bucket(-(-len(patterns.codes) // size)), _CHUNKS_PER_TASK)
 
     def measure(start: int) -> tuple[float, np.ndarray]:
@@ -70,7 +71,10 @@ _run_by_elimination = program(_by_elimination, threaded=True, static_argnums=3)
 def distance_by_elimination(circuit: Circuit, items: Items, data: Data) -> np.ndarray:
     responses = as_responses(data)
     order = match(items, responses.items, "the relation", "the data")
-    size, n_classes = circuits.chunk_rows(circuit, on_cpu()), int(circuit.class_index.max()) + 1
+    size, n_classes = (
+        circuits.chunk_rows(circuit, accelerator_cells()),
+        int(circuit.class_index.max()) + 1,
+    )
 
     def measure(batch: Batch) -> np.ndarray:
         n_chunks = -(-len(batch.codes) // size)

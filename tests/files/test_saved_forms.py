@@ -167,3 +167,46 @@ def test_one_message_settles_all_strange_columns_and_codes(save):
         read_responses(save(table.to_csv())).to_numpy()
     settled = read_responses(save(table.to_csv()), ignore=["grade", "booklet"], missing=[9999, 666])
     assert np.isnan(settled.to_numpy()).sum() == 9
+
+
+@pytest.mark.parametrize(
+    ("text", "items", "first_row", "n_rows"),
+    [
+        ('"a" "b"/"ann" NA 0/"bob" 0 0/"cy" 1 1', ("a", "b"), [np.nan, 0], 3),
+        ('"a" "b"/"1" NA NA/"2" 0 0/"3" 1 1', ("a", "b"), [np.nan, np.nan], 3),
+        ('"a","b"/"ann",1,/"bob",0,/"cy",1,', ("a", "b"), [1, np.nan], 3),
+        ("zed,1,NA/ann,1,0/bob,0,1", (0, 1), [1, np.nan], 3),
+        ("/".join(f"{k},1,0" for k in range(2, 20)), (0, 1), [1, 0], 18),
+        ("Quiz 1, May/a,b/1,0/0,1", ("a", "b"), [1, 0], 2),
+        ("Version;1;/id;a;b/x;1;0/y;0;1", ("a", "b"), [1, 0], 2),
+        ("id,variable,value/a,q1,1/a,q2,0/b,q1,0", ("q1", "q2"), [1, 0], 2),
+    ],
+)
+def test_no_first_row_is_mistaken_for_a_header(save, text, items, first_row, n_rows):
+    responses = read_responses(save(text.replace("/", "\n")))
+    assert (responses.items, responses.n_rows) == (items, n_rows)
+    np.testing.assert_array_equal(responses.to_numpy()[0], first_row)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,a,b/ann,1,0,1/bob,0,0,1/cy,1,1,1", "found 4 fields"),
+        ("name,a,b/Points Possible,1,1/ann,1,0", "is no respondent"),
+        ("name,a,b,Total/ann,1,1,2/bob,0,1,1", r"ignore=\['Total'\]"),
+        ("Anzahl,a,b/" + "/".join(f"{7 * k % 16 + 2},1,0" for k in range(16)), "weights='Anzahl'"),
+    ],
+)
+def test_what_could_be_misread_is_refused(save, text, message):
+    with pytest.raises(InputError, match=message):
+        read_responses(save(text.replace("/", "\n"))).to_numpy()
+
+
+def test_counts_of_patterns_under_any_name(save):
+    assert itajax.contingency(read_responses(save("pattern,students\n000,12\n100,5\n"))).n == 17
+
+
+def test_two_unnamed_items_round_trip(tmp_path):
+    itajax.write([[0, 0], [1, 0]], tmp_path / "a.csv")
+    responses = read_responses(tmp_path / "a.csv")
+    assert (responses.items, responses.to_numpy().tolist()) == ((0, 1), [[0, 0], [1, 0]])

@@ -10,7 +10,8 @@ import numpy as np
 from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns
 from itajax.models.model import Model
-from itajax.runtime.programs import on_device, program
+from itajax.runtime.devices import on_device
+from itajax.runtime.programs import program
 from itajax.runtime.shapes import bucket, padded
 from itajax.runtime.threads import parallel_map
 

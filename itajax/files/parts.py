@@ -1,0 +1,59 @@
+"""A folder of Parquet parts, read as one table: a share to each process."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from itajax.errors import InputError
+from itajax.files.chunks import Chunk, TableFile
+from itajax.files.parquet import ParquetFile
+from itajax.runtime import hosts, progress
+
+
+def parts_in(folder: Path) -> list[Path]:
+    """List the parts by name. Spark and Dask mark what is not a part with "_" or "."."""
+    parts = sorted(
+        p
+        for p in folder.rglob("*.parquet")
+        if p.is_file() and not any(n.startswith(("_", ".")) for n in p.relative_to(folder).parts)
+    )
+    if not parts:
+        raise InputError(f"The folder {folder} holds no .parquet files.")
+    return parts
+
+
+class PartsFolder(TableFile):
+    """All processes judge the columns by the first part that has rows, so that they agree."""
+
+    def __init__(self, path: Path, only: list[Path] | None = None) -> None:
+        self.path, parts = path, parts_in(path)
+        self.is_shared = only is None and hosts.is_one_of_several()
+        self._own = parts[hosts.own_share()] if only is None else only
+        for part in parts:
+            self._head, self._first = ParquetFile(part).head(), part
+            if self._head.num_rows:
+                break
+
+    def head(self) -> pa.RecordBatch:
+        return self._head
+
+    def chunks(self) -> Iterator[Chunk]:
+        for done, part in enumerate(self._own):
+            chunks = ParquetFile(part).chunks()
+            while True:
+                with progress.muted():
+                    chunk = next(chunks, None)
+                if chunk is None:
+                    break
+                yield self._aligned(chunk, part)
+            progress.report("Reading", (done + 1) / len(self._own))
+
+    def _aligned(self, chunk: Chunk, part: Path) -> Chunk:
+        table, locate = chunk()
+        names = self._head.schema.names
+        if table.schema.names != names:
+            if sorted(table.schema.names) != sorted(names):
+                raise InputError(f"{part} has other columns than {self._first}.")
+            table = table.select(names)
+        return lambda: (table, locate)

@@ -1,0 +1,90 @@
+"""Which devices the labelled interface uses, and in which precision it scores."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import jax
+
+from itajax.errors import InputError, option
+from itajax.kernels.likelihood import chunk_room
+
+_chosen: ContextVar[tuple[Any, ...] | None] = ContextVar("devices", default=None)
+_precision: ContextVar[str] = ContextVar("precision", default="float64")
+
+
+@contextmanager
+def using(device: Any = None, precision: str | None = None) -> Iterator[None]:
+    """Choose the hardware and the precision for the calls in this block.
+
+    Args:
+        device: "cpu" or "gpu" for all such devices of this machine, "gpu:1" for one, or a JAX
+            device. By default itajax uses all devices of JAX's default kind, or the one that
+            `jax.default_device` names.
+        precision: "float32" makes scoring quicker and less exact. The default is "float64".
+    """
+    if precision not in (None, "float32", "float64"):
+        raise InputError(f"{option('precision')} must be float32 or float64, not {precision!r}.")
+    with _setting(_precision, precision):
+        if device is None:
+            yield
+        else:
+            devices = _find(device)
+            with _setting(_chosen, devices), jax.default_device(devices[0]):
+                yield
+
+
+@contextmanager
+def _setting(variable: ContextVar, value: Any) -> Iterator[None]:
+    token = variable.set(value or variable.get())
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def _find(device: Any) -> tuple[Any, ...]:
+    if isinstance(device, jax.Device):
+        return (device,)
+    kind, _, number = str(device).lower().replace("cuda", "gpu").partition(":")
+    if kind not in ("cpu", "gpu", "tpu") or (number and not number.isdigit()):
+        raise InputError(f"{option('device')} must be cpu, gpu or such as gpu:1, not {device!r}.")
+    try:
+        found = jax.local_devices(backend=kind)
+    except RuntimeError:
+        raise InputError(
+            f"JAX finds no {kind.upper()}. For an NVIDIA card, install itajax with the "
+            "extra [cuda]: "
+            'pip install ".[cuda]" in its folder.'
+        ) from None
+    if number and int(number) >= len(found):
+        raise InputError(f"There is no {device}: the last one is {kind}:{len(found) - 1}.")
+    return (found[int(number)],) if number else tuple(found)
+
+
+def local_devices() -> tuple[Any, ...]:
+    if chosen := _chosen.get():
+        return chosen
+    default = jax.default_device.value
+    return (
+        (default,) if isinstance(default, jax.Device) else tuple(jax.local_devices(backend=default))
+    )
+
+
+def scoring_precision() -> str:
+    return _precision.get()
+
+
+def on_cpu() -> bool:
+    return local_devices()[0].platform == "cpu"
+
+
+def accelerator_cells() -> int | None:
+    return chunk_room(local_devices()[0])
+
+
+def on_device(arrays: Any, device: Any = None) -> Any:
+    """Copy arrays that many calls will use to the device once."""
+    with jax.enable_x64(True):
+        return jax.device_put(arrays, device)

@@ -1,0 +1,140 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+
+import itajax
+from itajax import InputError, kernels
+from itajax.data import on_device, sources
+from itajax.kernels import blim as blim_kernels
+from tests.samples import answers, blim, simulated
+
+FOUR_DEVICES = """
+import jax, numpy as np, pandas as pd, itajax
+from itajax.data import sources
+from itajax.models import expectation
+from itajax.runtime import devices, threads
+from tests.samples import blim, simulated
+
+sources.batch_rows = lambda n_items: 150
+expectation._CELLS_WORTH_THREADS = 100
+model = blim()
+assert len(set(threads.parallel_map(lambda _: devices.local_devices(), range(9)))) == 4
+
+def results(data):
+    relation = itajax.ita(data).relation
+    fits = itajax.fit_blim(data, model.structure, starts=1), itajax.fit_slm(data, relation, 1)
+    tables = itajax.ita(data).levels, itajax.iita(data).candidates
+    numbers = [[fit.log_likelihood for fit in fits], model.score(data).mastery]
+    return [table.to_numpy(float) for table in tables] + numbers
+
+for n_rows in (1013, 3):  # Uneven shares, and empty ones
+    data = simulated(model, n_rows, missing=0.05)
+    with itajax.using("cpu:0"):
+        alone = results(data)
+    for together, expected in zip(results(data), alone):
+        np.testing.assert_allclose(together, expected, atol=1e-5)
+
+sources.is_on_accelerator = lambda data: isinstance(data, jax.Array)
+data = simulated(model, 1000, missing=0.05)
+for axes in (("rows", None), (None, None)):
+    sharding = jax.NamedSharding(jax.make_mesh((4,), ("rows",)), jax.P(*axes))
+    np.testing.assert_array_equal(
+        itajax.contingency(jax.device_put(data, sharding)).c, itajax.contingency(data).c
+    )
+"""
+
+
+def test_four_devices_give_one_devices_results():
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+    root = Path(__file__).parents[2]
+    run = subprocess.run(
+        [sys.executable, "-c", FOUR_DEVICES],
+        env=environment,
+        cwd=root,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.parametrize(("missing", "dtype"), [(0, jnp.int8), (0, bool), (0.1, jnp.float32)])
+def test_arrays_are_packed_where_they_lie(monkeypatch, missing, dtype):
+    monkeypatch.setattr(sources, "is_on_accelerator", lambda data: isinstance(data, jax.Array))
+    monkeypatch.setattr(on_device, "accelerator_cells", lambda: 200)
+    data = answers(1003, 11, missing=missing)
+    pd.testing.assert_frame_equal(
+        itajax.ita(jnp.asarray(data, dtype)).levels, itajax.ita(data).levels
+    )
+    with pytest.raises(InputError, match="Row 900, column 4: found 7"):
+        itajax.contingency(jnp.asarray(data).at[900, 4].set(7))
+
+
+def test_the_default_device_gives_the_cpus_results():
+    model = blim()
+    data = simulated(model, 500, missing=0.1)
+    with itajax.using("cpu"):
+        expected = itajax.fit_blim(data, model.structure)
+    assert itajax.fit_blim(data, model.structure).log_likelihood == pytest.approx(
+        expected.log_likelihood
+    )
+
+
+def test_absent_devices_are_named():
+    for device, message in (("abacus", "must be cpu, gpu"), ("cpu:99", "no cpu:99")):
+        with pytest.raises(InputError, match=message), itajax.using(device):
+            pass
+    if jax.default_backend() == "cpu":
+        with pytest.raises(InputError, match=r"no GPU.*\[cuda\]"), itajax.using("gpu"):
+            pass
+
+
+def test_float32_scores_only_when_asked():
+    relation = itajax.SurmiseRelation.closure(
+        np.triu(np.random.default_rng(0).random((12, 12)) < 0.2)
+    )
+    slm = itajax.SLM(relation, 0.1, 0.05, 0.7)
+    data = simulated(slm, 300, missing=0.1)
+    for model in (slm, slm.to_blim()):
+        with itajax.using(precision="float32"):
+            narrow = model.score(data)
+        wide = model.score(data)
+        assert (narrow.mastery.dtype, wide.mastery.dtype) == (np.float32, np.float64)
+        np.testing.assert_allclose(narrow.mastery, wide.mastery, atol=1e-5)
+        np.testing.assert_allclose(narrow.log_likelihood, wide.log_likelihood, atol=1e-4)
+
+
+def test_both_lowerings_of_the_likelihood_agree():
+    rng = np.random.default_rng(0)
+    states = 1.0 * (rng.random((50, 9)) < 0.5)
+    flags = np.vstack([states.T, np.ones(50)])
+    operands = [
+        jnp.asarray(x)
+        for x in (states, rng.normal(size=(50, 1)), rng.normal(size=(9, 32)), flags, rng.random(32))
+    ]
+    for split, plain in zip(
+        blim_kernels._weigh_in_bfloat16(*operands), blim_kernels._weigh(*operands), strict=True
+    ):
+        np.testing.assert_allclose(split, plain, rtol=1e-4)
+
+
+def test_the_kernels_lower_for_cuda():
+    model, bits, ranks = blim(), np.zeros((64, 8), np.uint8), np.zeros((8, 8), np.int32)
+    calls = [
+        (kernels.gram, [bits]),
+        (kernels.first_contradiction, [bits, bits, ranks, ranks.ravel()]),
+        (
+            jax.grad(kernels.blim_log_likelihood),
+            [model.beta, model.eta, model.pi, model.structure.states, simulated(model, 9)],
+        ),
+    ]
+    for kernel, arguments in calls:
+        assert jax.export.export(jax.jit(kernel), platforms=["cuda"])(*arguments).platforms == (
+            "cuda",
+        )
