@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import blim, classical, harness, inductive, inference, slm, workflow
+from benchmarks import blim, classical, harness, inductive, inference, scale, slm, workflow
 
 CASES = [
     *classical.CASES,
@@ -13,6 +13,7 @@ CASES = [
     *inference.CASES,
     *slm.CASES,
     *workflow.CASES,
+    *scale.CASES,
 ]
 
 

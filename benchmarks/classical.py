@@ -110,6 +110,7 @@ def file_case(name: str, n_rows: int, n_items: int) -> Case:
         partial(file, f"answers.{name.lower()}", n_rows, n_items),
         our_file_counts,
         {"pandas, then BLAS": pandas_counts},
+        {"pandas, then BLAS": 1},
     )
 
 

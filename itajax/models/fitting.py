@@ -116,7 +116,8 @@ def _fit(problem: Problem, patterns: Patterns, starts: int | None, seed: int) ->
     if problem.maximises_likelihood and not is_decided:
         fit = _settled(fit)
     progress.report("Fitting", 1)
-    return fit
+    # From here on one process of a job may ask for things that the others do not.
+    return replace(fit, patterns=replace(patterns, is_shared=False))
 
 
 def _check_possible(problem: Problem, patterns: Patterns) -> None:

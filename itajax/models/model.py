@@ -101,7 +101,7 @@ class Model(Summarised):
 
         A row's scores depend on that row alone, and a row without answers gets the prior.
         """
-        return Scores.joined(self.score_batches(data))
+        return Scores.joined(self.map_scores(lambda scores, codes: scores.by_rows(), data))
 
     def score_batches(self, data: Data) -> Iterator[Scores]:
         """Yield the scores of a few thousand rows at a time, in order and in bounded memory."""

@@ -57,6 +57,11 @@ class Scores(Summarised):
         joined = None if first.ids is None else np.concatenate(list(map(as_numpy, ids)))
         return cls(first.items, first.id_name, joined, **columns)
 
+    def by_rows(self) -> Scores:
+        """Lay the arrays out row by row, which makes joining them a plain copy."""
+        arrays = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray) and v.ndim == 2}
+        return Scores(**vars(self) | {k: np.ascontiguousarray(v) for k, v in arrays.items()})
+
     def __len__(self) -> int:
         return len(self.state)
 
