@@ -9,7 +9,7 @@ from itajax.cli import options
 from itajax.cli.console import Findings, command, show
 from itajax.cli.reading import Reader, reads_answers
 from itajax.display import counted
-from itajax.errors import InputError, whole_number
+from itajax.errors import InputError, option, whole_number
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file from `itajax fit --out`.")
@@ -35,10 +35,11 @@ def score(
 
     data = read(answers)
     if answers.is_dir():
-        options_for_parts = {
-            k: v for k, v in read.options.items() if k not in ("sheet", "encoding")
-        }
-        totals = score_parts(load_model(model), answers, out, **options_for_parts)
+        if unusable := read.options.keys() - {"items", "ids", "ignore", "weights", "missing"}:
+            raise InputError(
+                f"{option(min(unusable))} does not apply to scoring a folder of parts."
+            )
+        totals = score_parts(load_model(model), answers, out, **read.options)
     elif hosts.is_one_of_several():
         raise InputError("Several processes share a folder of Parquet parts, not one file.")
     else:

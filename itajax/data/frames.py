@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from itajax.data.arrow import one_batch
 from itajax.data.cells import Batch, Codebook, checked_weights
-from itajax.data.columns import SAMPLE_ROWS, Columns, Roles
+from itajax.data.columns import Columns
 from itajax.data.items import item_names
+from itajax.data.roles import SAMPLE_ROWS, Roles
 from itajax.data.sources import PendingBatch, Source, one_for_each_row, row_slices
 from itajax.errors import InputError
 

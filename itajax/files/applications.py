@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from itajax.data.columns import SAMPLE_ROWS
+from itajax.data.roles import SAMPLE_ROWS
 from itajax.display import listing, printable, quoted
 from itajax.errors import InputError, option
 from itajax.files.chunks import Chunk, TableFile

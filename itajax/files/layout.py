@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from itajax.data.cells import INVALID, MISSING, Codebook
-from itajax.data.columns import is_id_name
+from itajax.data.roles import is_id_name
 from itajax.output import unquote_formula
 
 PATTERN = "pattern"

@@ -9,8 +9,8 @@ import pyarrow as pa
 from itajax.data import cells
 from itajax.data.arrow import column_codes
 from itajax.data.cells import Codebook
-from itajax.data.columns import Roles, find_columns, is_id_name, long_item_column
 from itajax.data.items import as_names, item_names, positions_of
+from itajax.data.roles import Roles, find_columns, is_id_name, long_item_column
 from itajax.data.sources import Source, array_source
 from itajax.display import listing, quoted
 from itajax.errors import InputError, TooLarge, option

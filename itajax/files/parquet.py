@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from itajax.data.columns import SAMPLE_ROWS
+from itajax.data.roles import SAMPLE_ROWS
 from itajax.files.chunks import Chunk, TableFile, reading
 from itajax.runtime import progress
 from itajax.runtime.shapes import batch_rows

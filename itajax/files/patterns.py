@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from itajax.data.cells import INVALID, MISSING, Codebook, Locate
-from itajax.data.columns import is_id_name
+from itajax.data.roles import is_id_name
 from itajax.display import counted, quoted
 from itajax.errors import InputError
 from itajax.files.chunks import Chunk, TableFile

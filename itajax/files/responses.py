@@ -5,9 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from itajax.data.cells import Batch, Codebook
-from itajax.data.columns import Columns, Roles
+from itajax.data.columns import Columns
 from itajax.data.items import items_of_header
 from itajax.data.responses import Responses
+from itajax.data.roles import Roles
 from itajax.data.sources import PendingBatch, Source
 from itajax.errors import InputError
 from itajax.files.chunks import Chunk, TableFile
@@ -48,24 +49,22 @@ def read_responses(
         sheet: The worksheet, if several are in use.
         encoding: Of a text file, if it is neither Unicode nor Western European.
     """
-    options = {"item_column": item_column, "answer_column": answer_column, "repeats": repeats}
-    file = open_table(path, sheet, encoding)
-    return responses_from(file, items, ids, weights, missing, ignore, **options)
+    long = item_column, answer_column, repeats
+    return responses_from(
+        open_table(path, sheet, encoding), Roles(items, ids, weights, ignore), missing, *long
+    )
 
 
 def responses_from(
     file: TableFile,
-    items: Sequence[str] | None = None,
-    ids: str | None = None,
-    weights: str | None = None,
+    roles: Roles,
     missing: object = (),
-    ignore: Sequence[str] = (),
     item_column: str | None = None,
     answer_column: str | None = None,
     repeats: str | None = None,
 ) -> Responses:
     path, codebook = file.path, Codebook(missing)
-    roles = Roles(items, ids, weights or file.weights, ignore)
+    roles = replace(roles, weights=roles.weights or file.weights)
     notes = (file.layout.note,) * bool(file.layout.note)
     if file.layout.kind not in (None, "data"):
         raise InputError(f"{path} says that it holds a {file.layout.kind}, not answers.")

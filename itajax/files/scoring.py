@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from itajax.data.cells import Codebook
-from itajax.data.columns import Roles, long_item_column
 from itajax.data.items import best_names
+from itajax.data.roles import Roles, long_item_column
 from itajax.errors import InputError
 from itajax.files.parts import PartsFolder, parts_in
 from itajax.files.responses import responses_from
@@ -23,33 +23,29 @@ from itajax.runtime import hosts, progress
 from itajax.runtime.devices import scoring_precision
 
 
-def score_parts(model: Model, answers: FilePath, out: FilePath, **options: Any) -> ScoreTotals:
+def score_parts(
+    model: Model, answers: FilePath, out: FilePath, *, missing: object = (), **columns: Any
+) -> ScoreTotals:
     """Score each Parquet file in the folder `answers` into its namesake in the folder `out`.
 
     A part is skipped if its scores are there already, from the same model, input and options. In a
-    job of several processes each takes its share. `options` are those of `read_responses`.
+    job of several processes each takes its share. `missing`, and `items`, `ids` and `ignore`, are
+    as `read_responses` takes them.
     """
     answers, out = Path(answers).expanduser(), Path(out).expanduser()
     if out.resolve().is_relative_to(answers.resolve()) or out.is_file():
         raise InputError(f"The scores of a folder need a folder of their own, which {out} is not.")
-    parts, names = parts_in(answers), responses_from(PartsFolder(answers, []), **options).items
-    if (
-        long_item_column(
-            PartsFolder(answers, []).head(),
-            Roles(ids=options.get("ids"), ignore=options.get("ignore", ())),
-            Codebook(),
-        )
-        is not None
-        or "item_column" in options
-    ):
+    parts, first, roles = parts_in(answers), PartsFolder(answers, []), Roles(**columns)
+    if long_item_column(first.head(), roles, Codebook(missing)) is not None:
         raise InputError("Scoring by parts needs parts with a row for each respondent.")
+    names = responses_from(first, roles, missing).items
     targets = {part: out / part.relative_to(answers) for part in parts}
     if strays := sorted(set(out.rglob("*.parquet")) - set(targets.values())):
         raise InputError(f"{strays[0]} belongs to no part of {answers}. Use an empty folder.")
     own, items = parts[hosts.own_share()], best_names(model.items, names)
     sums, setting = (
         np.zeros(3 + 2 * len(items)),
-        repr((model.to_json(), sorted(options.items()), scoring_precision())),
+        repr((model.to_json(), roles, missing, scoring_precision())),
     )
     for done, part in enumerate(own):
         status = part.stat()
@@ -62,7 +58,7 @@ def score_parts(model: Model, answers: FilePath, out: FilePath, **options: Any) 
         else:
             targets[part].parent.mkdir(parents=True, exist_ok=True)
             with progress.muted():
-                data = responses_from(PartsFolder(answers, [part]), **options)
+                data = responses_from(PartsFolder(answers, [part]), roles, missing)
                 sums += write_scores(model, data, targets[part], stamp=stamp).as_numbers()
         progress.report("Scoring", (done + 1) / len(own))
     return ScoreTotals.of_numbers(items, hosts.total(sums) if hosts.is_one_of_several() else sums)

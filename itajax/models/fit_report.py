@@ -30,12 +30,8 @@ class FitReport:
         """Each rate's estimate and status, with its error and interval where these come cheaply."""
         fit, rules = self.fit, self.fit.problem.constraints
         n_rates = len(rules.group)
-        if (
-            fit.is_small
-            and fit.problem.maximises_likelihood
-            and fit.converged
-            and fit.patterns.is_sample
-        ):
+        has_errors = fit.problem.maximises_likelihood and fit.converged and fit.patterns.is_sample
+        if has_errors and fit.is_small:
             columns = parameter_columns(fit, "information", 0.95, 0, 0)
         else:
             loose = rules.wholly(fit.model.graded_rates) | fit.settled

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,7 +60,8 @@ class Scores(Summarised):
     def by_rows(self) -> Scores:
         """Lay the arrays out row by row, which makes joining them a plain copy."""
         arrays = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray) and v.ndim == 2}
-        return Scores(**vars(self) | {k: np.ascontiguousarray(v) for k, v in arrays.items()})
+        by_rows: dict[str, Any] = {k: np.ascontiguousarray(v) for k, v in arrays.items()}
+        return replace(self, **by_rows)
 
     def __len__(self) -> int:
         return len(self.state)

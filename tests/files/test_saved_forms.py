@@ -210,3 +210,7 @@ def test_two_unnamed_items_round_trip(tmp_path):
     itajax.write([[0, 0], [1, 0]], tmp_path / "a.csv")
     responses = read_responses(tmp_path / "a.csv")
     assert (responses.items, responses.to_numpy().tolist()) == ((0, 1), [[0, 0], [1, 0]])
+
+
+def test_choosing_items_keeps_the_weights(save):
+    assert read_responses(save("a,b,freq\n1,0,5\n0,1,2\n"), items=["a"]).weights.tolist() == [5, 2]
