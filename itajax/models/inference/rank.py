@@ -40,7 +40,9 @@ class Identifiability(Summarised):
     explained_by_gradedness: list[str]
     to_fix: list[str]  # A smallest set of parameters whose fixing identifies the others
     trade_offs: dict[str, list[str]]  # For each of those, what moves with it
-    singular_values: np.ndarray  # As shares of the largest
+    singular_values: (
+        np.ndarray
+    )  # Of the scores, once the plainly independent states are projected out
     tolerance: float  # In the middle of the gap that decides the rank
     gap: float  # The ratio of the singular values on its two sides
     names: list[str]
@@ -116,19 +118,16 @@ def analyse(
             f"{constraints.n_parameters:,}. The structure's graded items name unidentified rates."
         )
     names, n_groups = constraints.names(model.parameter_names()), constraints.n_groups
-    _, singular_values, directions = np.linalg.svd(
-        _triangular_scores(model, constraints, rng, data)
-    )
-    singular_values /= singular_values.max(initial=1e-300)
-    n_kept, tolerance, gap = _widest_gap(singular_values)
-    null = directions[n_kept:]
+    upper = _triangular_scores(model, constraints, rng, data)
+    null, singular_values, tolerance, gap = _null_space(upper, len(names) - n_groups)
+    null = np.roll(null, n_groups, axis=1)
     loose = np.linalg.norm(null, axis=0) > _LOADING
     graded = np.zeros(len(names), bool)
     graded[:n_groups] = constraints.wholly(model.graded_rates)[constraints.first_rates]
     pivots, ridges = _ridges(null, np.where(graded, 2, np.arange(len(names)) < n_groups))
     return Identifiability(
         # Letting the probabilities of the states scale freely has added a dimension.
-        rank=n_kept - (len(names) > n_groups),
+        rank=len(names) - len(null) - (len(names) > n_groups),
         n_parameters=constraints.n_parameters,
         n_items=len(model.items),
         unidentified=list(compress(names[:n_groups], loose)),
@@ -158,7 +157,10 @@ def generic_point(model: Model, constraints: Constraints, rng: np.random.Generat
 def _triangular_scores(
     model: Model, constraints: Constraints, rng: np.random.Generator, data: Patterns | None
 ) -> np.ndarray:
-    """Give a square matrix with the row space of the scores, its columns brought to one scale."""
+    """Give a square matrix with the row space of the scores: the states' columns, then the rates'.
+
+    The columns are brought to one scale.
+    """
     rates, pi = model.parameters
     n_errors = 2 * len(model.items)
     rates = np.where(np.minimum(rates, 1 - rates) < BOUNDARY, np.rint(rates), rates)
@@ -179,7 +181,7 @@ def _triangular_scores(
     scores = np.zeros((max(len(codes), size), size))
     for rows, block in pattern_scores(model, codes):
         block = block / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-300)
-        scores[: len(codes)][rows] = constraints.by_group(block)
+        scores[: len(codes)][rows] = np.roll(constraints.by_group(block), len(pi), axis=1)
     norms = np.sqrt(np.einsum("rp,rp->p", scores, scores))
     scores /= np.where(norms > 1e-9, norms, 1)
     return np.asarray(np.linalg.qr(scores, mode="r"))
@@ -193,6 +195,21 @@ def _probing_patterns(model: Model, rng: np.random.Generator) -> np.ndarray:
     flips = rng.random((n_noisy, n_items)) < rng.uniform(0.1, 0.35, (n_noisy, 1))
     noisy = np.resize(rng.permutation(states), flips.shape) ^ flips
     return np.vstack([states, noisy]).view(np.uint8)
+
+
+def _null_space(upper: np.ndarray, n_states: int) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """Give an orthonormal basis as rows, and the evidence for its size.
+
+    The states' columns are independent unless some β + η is 1, so mostly the rates' corner decides.
+    """
+    from scipy.linalg import solve_triangular
+
+    firm = int(np.argmin(np.r_[np.abs(upper.diagonal()[:n_states]) > 1e-3, False]))
+    _, singular_values, directions = np.linalg.svd(upper[firm:, firm:])
+    n_kept, tolerance, gap = _widest_gap(singular_values)
+    corner = directions[n_kept:].T
+    rest = solve_triangular(upper[:firm, :firm], -upper[:firm, firm:] @ corner)
+    return np.linalg.qr(np.vstack([rest, corner])).Q.T, singular_values, tolerance, gap
 
 
 def _widest_gap(singular_values: np.ndarray) -> tuple[int, float, float]:
