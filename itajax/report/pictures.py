@@ -51,7 +51,13 @@ def draw(relation: Any, support: Any = None) -> Picture:
         from pygraphviz import AGraph
 
         graph = AGraph(string=relation.to_dot(support=support))
+        # A dense diagram reads better tall, with straight, pale edges behind the boxes.
+        is_dense = graph.number_of_edges() > 2 * graph.number_of_nodes()
         graph.graph_attr.update(bgcolor="white", ranksep=0.45, nodesep=0.22, tooltip=" ")
+        if is_dense:
+            graph.graph_attr.update(
+                ranksep=1.2, nodesep=0.08, splines="line", outputorder="edgesfirst"
+            )
         # Long searches for fewer crossings gain little on large diagrams.
         graph.graph_attr.update(mclimit=0.3, nslimit=3, **({"dpi": 150} if kind == "png" else {}))
         for node in graph.nodes():
@@ -60,7 +66,7 @@ def draw(relation: Any, support: Any = None) -> Picture:
             )
             node.attr.update(fontname="Helvetica", fontsize=12, height=0.32, width=0.5, tooltip=" ")
         for edge in graph.edges():
-            edge.attr.update(color="#5b6b78", arrowsize=0.6)
+            edge.attr.update(color="#5b6b7870" if is_dense else "#5b6b78", arrowsize=0.6)
         return graph.draw(format=kind, prog="dot")
 
     return Picture(render)
