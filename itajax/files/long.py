@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -92,7 +93,9 @@ def long_source(
         lambda c: _parse(c, columns, codebook), file.chunks()
     ):
         person, item = (
-            np.array([known.setdefault(label, len(known)) for label in seen], np.int32)[index]
+            np.array([known.setdefault(_composed(label), len(known)) for label in seen], np.int32)[
+                index
+            ]
             for known, seen, index in zip(numbers, labels, indices, strict=True)
         )
         given = codes != cells.MISSING
@@ -103,6 +106,7 @@ def long_source(
             )
     person, item, codes = map(np.concatenate, zip(*parts, strict=True))
     ids, items = map(list, numbers)
+    _check_spellings(items, file)
     cell = person.astype(np.int64) * len(items) + item
     order = np.lexsort((codes, cell)) if repeats == "best" else np.argsort(cell, kind="stable")
     again = np.diff(cell[order]) == 0
@@ -133,6 +137,23 @@ def long_source(
     )
     note += f", and of several attempts the {repeats}." if again.any() else "."
     return Source(names, source.batches, person_name, unused, notes=(note,))
+
+
+def _composed(label: object) -> object:
+    """An accent may be stored with its letter or after it."""
+    return normalize("NFC", label) if isinstance(label, str) else label
+
+
+def _check_spellings(items: list, file: TableFile) -> None:
+    """Two spellings of one item would silently become two items."""
+    first: dict[str, object] = {}
+    for item in items:
+        other = first.setdefault(normalize("NFKC", str(item)).casefold().rstrip("."), item)
+        if other != item:
+            raise InputError(
+                f"{file.path} has both the items {quoted(other)} and {quoted(item)}. If they are "
+                "one, spell them alike; if not, give them clearly different names."
+            )
 
 
 def _parse(chunk: Chunk, columns: LongColumns, codebook: Codebook) -> tuple[list, list, np.ndarray]:

@@ -11,12 +11,14 @@ from itajax.display import listing
 from itajax.errors import InputError
 from itajax.structures.matrices import boolean_matrix
 
+_EMPTY = "The skill map has no items."
+
 
 def skill_matrix(skills: Any, items: Any) -> tuple[np.ndarray, np.ndarray, Items]:
     """Give a row of skills for each way to solve an item, each way's item, and the items."""
     if isinstance(skills, Mapping):
         if not skills:
-            raise InputError("The skill map has no items.")
+            raise InputError(_EMPTY)
         ways = [(item, way) for item, given in skills.items() for way in _ways(given)]
         names = list(dict.fromkeys(skill for _, way in ways for skill in way))
         skills = np.array([[name in way for name in names] for _, way in ways], bool)
@@ -36,6 +38,8 @@ def skill_matrix(skills: Any, items: Any) -> tuple[np.ndarray, np.ndarray, Items
         skills, items = table.select(others), table[column].to_pylist()
     needs, _ = boolean_matrix(skills, None, "A skill map", "a row for each way to solve an item")
     solved = list(range(len(needs)) if items is None else items)
+    if not len(needs):
+        raise InputError(_EMPTY)
     if len(solved) != len(needs):
         raise InputError(f"Got {len(solved):,} item names for {len(needs):,} rows of skills.")
     if free := [item for item, row in zip(solved, needs, strict=True) if not row.any()]:

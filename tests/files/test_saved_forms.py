@@ -177,6 +177,7 @@ def test_one_message_settles_all_strange_columns_and_codes(save):
         ('"a","b"/"ann",1,/"bob",0,/"cy",1,', ("a", "b"), [1, np.nan], 3),
         ("zed,1,NA/ann,1,0/bob,0,1", (0, 1), [1, np.nan], 3),
         ("/".join(f"{k},1,0" for k in range(2, 20)), (0, 1), [1, 0], 18),
+        ("id,item,correct/a,\u00e4,1/b,a\u0308,0", ("\u00e4",), [1], 2),
         ("Quiz 1, May/a,b/1,0/0,1", ("a", "b"), [1, 0], 2),
         ("Version;1;/id;a;b/x;1;0/y;0;1", ("a", "b"), [1, 0], 2),
         ("id,variable,value/a,q1,1/a,q2,0/b,q1,0", ("q1", "q2"), [1, 0], 2),
@@ -192,6 +193,7 @@ def test_no_first_row_is_mistaken_for_a_header(save, text, items, first_row, n_r
     ("text", "message"),
     [
         ("name,a,b/ann,1,0,1/bob,0,0,1/cy,1,1,1", "found 4 fields"),
+        ("id,item,correct/a,Add,1/b,add,0", 'both the items "Add" and "add"'),
         ("name,a,b/Points Possible,1,1/ann,1,0", "is no respondent"),
         ("name,a,b,Total/ann,1,1,2/bob,0,1,1", r"ignore=\['Total'\]"),
         ("Anzahl,a,b/" + "/".join(f"{7 * k % 16 + 2},1,0" for k in range(16)), "weights='Anzahl'"),

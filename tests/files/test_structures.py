@@ -47,3 +47,8 @@ def test_written_names_come_back(file):
 def test_refusals(file, text, message):
     with pytest.raises(InputError, match=message):
         read_structure(file(text))
+
+
+def test_a_skill_map_without_rows(file):
+    with pytest.raises(InputError, match="no items"):
+        read_structure(file("item,x,y\n"), "skills")
