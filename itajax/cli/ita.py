@@ -42,6 +42,8 @@ def ita(
 ) -> None:
     """Find prerequisites by classical item tree analysis."""
     options.check_outputs([out, dot], [answers])
+    if bootstrap and (level is not None or select != "ca"):
+        raise InputError("--bootstrap repeats the choice by CA: drop --level and --select.")
     from itajax.derivation import classical
 
     data = read(answers)
@@ -50,8 +52,6 @@ def ita(
     )
     stable = None
     if bootstrap:
-        if level is not None or select != "ca":
-            raise InputError("--bootstrap repeats the choice by CA: drop --level and --select.")
         from itajax.derivation.stability import stability
 
         stable = stability(

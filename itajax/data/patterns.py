@@ -144,3 +144,8 @@ def _as_codes(tally: _Tally, n_items: int) -> _Tally:
     if not keep.any():
         raise InputError("There are no respondents: no row has an answer and a weight above 0.")
     return (right.view(np.uint8) + missing.view(np.uint8) * np.uint8(MISSING))[keep], weights[keep]
+
+
+def all_patterns(n_items: int) -> np.ndarray:
+    """List the codes of all 2^m complete patterns."""
+    return (np.arange(2**n_items)[:, None] >> np.arange(n_items) & 1).astype(np.uint8)

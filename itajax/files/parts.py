@@ -1,6 +1,7 @@
 """A folder of Parquet parts, read as one table: a share to each process."""
 
 from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,14 +27,20 @@ def parts_in(folder: Path) -> list[Path]:
 class PartsFolder(TableFile):
     """All processes judge the columns by the first part that has rows, so that they agree."""
 
-    def __init__(self, path: Path, only: list[Path] | None = None) -> None:
+    def __init__(self, path: Path) -> None:
         self.path, parts = path, parts_in(path)
-        self.is_shared = only is None and hosts.is_one_of_several()
-        self._own = parts[hosts.own_share()] if only is None else only
+        self.is_shared = hosts.is_one_of_several()
+        self._own = parts[hosts.own_share()]
         for part in parts:
             self._head, self._first = ParquetFile(part).head(), part
             if self._head.num_rows:
                 break
+
+    def only(self, part: Path) -> "PartsFolder":
+        """Give one part, with the columns judged as for the whole folder."""
+        one = copy(self)
+        one._own, one.is_shared = [part], False
+        return one
 
     def head(self) -> pa.RecordBatch:
         return self._head

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -65,24 +65,26 @@ class PatternFile(TableFile):
             self.weights = others[0] if all(map(str.isdigit, cells)) else self.weights
 
     def head(self) -> pa.RecordBatch:
-        for chunk in self._file.chunks():
-            return self._spread(chunk, [])[0]
-        return self._spread(lambda: (self._file.head(), str), [])[0]
+        return self._head
+
+    @cached_property
+    def _head(self) -> pa.RecordBatch:
+        return self._spread(next(self._file.chunks(), lambda: (self._file.head(), str)))[0]
 
     def chunks(self) -> Iterator[Chunk]:
         if self.layout.n_rows is None:
-            yield from (partial(self._spread, chunk, []) for chunk in self._file.chunks())
+            yield from (partial(self._spread, chunk) for chunk in self._file.chunks())
             return
-        counts: list[int] = []
-        for chunk in self._file.chunks():
-            yield partial(tuple, self._spread(chunk, counts))  # type: ignore[misc]
-        if sum(counts) != self.layout.n_rows:
+        n_rows = 0
+        for spread in map(self._spread, self._file.chunks()):
+            n_rows += spread[0].num_rows
+            yield partial(tuple, spread)  # type: ignore[misc]
+        if n_rows != self.layout.n_rows:
             raise InputError(
-                f"{self.path} states {counted(self.layout.n_rows, 'row')} but holds "
-                f"{sum(counts):,}."
+                f"{self.path} states {counted(self.layout.n_rows, 'row')} but holds {n_rows:,}."
             )
 
-    def _spread(self, chunk: Chunk, counts: list[int]) -> tuple[pa.RecordBatch, Locate]:
+    def _spread(self, chunk: Chunk) -> tuple[pa.RecordBatch, Locate]:
         import pyarrow.compute as pc
 
         table, locate = chunk()
@@ -108,6 +110,5 @@ class PatternFile(TableFile):
         digits = digits.reshape(-1, self._n_items).T.copy()
         items = [pa.array(row != ord("0"), mask=row == ord(".")) for row in digits]
         names = [*others.schema.names, *map(str, range(self._n_items))]
-        counts.append(len(kept))
         columns = [column.take(kept) for column in others.columns]
         return pa.record_batch([*columns, *items], names), lambda row: locate(kept[row])

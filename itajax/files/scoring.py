@@ -35,10 +35,10 @@ def score_parts(
     answers, out = Path(answers).expanduser(), Path(out).expanduser()
     if out.resolve().is_relative_to(answers.resolve()) or out.is_file():
         raise InputError(f"The scores of a folder need a folder of their own, which {out} is not.")
-    parts, first, roles = parts_in(answers), PartsFolder(answers, []), Roles(**columns)
-    if long_item_column(first.head(), roles, Codebook(missing)) is not None:
+    parts, folder, roles = parts_in(answers), PartsFolder(answers), Roles(**columns)
+    if long_item_column(folder.head(), roles, Codebook(missing)) is not None:
         raise InputError("Scoring by parts needs parts with a row for each respondent.")
-    names = responses_from(first, roles, missing).items
+    names = responses_from(folder, roles, missing).items
     targets = {part: out / part.relative_to(answers) for part in parts}
     if strays := sorted(set(out.rglob("*.parquet")) - set(targets.values())):
         raise InputError(f"{strays[0]} belongs to no part of {answers}. Use an empty folder.")
@@ -58,7 +58,7 @@ def score_parts(
         else:
             targets[part].parent.mkdir(parents=True, exist_ok=True)
             with progress.muted():
-                data = responses_from(PartsFolder(answers, [part]), roles, missing)
+                data = responses_from(folder.only(part), roles, missing)
                 sums += write_scores(model, data, targets[part], stamp=stamp).as_numbers()
         progress.report("Scoring", (done + 1) / len(own))
     return ScoreTotals.of_numbers(items, hosts.total(sums) if hosts.is_one_of_several() else sums)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT
-from itajax.data.patterns import Patterns
+from itajax.data.patterns import Patterns, all_patterns
 from itajax.data.responses import Responses
 from itajax.display import Summarised, counted, paragraph
 from itajax.errors import on_command_line
@@ -81,7 +81,7 @@ def _chi_square(fit: Fit) -> tuple[int, float] | tuple[None, None]:
     is_plain = fit.problem.maximises_likelihood and not fit.problem.constraints.has_priors
     if not (is_plain and fit.patterns.complete and fit.is_small and fit.n >= 4 * 2**n_items):
         return None, None
-    codes = (np.arange(2**n_items)[:, None] >> np.arange(n_items) & 1).astype(np.uint8)
+    codes = all_patterns(n_items)
     expected, df = (
         fit.n * _probabilities(fit.model, codes),
         2**n_items - 1 - fit.identifiability.rank,

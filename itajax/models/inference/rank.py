@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.data.cells import MISSING
-from itajax.data.patterns import Patterns
+from itajax.data.patterns import Patterns, all_patterns
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import TooLarge
 from itajax.models.constraints import Constraints
@@ -191,7 +191,7 @@ def _probing_patterns(model: Model, rng: np.random.Generator) -> np.ndarray:
     states, n_items = model.probing_states(rng), len(model.items)
     n_noisy = len(states) + 24 * n_items
     if 2**n_items <= 2 * n_noisy:
-        return (np.arange(2**n_items)[:, None] >> np.arange(n_items) & 1).astype(np.uint8)
+        return all_patterns(n_items)
     flips = rng.random((n_noisy, n_items)) < rng.uniform(0.1, 0.35, (n_noisy, 1))
     noisy = np.resize(rng.permutation(states), flips.shape) ^ flips
     return np.vstack([states, noisy]).view(np.uint8)
