@@ -40,19 +40,15 @@ class Codebook:
         several = isinstance(missing, Iterable) and not isinstance(missing, str)
         values: Any = missing if several else [missing]
         self._texts = {str(value).strip().lower() for value in values}
-        self._numbers = [number for number in map(as_number, self._texts) if number is not None]
-        if {0, 1} & set(self._numbers) or {"true", "false"} & self._texts:
+        self.numbers = tuple(x for x in map(as_number, self._texts) if x is not None)
+        if {0, 1} & set(self.numbers) or {"true", "false"} & self._texts:
             raise InputError(f"0 and 1 are answers, so {option('missing')} cannot name them.")
-
-    @property
-    def is_plain(self) -> bool:
-        return not self._texts
 
     def of_text(self, text: str) -> int:
         text = text.strip().lower()
         if digit := _ZERO_OR_ONE.fullmatch(text):
             return int(digit[1])
-        if text in self._texts or as_number(text) in self._numbers:
+        if text in self._texts or as_number(text) in self.numbers:
             return MISSING
         return _WORDS.get(text, INVALID)
 
@@ -76,7 +72,7 @@ class Codebook:
         if other.any():
             codes += other
             other &= values == values
-            for number in self._numbers:
+            for number in self.numbers:
                 other &= values != number
             codes += other
         return codes
@@ -136,10 +132,3 @@ def _weight(cell: object) -> float:
     with suppress(ValueError):
         return float(str(cell))
     return np.nan
-
-
-def chunks_of_signs(codes: np.ndarray, size: int, n_chunks: int) -> np.ndarray:
-    """Lay out answers as the models' kernels take them: chunks × items × rows."""
-    signs = np.zeros((n_chunks * size, codes.shape[1]), np.int8)
-    signs[: len(codes)] = (codes == RIGHT).view(np.int8) - (codes == WRONG).view(np.int8)
-    return np.ascontiguousarray(signs.reshape(n_chunks, size, codes.shape[1]).transpose(0, 2, 1))

@@ -1,6 +1,7 @@
-"""JAX arrays on an accelerator: checked and packed where they lie, shard by shard."""
+"""JAX arrays on an accelerator: checked, coded and packed where they lie, shard by shard."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,9 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from itajax.data.packed import PackedRows
+from itajax.data.cells import INVALID, MISSING, RIGHT, Batch
+from itajax.data.packed import PackedRows, laid_out
 from itajax.kernels.bits import pack, pad_to_multiples
 from itajax.runtime.devices import accelerator_cells
+from itajax.runtime.shapes import item_bucket
 
 _CELLS_PER_CHUNK_CELL = 16
 
@@ -26,30 +29,73 @@ def is_on_accelerator(data: object) -> bool:
 
 
 @partial(jax.jit, static_argnums=(2, 3))
-def _pack(values: jax.Array, start: Any, size: int, width: int) -> tuple[jax.Array, ...]:
-    """Give the right answers and the given ones as bits, and whether any is missing or invalid."""
+def _codes(values: jax.Array, start: Any, size: int, missing: tuple[float, ...]) -> Any:
+    """Give the codes of some rows, and the highest of them."""
     rows = jax.lax.dynamic_slice_in_dim(values, start, size)
-    right, answered = rows == 1, (rows == 0) | (rows == 1)
-    faults = jnp.where(answered, 0, jnp.where(rows == rows, 2, 1).astype(jnp.uint8)).max()
-    return *(pad_to_multiples(pack(flags), 16, width) for flags in (right, answered)), faults
+    right, absent = rows == 1, rows != rows
+    for number in missing:
+        absent |= rows == number
+    others = jnp.where(absent, jnp.uint8(MISSING), jnp.uint8(INVALID))
+    codes = jnp.where(right | (rows == 0), right.astype(jnp.uint8), others)
+    return codes, codes.max()
 
 
-def packed_batches(
-    data: jax.Array, width: int, explain: Callable[[slice], object]
-) -> Iterator[Callable[[], PackedRows]]:
-    """`explain` reads some rows on the host, to raise the error for an invalid cell among them."""
-    most = _CELLS_PER_CHUNK_CELL * (accelerator_cells() or 2**20) // data.shape[1]
+@partial(jax.jit, static_argnums=(2, 3))
+def _bits(values: jax.Array, start: Any, size: int, missing: tuple[float, ...]) -> Any:
+    """Give the right answers and the given ones as bits, and the highest code."""
+    codes, highest = _codes(values, start, size, missing)
+    planes = pack(codes == RIGHT), pack(codes < MISSING)
+    return [pad_to_multiples(bits, 16, item_bucket(values.shape[1])) for bits in planes], highest
 
-    def batch(values: jax.Array, offset: int, start: int) -> PackedRows:
-        size = min(most, len(values) - start)
-        with jax.enable_x64(True):
-            right, answered, faults = _pack(values, start, size, width)
-        if (worst := int(faults)) == 2:
-            explain(slice(offset + start, offset + start + size))
-        return PackedRows(right, np.asarray(answered[:, :1]) if not worst else answered, None)
 
-    shards = [(s.data, s.index[0].start or 0) for s in data.addressable_shards if not s.replica_id]
-    if any(values.shape[1] != data.shape[1] for values, _ in shards):
-        shards = [(data, 0)]
-    for start in range(0, max(len(values) for values, _ in shards), most):
-        yield from (partial(batch, *shard, start) for shard in shards if start < len(shard[0]))
+@dataclass(frozen=True)
+class DeviceAnswers:
+    data: jax.Array
+    missing: tuple[float, ...]
+    weights: np.ndarray | None
+    ids: np.ndarray | None
+    # Reads some rows on the host, to raise the error for an invalid cell among them
+    explain: Callable[[slice], object]
+
+    def batches(self) -> Iterator[Callable[[], Batch]]:
+        """In the rows' order. The codes stay on the device."""
+
+        def batch(*piece: Any) -> Batch:
+            codes, complete, rows = self._read(_codes, *piece)
+            weights, ids = (None if x is None else x[rows] for x in (self.weights, self.ids))
+            return Batch(codes, complete, weights, ids)
+
+        pieces = sorted(self._pieces(), key=lambda piece: piece[1] + piece[2])
+        return (partial(batch, *piece) for piece in pieces)
+
+    def packed(self) -> Iterator[Callable[[], PackedRows]]:
+        def batch(*piece: Any) -> PackedRows:
+            (right, answered), complete, rows = self._read(_bits, *piece)
+            weights = None if self.weights is None else laid_out(self.weights[rows], len(right))
+            return PackedRows(right, np.asarray(answered[:, :1]) if complete else answered, weights)
+
+        return (partial(batch, *piece) for piece in self._pieces())
+
+    def _pieces(self) -> Iterator[tuple[jax.Array, int, int, int]]:
+        """Yield a shard, its first row's number, and a start and a size, going round the shards."""
+        data = self.data
+        most = _CELLS_PER_CHUNK_CELL * (accelerator_cells() or 2**20) // data.shape[1]
+        shards = [
+            (s.data, s.index[0].start or 0) for s in data.addressable_shards if not s.replica_id
+        ]
+        if any(values.shape[1] != data.shape[1] for values, _ in shards):
+            shards = [(jax.device_put(data, shards[0][0].device), 0)]
+        for start in range(0, max(len(values) for values, _ in shards), most):
+            for values, offset in shards:
+                if start < len(values):
+                    yield values, offset, start, min(most, len(values) - start)
+
+    def _read(
+        self, kernel: Any, values: jax.Array, offset: int, start: int, size: int
+    ) -> tuple[Any, bool, slice]:
+        with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"):
+            found, highest = kernel(values, start, size, self.missing)
+        rows, highest = slice(offset + start, offset + start + size), int(highest)
+        if highest == INVALID:
+            self.explain(rows)
+        return found, highest < MISSING, rows

@@ -76,7 +76,7 @@ class Responses(Summarised):
     ) -> None:
         self._source = _source(data, items, ids, weights, missing, ignore)
         # Going through the rows checks every cell.
-        deque(self.map_packed(id) if self._source.packed else self.map(id), 0)
+        deque(self.map_packed(id) if self._source.on_device else self.map(id), 0)
 
     @classmethod
     def from_source(cls, source: Source) -> Responses:
@@ -131,9 +131,15 @@ class Responses(Summarised):
 
     def map_packed(self, function: Callable[[PackedRows], Result]) -> Iterator[Result]:
         """Like `map`, on the rows as bits, in any order. Arrays on an accelerator stay there."""
-        if self._source.packed is None:
+        if self._source.on_device is None:
             return self.map(lambda batch: function(PackedRows.of(batch)))
-        return parallel_map(lambda pack: function(pack()), self._source.packed(), 2**28)
+        return parallel_map(lambda pack: function(pack()), self._source.on_device.packed(), 2**28)
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield the batches in order. Those of an array on an accelerator stay there."""
+        if self._source.on_device is None:
+            return self.map(lambda batch: batch)
+        return (decode() for decode in self._source.on_device.batches())
 
     def to_numpy(self) -> np.ndarray:
         """Load all answers as floats, with NaN for the missing ones."""

@@ -11,12 +11,11 @@ import numpy as np
 from itajax.data import cells
 from itajax.data.cells import Batch, Codebook
 from itajax.data.items import Items, item_names
-from itajax.data.on_device import is_on_accelerator, packed_batches
-from itajax.data.packed import PackedRows
+from itajax.data.on_device import DeviceAnswers, is_on_accelerator
 from itajax.display import counted
 from itajax.errors import InputError
 from itajax.kernels.counts import GROUP_ROWS
-from itajax.runtime.shapes import batch_rows, item_bucket
+from itajax.runtime.shapes import batch_rows
 from itajax.runtime.threads import n_threads
 
 # Decoding is put off, so that it runs on a worker thread, just before the batch is used.
@@ -34,8 +33,7 @@ class Source:
     weight_name: str | None = None
     notes: tuple[str, ...] = ()  # On how a file was read
     is_shared: bool = False  # These are this process's rows of a job of several
-    # The same rows as bits, if there is a quicker way to them than through `batches`
-    packed: Callable[[], Iterator[Callable[[], PackedRows]]] | None = None
+    on_device: DeviceAnswers | None = None  # The same rows, if they lie on an accelerator
 
 
 def row_slices(n_rows: int, n_items: int) -> Iterator[slice]:
@@ -88,10 +86,8 @@ def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebo
     def batches() -> Iterator[PendingBatch]:
         return (partial(decode, rows) for rows in row_slices(n_rows, n_items))
 
-    packed = None
-    if stays and weights is None and codebook.is_plain:
-        packed = partial(packed_batches, data, item_bucket(n_items), decode)
-    return Source(names, batches, id_name=None if ids is None else "id", packed=packed)
+    on_device = DeviceAnswers(data, codebook.numbers, weights, ids, decode) if stays else None
+    return Source(names, batches, id_name=None if ids is None else "id", on_device=on_device)
 
 
 def as_array(data: Any, what: str) -> np.ndarray:

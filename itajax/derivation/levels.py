@@ -12,12 +12,13 @@ from itajax.data.packed import PackedRows
 from itajax.derivation.tables import ROUNDING, Tables
 from itajax.display import number
 from itajax.errors import InputError, non_negative
-from itajax.runtime.programs import program
+from itajax.runtime.programs import program, sharded_program
 from itajax.runtime.shapes import batch_rows, item_bucket, padded
+from itajax.runtime.sharding import joined, spread
 from itajax.runtime.threads import parallel_map
 
 _minimax_closure = program(kernels.minimax_closure)
-_first_contradiction = program(kernels.first_contradiction, threaded=True)
+_first_contradiction = sharded_program(kernels.first_contradiction)
 
 
 def rescaled(counts: np.ndarray, tables: Tables, evidence: np.ndarray) -> np.ndarray:
@@ -92,7 +93,8 @@ class Levels:
         order = np.argsort(keys, kind="stable").astype(np.int32)
 
         def first_levels(rows: PackedRows) -> tuple[np.ndarray, np.ndarray | None]:
-            first = _first_contradiction(rows.right, rows.wrong(m), entry, order)
+            shards = _first_contradiction(spread(rows.right), spread(rows.wrong(m)), entry, order)
+            first = joined(shards, 1)[:, : len(rows.right)]
             return np.minimum(first, n_levels), rows.weights
 
         weights = np.zeros(n_levels + 1)

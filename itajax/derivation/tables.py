@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -17,7 +17,8 @@ from itajax.data.responses import Data, as_responses
 from itajax.display import Summarised, counted, quoted
 from itajax.errors import InputError, non_negative, option
 from itajax.runtime import hosts
-from itajax.runtime.programs import program
+from itajax.runtime.programs import sharded_program
+from itajax.runtime.sharding import joined, layout_of, spread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,9 +28,9 @@ MIN_OVERLAP = 30
 # Sums of fractional weights that differ by less than this share of their total are equal.
 ROUNDING = 1e-12
 
-_gram = program(kernels.gram, threaded=True)
-_weighted_gram = program(kernels.weighted_gram, threaded=True)
-_weighted_grams = program(jax.vmap(kernels.weighted_gram, (None, 0)), threaded=True)
+_gram = sharded_program(kernels.gram)
+_weighted_gram = sharded_program(kernels.weighted_gram)
+_weighted_grams = sharded_program(jax.vmap(kernels.weighted_gram, (None, 0)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -195,16 +196,21 @@ def check_size(items: Items, most: int = MAX_ITEMS) -> Items:
 
 def count(rows: PackedRows, items: Items) -> Tables:
     """Count one batch. Its counts may be 32 bits wide until `total` has added them up."""
+    planes = spread(rows.planes)
     if rows.weights is None:
-        return _from_gram(_gram(rows.planes), rows, items)
-    return _from_gram(_weighted_gram(rows.planes, rows.weights), rows, items)
+        grams = _gram(planes)
+    else:
+        grams = _weighted_gram(
+            planes, spread(rows.weights, 1) if layout_of(planes) else rows.weights
+        )
+    return _from_gram(reduce(np.add, grams), rows, items)
 
 
 def count_reweighted(rows: PackedRows, items: Items, weights: np.ndarray) -> list[Tables]:
     """Count one batch under each of several sets of weights."""
-    grams = _weighted_grams(rows.planes, weights)
+    grams = joined(_weighted_grams(rows.planes, spread(weights)))
     return [
-        _from_gram(g, replace(rows, weights=w), items) for g, w in zip(grams, weights, strict=True)
+        _from_gram(g, replace(rows, weights=w), items) for g, w in zip(grams, weights, strict=False)
     ]
 
 

@@ -20,7 +20,7 @@ from itajax.models.model import Model
 from itajax.models.scores import ScoreTotals
 from itajax.output import FilePath
 from itajax.runtime import hosts, progress
-from itajax.runtime.devices import scoring_precision
+from itajax.runtime.devices import chosen_precision
 
 
 def score_parts(
@@ -45,7 +45,7 @@ def score_parts(
     own, items = parts[hosts.own_share()], best_names(model.items, names)
     sums, setting = (
         np.zeros(3 + 2 * len(items)),
-        repr((model.to_json(), roles, missing, scoring_precision())),
+        repr((model.to_json(), roles, missing, chosen_precision())),
     )
     for done, part in enumerate(own):
         status = part.stat()

@@ -29,6 +29,7 @@ class Circuit(NamedTuple):
     gates: Any  # blocks × 4 operands × gates
     root: Any
     class_index: Any  # Of each item
+    n_blocks: Any = None  # If given, the later blocks are skipped, at the price of reverse mode
 
 
 class Semiring(NamedTuple):
@@ -79,25 +80,29 @@ def evaluate(
     first_gate = FIRST_INPUT + len(flat)
     values = jnp.full((first_gate + n_blocks * size, flat.shape[1]), semiring.zero, flat.dtype)
     values = values.at[ONE].set(semiring.one).at[FIRST_INPUT:first_gate].set(flat)
-    blocks = circuit.gates, first_gate + size * jnp.arange(n_blocks)
+    n_blocks = n_blocks if circuit.n_blocks is None else circuit.n_blocks
 
-    def upward(values: Array, block: tuple[Array, Array]) -> tuple[Array, None]:
-        sums = semiring.plus(*_terms(semiring, values, block[0]))
-        return lax.dynamic_update_slice_in_dim(values, sums, block[1], 0), None
+    def upward(block: Array, values: Array) -> Array:
+        sums = semiring.plus(*_terms(semiring, values, circuit.gates[block]))
+        return lax.dynamic_update_slice_in_dim(values, sums, first_gate + size * block, 0)
 
-    values, _ = lax.scan(upward, values, blocks)
+    values = lax.fori_loop(0, n_blocks, upward, values)
 
-    def downward(carry: tuple[Array, Array], block: tuple[Array, Array]) -> tuple[tuple, None]:
-        flows, flow = carry
-        first, second = semiring.shares(*_terms(semiring, values, block[0]))
+    def with_flow_of(block: Array, flows: Array) -> tuple[Array, Array]:
+        return flows, lax.dynamic_slice_in_dim(flows, first_gate + size * block, size)
+
+    def downward(step: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        (flows, flow), block = carry, n_blocks - 1 - step
+        operands = circuit.gates[block]
+        first, second = semiring.shares(*_terms(semiring, values, operands))
         parts = flow * first, flow * second
-        for operand, nodes in enumerate(block[0]):
+        for operand, nodes in enumerate(operands):
             flows = flows.at[nodes].add(parts[operand // 2], **_IN_BOUNDS)
         # Reading the next block only after these updates lets XLA make them in place.
-        return (flows, lax.dynamic_slice_in_dim(flows, block[1] - size, size)), None
+        return with_flow_of(block - 1, flows)
 
     flows = jnp.zeros_like(values).at[circuit.root].set(1)
-    (flows, _), _ = lax.scan(downward, (flows, flows[-size:]), blocks, reverse=True)
+    flows, _ = lax.fori_loop(0, n_blocks, downward, with_flow_of(n_blocks - 1, flows))
     return values[circuit.root], flows[FIRST_INPUT:first_gate].reshape(inputs.shape)
 
 
@@ -121,9 +126,12 @@ def by_class(circuit: Circuit, n_classes: int, values: Float[Array, "item row"])
     return jnp.zeros((n_classes, values.shape[1]), values.dtype).at[circuit.class_index].add(values)
 
 
-def nearest_distance(circuit: Circuit, answers: Int[Array, "item row"], n_classes: int) -> Array:
-    """Give the Hamming distance from each row's `signs` to its nearest state."""
-    agreement = by_class(circuit, n_classes, answers.astype(jnp.float32))
+def nearest_distance(circuit: Circuit, answers: Int[Array, "item row"]) -> Array:
+    """Give the Hamming distance from each row's `signs` to its nearest state.
+
+    The circuit must have room for a class for each item.
+    """
+    agreement = by_class(circuit, len(answers), answers.astype(jnp.float32))
     best, _ = evaluate(LOG_MAX, circuit, jnp.stack([agreement, 0 * agreement, 0 * agreement]))
     return (answers > 0).sum(0) - best
 

@@ -14,11 +14,10 @@ import numpy as np
 from itajax.display import counted, listing
 from itajax.errors import TooLarge, on_command_line, option
 from itajax.kernels import blim as kernels
-from itajax.kernels.answers import map_chunks
-from itajax.models.expectation import Engine, Expected
+from itajax.models.engine import Engine, Expected, padded_states
 from itajax.models.model import Model, distribution, rates_by_item
-from itajax.runtime.devices import accelerator_cells, on_device
-from itajax.runtime.programs import program
+from itajax.runtime.devices import accelerator_cells
+from itajax.runtime.programs import row_program
 from itajax.structures.matrices import frozen
 from itajax.structures.structure import KnowledgeStructure, as_structure
 
@@ -43,11 +42,7 @@ def _log_likelihood(rates: Any, pi: Any, states: Any, responses: Any, weights: A
 
 
 _expect_nearest = partial(_expect, nearest_only=True)
-_posterior = program(
-    lambda model, *chunks: map_chunks(partial(kernels.posterior, *model), *chunks),
-    threaded=True,
-    scores=True,
-)
+_posterior = row_program(kernels.posterior)
 
 
 class BLIM(Model):
@@ -89,7 +84,9 @@ class BLIM(Model):
     def engine(self) -> Engine:
         n_states, n_items = self.structure.states.shape
         size = kernels.chunk_rows(n_states, accelerator_cells())
-        return Engine(_expect, _log_likelihood, self._states, size, n_states + n_items)
+        return Engine(
+            _expect, _log_likelihood, self._states, size, n_states + n_items, n_items, 2 * n_items
+        )
 
     @property
     def nearest_engine(self) -> Engine:
@@ -97,7 +94,8 @@ class BLIM(Model):
 
     @cached_property
     def _states(self) -> jax.Array:
-        return on_device(self.structure.states.astype(np.float64))
+        with jax.enable_x64(True):  # Tied to no device, so that later calls may choose any.
+            return jax.device_put(padded_states(self.structure.states))
 
     def __getstate__(self) -> dict[str, Any]:
         # Unpickled outside a float64 scope, an array on the device would lose its precision.
@@ -156,15 +154,10 @@ class BLIM(Model):
     def _score_chunks(
         self, answers: np.ndarray, n_rows: int, ready: np.ndarray | None = None
     ) -> dict[str, np.ndarray]:
-        model = (
-            self.beta,
-            self.eta,
-            self.pi,
-            self._states,
-            np.empty((len(self.pi), 0)) if ready is None else ready,
-        )
-        found = _posterior(model, answers, -(-n_rows // answers.shape[-1]))._asdict()
-        fields = {name: values[..., :n_rows].T for name, values in found.items()}
+        rates, pi = self.engine.padded(*self.parameters)
+        flags = np.empty((len(pi), 0)) if ready is None else ready
+        model = *rates.reshape(2, -1), pi, self._states, flags
+        fields = self._described(_posterior, model, answers, n_rows)
         likeliest, flags = fields.pop("likeliest"), fields.pop("flags")
         if ready is not None:
             fields["ready"] = flags

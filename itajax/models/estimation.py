@@ -9,16 +9,28 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from itajax.models import lbfgs
 from itajax.models.constraints import Constraints
-from itajax.models.expectation import Expectation, Expected
+from itajax.models.engine import Expected
+from itajax.models.expectation import Expectation
 from itajax.runtime import progress
 
-# Estimated rates keep this far from 0 and 1, where rounding would swamp their gradients.
+
+class _Resolution(NamedTuple):
+    edge: float  # Rates keep this far from 0 and 1, where rounding would swamp their gradients.
+    gradient: float  # The least that can be followed, for one respondent
+    noise: float  # In the log-likelihood, relative to it
+
+
 EDGE = 1e-11
+_RESOLUTIONS = {
+    "float64": _Resolution(EDGE, 1e-7, 4e-15),
+    "float32": _Resolution(1e-6, 1e-5, 1e-6),
+}
 # Converged: a full step of the complete-data Newton method would gain less log-likelihood.
 GAIN = 1e-7
 _WARM_UP_STEPS = 5
@@ -75,9 +87,9 @@ class Estimator:
         self._has_priors = constraints.has_priors
         self._prior = constraints.prior[:, constraints.first_rates]
         self._n = n + constraints.state_prior.sum()
-        # On the gradient for one respondent. Weights that are shares must not loosen it, and
-        # float64 cannot follow it much below 1e-7.
-        self._tolerance = np.sqrt(max(gain / max(n, n_rows, 100), 1e-14))
+        self._edge, least, self._noise = _RESOLUTIONS[expectation.precision]
+        # On the gradient for one respondent. Weights that are shares must not loosen it.
+        self._tolerance = max(np.sqrt(gain / max(n, n_rows, 100)), least)
 
     def _by_group(self, found: Expected) -> Expected:
         """Add up the counts of tied rates, and add those that the priors imagine."""
@@ -98,7 +110,7 @@ class Estimator:
             value = value + np.log(at.pi + 1e-300) @ self._constraints.state_prior
         return self._by_group(found), value
 
-    def _em_step(self, at: Points, counts: Expected, edge: float = EDGE) -> Points:
+    def _em_step(self, at: Points, counts: Expected, edge: float) -> Points:
         informed = counts.hits + counts.misses
         groups = np.divide(counts.hits, informed, out=at.groups.copy(), where=informed > 0)
         pi = counts.states / counts.states.sum(axis=1, keepdims=True)
@@ -138,7 +150,7 @@ class Estimator:
         at, passes = start[problems], np.zeros(len(start), int)
         if warm_up:
             for _ in range(steps := min(_WARM_UP_STEPS, most_passes)):
-                at = self._em_step(at, self._counts(at, problems)[0])
+                at = self._em_step(at, self._counts(at, problems)[0], self._edge)
             at, passes = at.inside(1e-4), passes + steps
         found = Estimates(at, np.zeros(len(at)), np.zeros(len(at)), np.zeros(len(at), bool), passes)
         for _ in range(_MOST_RESTARTS + 1):
@@ -160,11 +172,11 @@ class Estimator:
     ) -> tuple[Points, lbfgs.Minimum]:
         counts, _ = self._counts(start, problems)
         stretch = np.sqrt(np.maximum((counts.hits + counts.misses) / self._n, 1e-2))
-        n_groups = stretch.shape[1]
+        n_groups, edge = stretch.shape[1], self._edge
 
         def point(x: np.ndarray, rows: np.ndarray) -> Points:
             squares = np.square(x[:, n_groups:])
-            groups = EDGE + (1 - 2 * EDGE) * np.square(np.sin(x[:, :n_groups] / stretch[rows]))
+            groups = edge + (1 - 2 * edge) * np.square(np.sin(x[:, :n_groups] / stretch[rows]))
             return Points(groups, squares / squares.sum(axis=1, keepdims=True))
 
         def objective(x: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -178,9 +190,9 @@ class Estimator:
             self._report(gradient)
             return value / (-4 * self._n), gradient
 
-        angles = np.arcsin(np.sqrt(np.clip((start.groups - EDGE) / (1 - 2 * EDGE), 0, 1)))
+        angles = np.arcsin(np.sqrt(np.clip((start.groups - edge) / (1 - 2 * edge), 0, 1)))
         x = np.hstack([angles * stretch, np.sqrt(start.pi)])
-        minimum = lbfgs.minimise(objective, x, self._tolerance, most_passes)
+        minimum = lbfgs.minimise(objective, x, self._tolerance, most_passes, self._noise)
         return point(minimum.x, np.arange(len(x))), minimum
 
     def _report(self, gradient: np.ndarray) -> None:
@@ -200,7 +212,7 @@ class Estimator:
             done = np.linalg.norm(step, axis=1) < self._tolerance
             return done & ~self._is_rising(before, counts) if done.any() else done
 
-        return self._iterate(start, most_passes, EDGE, has_converged)
+        return self._iterate(start, most_passes, self._edge, has_converged)
 
     def by_minimum_discrepancy(self, start: Points, most_passes: int) -> Estimates:
         """Take EM steps with an expectation that is confined to the nearest states."""

@@ -1,59 +1,43 @@
 """The E-step of any model, for a batch of parameter points: spread over rows and over points."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import cycle, product
-from typing import Any, NamedTuple
+from dataclasses import replace
+from itertools import product
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from itajax.data.cells import chunks_of_signs
 from itajax.data.patterns import Patterns
+from itajax.data.signs import chunks_of_signs
+from itajax.models.engine import Engine, Expected
 from itajax.runtime import hosts
-from itajax.runtime.devices import accelerator_cells, local_devices, on_cpu, on_device
-from itajax.runtime.programs import program
+from itajax.runtime.devices import accelerator_cells, local_devices, on_cpu
+from itajax.runtime.programs import sharded_program
 from itajax.runtime.shapes import bucket, padded
+from itajax.runtime.sharding import kept, spread
 from itajax.runtime.threads import n_threads, parallel_map
 
 _CELLS_WORTH_THREADS = 2**19
 _CELLS_ON_A_CPU = 2**15
 _MOST_POINTS_PER_CALL = 512
-
-
-class Expected(NamedTuple):
-    """A row for each point. Each count is a probability times the log-likelihood's slope in it."""
-
-    log_likelihood: Any
-    hits: Any  # How often the event of each rate happens, such as a slip
-    misses: Any  # How often it could and does not
-    states: Any
-
-
-@dataclass(frozen=True)
-class Engine:
-    """A model's kernels. Each takes (rates, pi, constants, ...) and must be hashable."""
-
-    expect: Callable[..., Expected]  # ... chunks of answers, of weights, and their number
-    log_likelihood: Callable[..., jax.Array]  # ... rows of 1, 0 and NaN, weights; differentiable
-    constants: Any
-    chunk_rows: int
-    cells_per_row: int
+_LEAST_CHUNKS = 32  # Unused ones cost no time.
 
 
 def _expect_points(
     expect: Callable[..., Expected],
     width: int,
     constants: Any,
-    data: Any,
+    answers: Any,
+    weights: Any,
+    n_chunks: Any,
     points: Any,
     n_points: Any,
 ) -> Expected:
     """Evaluate the first `n_points` of the points, `width` at a time."""
 
     def one(rates: jax.Array, pi: jax.Array, dataset: jax.Array) -> Expected:
-        answers, weights, n_chunks = data
         return expect(rates, pi, constants, answers[dataset], weights[dataset], n_chunks)
 
     def fill(step: jax.Array, found: Expected) -> Expected:
@@ -73,69 +57,80 @@ def _expect_points(
     return jax.lax.fori_loop(0, -(-n_points // width), fill, zeros)
 
 
-_expect = program(_expect_points, threaded=True, static_argnums=(0, 1))
+_expect = sharded_program(_expect_points, n_static=2)
 
 
 class Expectation:
     """Holds data sets on the device. With one, all points share it; with more, each has its own."""
 
-    def __init__(self, engine: Engine, datasets: Sequence[Patterns], n_points: int) -> None:
-        self._engine, self._shared = engine, len(datasets) == 1
-        devices, self._is_spread = local_devices(), datasets[0].is_shared and self._shared
-        if self._is_spread:
+    def __init__(
+        self,
+        engine: Engine,
+        datasets: Sequence[Patterns],
+        n_points: int,
+        precision: str = "float64",
+    ) -> None:
+        self._engine, self._shared, self.precision = engine, len(datasets) == 1, precision
+        self._is_of_a_job = datasets[0].is_shared and self._shared
+        if self._is_of_a_job:
             own, first = hosts.own_share(), datasets[0]
             datasets = [replace(first, codes=first.codes[own], weights=first.weights[own])]
-        n_rows = max(1, *(len(dataset.codes) for dataset in datasets))
+        n_rows, n_devices = max(1, *(len(each.codes) for each in datasets)), len(local_devices())
         self._cells = n_rows * engine.cells_per_row
-        threads = max(n_threads() if on_cpu() else 1, len(devices))
+        threads = n_threads() if on_cpu() and n_devices == 1 else 1
         n_shares = min(threads, -(-self._cells // _CELLS_WORTH_THREADS)) if self._shared else 1
         share_rows = -(-n_rows // n_shares)
-        size = min(engine.chunk_rows, -(-share_rows // 16) * 16)
+        device_rows = -(-share_rows // n_devices)
+        size = min(engine.chunk_rows, bucket(device_rows, 16))
+        self._constants, self._n_chunks = kept((engine.constants, -(-device_rows // size)))
+        room = bucket(-(-device_rows // size), _LEAST_CHUNKS if self._shared else 1) * n_devices
         self._shares = [
-            on_device(
-                (
-                    engine.constants,
-                    _share(
-                        datasets, slice(start, start + share_rows), size, -(-share_rows // size)
-                    ),
-                ),
-                device,
-            )
-            for start, device in zip(range(0, n_rows, share_rows), cycle(devices))
+            _share(datasets, slice(start, start + share_rows), size, room)
+            for start in range(0, n_rows, share_rows)
         ]
         self._threads = threads // len(self._shares)
         self._group = min(bucket(n_points), _MOST_POINTS_PER_CALL)
         # As many points side by side as fill a GPU, or as make up for a CPU's cost of each step
-        room = (accelerator_cells() or _CELLS_ON_A_CPU) // (size * engine.cells_per_row)
+        room = (accelerator_cells() or _CELLS_ON_A_CPU) // (size * bucket(engine.cells_per_row))
         self._width = max(
             k for k in range(1, self._group + 1) if k == 1 or (k <= room and self._group % k == 0)
         )
 
     def __call__(self, rates: np.ndarray, pi: np.ndarray, problems: np.ndarray) -> Expected:
-        points = rates, pi, problems * (not self._shared)
-        threaded = len(rates) * self._cells > _CELLS_WORTH_THREADS
+        engine = self._engine
+        points = *engine.padded(rates, pi), problems * (not self._shared)
+        threaded = (
+            self._threads * len(self._shares) > 1
+            and len(rates) * self._cells > _CELLS_WORTH_THREADS
+        )
         size = min(self._group, -(-len(rates) // (self._threads if threaded else 1)))
 
         def evaluate(task: tuple[int, Any]) -> Expected:
             start, share = task
             count = min(size, len(rates) - start)
             group = tuple(padded(x[start : start + count], self._group) for x in points)
-            found = _expect(self._engine.expect, self._width, *share, group, count)
-            return Expected(*(values[:count] for values in found))
+            data = self._constants, *share, self._n_chunks
+            shards = _expect(
+                engine.expect, self._width, *data, group, count, precision=self.precision
+            )
+            return Expected(*(values[:, :count].sum(0, dtype=float) for values in shards))
 
         tasks = product(range(0, len(rates), size), self._shares)
         parts = list(parallel_map(evaluate, tasks) if threaded else map(evaluate, tasks))
         n = len(self._shares)
         groups = [map(sum, zip(*parts[k : k + n], strict=True)) for k in range(0, len(parts), n)]
-        found = Expected(*map(np.concatenate, zip(*groups, strict=True)))
-        if not self._is_spread:
+        value, hits, misses, states = map(np.concatenate, zip(*groups, strict=True))
+        places = engine.rate_places
+        found = Expected(value, hits[:, places], misses[:, places], states[:, : pi.shape[1]])
+        if not self._is_of_a_job:
             return found
         summed, n_rates = hosts.total(np.column_stack(found)), rates.shape[1]
         return Expected(summed[:, 0], *np.hsplit(summed[:, 1:], [n_rates, 2 * n_rates]))
 
 
 def _share(datasets: Sequence[Patterns], rows: slice, size: int, n_chunks: int) -> Any:
-    room = bucket(n_chunks)
-    answers = np.stack([chunks_of_signs(each.codes[rows], size, room) for each in datasets])
-    weights = np.stack([padded(each.weights[rows], room * size) for each in datasets])
-    return answers, weights.reshape(-1, room, size), np.int64(n_chunks)
+    """Put these rows' answers and weights on the devices, as data sets × chunks × ..."""
+    answers = np.stack([chunks_of_signs(each.codes[rows], size, n_chunks) for each in datasets])
+    weights = np.stack([padded(each.weights[rows], n_chunks * size) for each in datasets])
+    arrays = answers, weights.reshape(-1, n_chunks, size)
+    return kept([spread(padded(array, bucket(len(datasets))), 1) for array in arrays])

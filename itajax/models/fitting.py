@@ -21,6 +21,7 @@ from itajax.models.model import Model
 from itajax.models.problem import METHODS, Problem
 from itajax.models.slm import SLM
 from itajax.runtime import progress
+from itajax.runtime.devices import chosen_precision
 from itajax.structures.relation import SurmiseRelation
 from itajax.structures.structure import KnowledgeStructure
 
@@ -109,7 +110,7 @@ def renamed(structure: Any, items: Items) -> Any:
 
 def _fit(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
     _check_possible(problem, patterns)
-    fit = _search(problem, patterns, starts, seed)
+    fit = _search(replace(problem, precision=chosen_precision()), patterns, starts, seed)
     rules = problem.constraints
     # A prior on the states or on g decides the point of the ridge.
     is_decided = rules.state_prior.any() or rules.prior[:, 2 * len(patterns.items) :].any()
@@ -198,10 +199,10 @@ def _settled(fit: Fit) -> Fit:
         return fit
     held = replace(fit.problem, constraints=rules.holding(loose, model.parameters[0]))
     point = held.point_of(model)
-    estimator = held.estimator([fit.patterns], fit.batch_width)
     if fit.converged:
-        found = estimator.by_gradients(point, held.max_passes, warm_up=False)
+        found = held.by_gradients([fit.patterns], point, fit.batch_width, warm_up=False)
     else:
+        estimator = held.estimator([fit.patterns], fit.batch_width)
         found = estimator.evaluate(point, np.array([False]), np.array([0]))
     return replace(
         fit,

@@ -16,7 +16,6 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 _MEMORY = 30
 _SUFFICIENT_DECREASE, _CURVATURE = 1e-4, 0.9
 _MOST_TRIALS = 25
-_NOISE = 4e-15
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class _Batch:
         self.length[rows] = 1 / np.maximum(1, 4 * np.abs(direction).max(axis=1, initial=0))
         self.short[rows], self.long[rows], self.trials[rows] = 0, np.inf, 0
 
-    def advance(self, objective: Objective) -> np.ndarray:
+    def advance(self, objective: Objective, noise: float) -> np.ndarray:
         """Try one step, bisecting for the weak Wolfe conditions. Tell who can go no further."""
         step = self.length[:, None] * self.direction
         value, gradient = self.value.copy(), self.gradient.copy()
@@ -93,7 +92,7 @@ class _Batch:
         value[live], gradient[live] = objective((self.x + step)[live], self.problem[live])
         slope, new_slope = _dot(self.gradient, step), _dot(gradient, step)
         # Where rounding hides the decrease, the slope still shows an overshoot.
-        hidden = (value <= self.value + _NOISE * np.abs(self.value)) & (new_slope < -0.8 * slope)
+        hidden = (value <= self.value + noise * np.abs(self.value)) & (new_slope < -0.8 * slope)
         too_long = ~((value < self.value + _SUFFICIENT_DECREASE * slope) | hidden) | ~(slope < 0)
         too_short = ~too_long & (new_slope < _CURVATURE * slope)
         taken = live & ~too_long & ~too_short
@@ -114,9 +113,16 @@ class _Batch:
 
 
 def minimise(
-    objective: Objective, x: np.ndarray, tolerance: float, most_evaluations: int
+    objective: Objective,
+    x: np.ndarray,
+    tolerance: float,
+    most_evaluations: int,
+    noise: float = 4e-15,
 ) -> Minimum:
-    """Descend from each row of `x` until the norm of its gradient is below `tolerance`."""
+    """Descend from each row of `x` until the norm of its gradient is below `tolerance`.
+
+    `noise` is the relative rounding error of the values.
+    """
     found = Minimum(x.copy(), np.zeros(len(x), bool), np.zeros(len(x), int))
     batch = _Batch(x, *objective(x, np.arange(len(x))))
     stuck, evaluations = np.zeros(len(x), bool), 1
@@ -131,4 +137,4 @@ def minimise(
             return found
         if batch.running.mean() < 0.75:
             batch.drop_finished()
-        stuck, evaluations = batch.advance(objective), evaluations + 1
+        stuck, evaluations = batch.advance(objective, noise), evaluations + 1

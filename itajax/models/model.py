@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from itajax.data.cells import MISSING, Batch, chunks_of_signs
+from itajax.data.cells import MISSING, Batch
 from itajax.data.items import Items, best_names, item_names, match, positions_of
 from itajax.data.responses import Data, Responses, as_responses, is_frame
+from itajax.data.signs import chunks_of_signs
 from itajax.data.sources import Source, as_array
 from itajax.display import Summarised, text_table
 from itajax.errors import InputError, whole_number
-from itajax.models.expectation import Engine
+from itajax.models.engine import Engine
 from itajax.models.scores import Scores
 from itajax.output import FilePath, write_text
 from itajax.runtime import progress
-from itajax.runtime.devices import on_cpu
+from itajax.runtime.devices import chosen_precision, local_devices, on_cpu
+from itajax.runtime.shapes import bucket, model_width
 from itajax.runtime.threads import parallel_map
 
 if TYPE_CHECKING:
@@ -90,6 +92,13 @@ class Model(Summarised):
         """Give the fields of `Scores` for the first rows of these chunks of signs."""
         raise NotImplementedError
 
+    def _described(
+        self, posterior: Callable[..., Any], model: Any, answers: np.ndarray, n_rows: int
+    ) -> dict[str, np.ndarray]:
+        """Run a posterior's `row_program`, and drop the items that are padding."""
+        found = posterior(model, answers, n_rows, chosen_precision())._asdict()
+        return {name: x[:, : len(self.items)] if x.ndim > 1 else x for name, x in found.items()}
+
     def _stored(self) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -114,13 +123,13 @@ class Model(Summarised):
         responses = self._responses(data)
         order = match(self.items, responses.items, "the model", "the data")
         items = best_names(self.items, responses.items)
-        size = self.engine.chunk_rows
-        by_work = (2**23 if on_cpu() else 2**32) // self.engine.cells_per_row
-        most_chunks = max(1, min(by_work, 2**21 // len(items)) // size)
+        size, cells = self.engine.chunk_rows, bucket(self.engine.cells_per_row)
+        most_rows = min((2**23 if on_cpu() else 2**32) // cells, 2**21 // model_width(len(items)))
+        most_chunks = max(1, most_rows // size) * len(local_devices())
 
         def pieces() -> Iterator[Batch]:
             is_empty = True
-            for batch in responses.map(lambda batch: batch):
+            for batch in responses.batches():
                 for start in range(0, len(batch.codes), most_chunks * size):
                     rows, is_empty = slice(start, start + most_chunks * size), False
                     ids = None if batch.ids is None else batch.ids[rows]
@@ -148,7 +157,7 @@ class Model(Summarised):
         def choose(scores: Scores, codes: np.ndarray) -> np.ndarray:
             right = self.eta + (1 - self.beta - self.eta) * scores.mastery
             noise = _entropy(self.eta) + (_entropy(self.beta) - _entropy(self.eta)) * scores.mastery
-            information = np.where(codes == MISSING, _entropy(right) - noise, -1)
+            information = np.where(np.asarray(codes) == MISSING, _entropy(right) - noise, -1)
             best = information.max(axis=1, keepdims=True)
             chosen = np.where(best[:, 0] > -1, np.argmax(information >= best - 1e-12, axis=1), -1)
             return np.array([*scores.items, None], object)[chosen]

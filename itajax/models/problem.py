@@ -28,6 +28,7 @@ class Problem:
     method: str
     max_passes: int
     gain: float = GAIN
+    precision: str = "float64"  # Of the search by gradients
 
     @property
     def maximises_likelihood(self) -> bool:
@@ -38,19 +39,35 @@ class Problem:
         return Points(rates[None, self.constraints.first_rates], pi[None].copy())
 
     def estimator(
-        self, datasets: Sequence[Patterns], n_points: int, nearest: bool = False
+        self,
+        datasets: Sequence[Patterns],
+        n_points: int,
+        nearest: bool = False,
+        precision: str = "float64",
     ) -> Estimator:
         engine = cast(BLIM, self.model).nearest_engine if nearest else self.model.engine
-        expectation = Expectation(engine, datasets, n_points)
+        expectation = Expectation(engine, datasets, n_points, precision)
         return Estimator(
             expectation, self.constraints, datasets[0].n, len(datasets[0].codes), self.gain
         )
 
+    def by_gradients(
+        self, datasets: Sequence[Patterns], starts: Points, n_points: int, warm_up: bool = True
+    ) -> Estimates:
+        """The log-likelihoods that are reported have float64's precision in any case."""
+        estimator = self.estimator(datasets, n_points, precision=self.precision)
+        found = estimator.by_gradients(starts, self.max_passes, warm_up)
+        if self.precision == "float64":
+            return found
+        return self.estimator(datasets, n_points).evaluate(
+            found.points, found.converged, found.passes
+        )
+
     def solve(self, datasets: Sequence[Patterns], starts: Points) -> Estimates:
         """Fit one data set from each start, or each data set from its own."""
-        estimator = self.estimator(datasets, len(starts))
         if self.method == "ml":
-            return estimator.by_gradients(starts, self.max_passes)
+            return self.by_gradients(datasets, starts, len(starts))
+        estimator = self.estimator(datasets, len(starts))
         if self.method == "em":
             return estimator.by_em(starts, self.max_passes)
         nearest = self.estimator(datasets, len(starts), nearest=True)

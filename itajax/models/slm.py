@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -18,12 +18,14 @@ from itajax.errors import InputError
 from itajax.kernels import blim as listed_kernels
 from itajax.kernels import circuits
 from itajax.kernels import slm as kernels
-from itajax.kernels.answers import map_chunks, safe_log
+from itajax.kernels.answers import safe_log
 from itajax.models.blim import BLIM, digit_rows
-from itajax.models.expectation import Engine, Expected
+from itajax.models.engine import Engine, Expected, padded_states
 from itajax.models.model import Model, rates_by_item
 from itajax.runtime.devices import accelerator_cells
-from itajax.runtime.programs import program
+from itajax.runtime.programs import program, row_program
+from itajax.runtime.shapes import model_width, padded
+from itajax.structures.gates import standardised
 from itajax.structures.relation import SurmiseRelation
 from itajax.structures.structure import KnowledgeStructure, as_structure
 
@@ -76,7 +78,8 @@ class SLM(Model):
     def to_blim(self) -> BLIM:
         """Give the same model with a probability for each listed state."""
         structure = self.structure
-        pi = _run_state_probabilities(self._class_g, *_learning(structure, self.relation))
+        g = padded(self._class_g, model_width(len(self._class_g)), fill=0.5)
+        pi = _run_state_probabilities(g, *_learning(structure, self.relation))[: len(structure)]
         return BLIM(structure, self.beta, self.eta, np.minimum(pi, 1))
 
     @property
@@ -84,7 +87,7 @@ class SLM(Model):
         return np.r_[self.beta, self.eta, self._class_g], np.empty(0)
 
     def with_parameters(self, rates: np.ndarray, pi: np.ndarray) -> Any:
-        beta, eta, g = _split(rates, len(self.items))
+        beta, eta, g = np.split(rates, [len(self.items), 2 * len(self.items)])
         model = copy(self)  # It shares the relation, and with that the plan of elimination.
         model.beta, model.eta, model._class_g, model.g = beta, eta, g, g[self.relation.class_index]
         return model
@@ -98,10 +101,6 @@ class SLM(Model):
         return super().rates_by_column(rates) | {"g": g}
 
 
-def _split(rates: Any, n_items: int) -> tuple[Any, Any, Any]:
-    return rates[:n_items], rates[n_items : 2 * n_items], rates[2 * n_items :]
-
-
 def _expected(
     rows: jax.Array, weights: jax.Array, counts: Any, learning: Any, pi: jax.Array
 ) -> Expected:
@@ -113,22 +112,17 @@ def _expected(
 def _expect(
     rates: Any, pi: Any, circuit: Any, answers: Any, weights: Any, n_chunks: Any
 ) -> Expected:
-    parameters = _split(rates, len(circuit.class_index))
-    rows, counts = kernels.expected_counts(*parameters, circuit, answers, weights, n_chunks)
+    beta, eta, g = rates.reshape(3, -1)
+    rows, counts = kernels.expected_counts(beta, eta, g, circuit, answers, weights, n_chunks)
     return _expected(rows, weights, counts, counts[-2:], pi)
 
 
 def _log_likelihood(rates: Any, pi: Any, circuit: Any, responses: Any, weights: Any) -> jax.Array:
-    return kernels.slm_log_likelihood(
-        *_split(rates, len(circuit.class_index)), circuit, responses, weights
-    )
+    beta, eta, g = rates.reshape(3, -1)
+    return kernels.slm_log_likelihood(beta, eta, g, circuit, responses, weights)
 
 
-_posterior = program(
-    lambda model, *chunks: map_chunks(partial(kernels.posterior, *model), *chunks),
-    threaded=True,
-    scores=True,
-)
+_posterior = row_program(kernels.posterior)
 
 
 class NetworkSLM(SLM):
@@ -136,19 +130,18 @@ class NetworkSLM(SLM):
 
     def __init__(self, structure: Any, beta: Any, eta: Any, g: Any) -> None:
         super().__init__(structure, beta, eta, g)
-        self.relation.circuit  # noqa: B018  Refuses a diagram that is too wide, before any data.
+        # This refuses a diagram that is too wide, before any data.
+        self._circuit = standardised(self.relation.circuit)
 
     @property
     def engine(self) -> Engine:
-        circuit = self.relation.circuit
-        cells = circuit.gates.size // 4 + 2 * len(self.items)
-        return Engine(
-            _expect,
-            _log_likelihood,
-            circuit,
-            circuits.chunk_rows(circuit, accelerator_cells()),
-            cells,
+        circuit, n_items = self._circuit, len(self.items)
+        size = circuits.chunk_rows(circuit, accelerator_cells())
+        cells, n_rates = (
+            self.relation.circuit.gates.size // 4 + 2 * n_items,
+            len(self.parameters[0]),
         )
+        return Engine(_expect, _log_likelihood, circuit, size, cells, n_items, n_rates)
 
     @cached_property
     def _parents(self) -> list[np.ndarray]:
@@ -199,14 +192,13 @@ class NetworkSLM(SLM):
 
     def _score_chunks(self, answers: np.ndarray, n_rows: int) -> dict[str, np.ndarray]:
         relation = self.relation
-        model = self.beta, self.eta, self._class_g, relation.circuit
-        found = _posterior(model, answers, -(-n_rows // answers.shape[-1]))._asdict()
-        learnt = found["state"][relation.first_of_classes, :n_rows]
+        rates, _ = self.engine.padded(*self.parameters)
+        found = self._described(_posterior, (*rates.reshape(3, -1), self._circuit), answers, n_rows)
+        learnt = found["state"].T[relation.first_of_classes]
         last = learnt.copy()
         for child, parents in enumerate(self._parents):
             last[parents] &= ~learnt[child]
-        found["inner_fringe"] = last[relation.class_index]
-        return {name: values[..., :n_rows].T for name, values in found.items()}
+        return found | {"inner_fringe": last[relation.class_index].T}
 
     def _stored(self) -> dict[str, Any]:
         return {"relation": digit_rows(self.relation.matrix), "g": self.g.tolist()}
@@ -217,16 +209,15 @@ class NetworkSLM(SLM):
         )
 
 
-def _learning(
-    structure: KnowledgeStructure, relation: SurmiseRelation
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give the classes in each state, and those in its outer fringe."""
+def _learning(structure: KnowledgeStructure, relation: SurmiseRelation) -> tuple[np.ndarray, ...]:
+    """Give the classes in each state, those in its outer fringe, and which rows are states."""
     first = relation.first_of_classes
-    return 1.0 * structure.states[:, first], 1.0 * structure.fringes()[1][:, first]
+    learnt, ready = (padded_states(x[:, first]) for x in (structure.states, structure.fringes()[1]))
+    return learnt, ready, np.arange(len(learnt)) < len(structure)
 
 
-def _state_probabilities(g: Any, learnt: Any, ready: Any) -> jax.Array:
-    return jnp.exp(jnp.hstack([learnt, ready]) @ safe_log(jnp.r_[g, 1 - g]))
+def _state_probabilities(g: Any, learnt: Any, ready: Any, is_state: Any) -> jax.Array:
+    return is_state * jnp.exp(jnp.hstack([learnt, ready]) @ safe_log(jnp.r_[g, 1 - g]))
 
 
 _run_state_probabilities = program(_state_probabilities)
@@ -239,7 +230,7 @@ def _expect_listed(
     rows, counts = listed_kernels.expected_counts(
         beta, eta, _state_probabilities(g, *learning), learning[0], answers, weights, n_chunks
     )
-    return _expected(rows, weights, counts, [counts.states @ flags for flags in learning], pi)
+    return _expected(rows, weights, counts, [counts.states @ flags for flags in learning[:2]], pi)
 
 
 def _listed_log_likelihood(
@@ -275,8 +266,13 @@ class ListedSLM(SLM):
 
     @property
     def engine(self) -> Engine:
-        listed = {"expect": _expect_listed, "log_likelihood": _listed_log_likelihood}
-        return replace(self._blim.engine, constants=self._learning, **listed)  # type: ignore[arg-type]
+        return replace(
+            self._blim.engine,
+            expect=_expect_listed,
+            log_likelihood=_listed_log_likelihood,
+            constants=self._learning,
+            n_rates=3 * len(self.items),
+        )
 
     def draw_states(self, rng: np.random.Generator, n: int) -> np.ndarray:
         return self._blim.draw_states(rng, n)

@@ -1,4 +1,4 @@
-"""Which devices the labelled interface uses, and in which precision it scores."""
+"""Which devices the labelled interface uses, and in which precision it fits and scores."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,9 +20,10 @@ def using(device: Any = None, precision: str | None = None) -> Iterator[None]:
 
     Args:
         device: "cpu" or "gpu" for all such devices of this machine, "gpu:1" for one, or a JAX
-            device. By default itajax uses all devices of JAX's default kind, or the one that
-            `jax.default_device` names.
-        precision: "float32" makes scoring quicker and less exact. The default is "float64".
+            device or a tuple of them. By default itajax uses all devices of JAX's default kind, or
+            the one that `jax.default_device` names.
+        precision: "float32" makes scoring, and the search of a fit by gradients, quicker and less
+            exact. The default is "float64".
     """
     if precision not in (None, "float32", "float64"):
         raise InputError(f"{option('precision')} must be float32 or float64, not {precision!r}.")
@@ -47,6 +48,8 @@ def _setting(variable: ContextVar, value: Any) -> Iterator[None]:
 def _find(device: Any) -> tuple[Any, ...]:
     if isinstance(device, jax.Device):
         return (device,)
+    if isinstance(device, tuple) and device and all(isinstance(x, jax.Device) for x in device):
+        return device
     kind, _, number = str(device).lower().replace("cuda", "gpu").partition(":")
     if kind not in ("cpu", "gpu", "tpu") or (number and not number.isdigit()):
         raise InputError(f"{option('device')} must be cpu, gpu or such as gpu:1, not {device!r}.")
@@ -72,7 +75,7 @@ def local_devices() -> tuple[Any, ...]:
     )
 
 
-def scoring_precision() -> str:
+def chosen_precision() -> str:
     return _precision.get()
 
 
@@ -82,9 +85,3 @@ def on_cpu() -> bool:
 
 def accelerator_cells() -> int | None:
     return chunk_room(local_devices()[0])
-
-
-def on_device(arrays: Any, device: Any = None) -> Any:
-    """Copy arrays that many calls will use to the device once."""
-    with jax.enable_x64(True):
-        return jax.device_put(arrays, device)

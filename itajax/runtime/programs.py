@@ -1,38 +1,76 @@
 """Kernels as host functions: NumPy in and out, in float64, with no global setting changed."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from itajax.runtime.devices import scoring_precision
+from itajax.kernels.answers import map_chunks
+from itajax.runtime.sharding import joined, layout_of, per_shard, spread
 
 # XLA would split each small loop body over its own threads, which only gets in the way of ours.
 _ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def program(
-    kernel: Callable[..., Any], *, threaded: bool = False, scores: bool = False, **jit: Any
+    kernel: Callable[..., Any], *, threaded: bool = False, **jit: Any
 ) -> Callable[..., Any]:
-    """Compile `kernel` on first use. Pass `threaded` if `parallel_map` spreads its calls.
+    """Compile `kernel` on first use. Pass `threaded` if `parallel_map` spreads its calls."""
+    compiled = jax.jit(kernel, compiler_options=_ONE_THREAD if threaded else None, **jit)
 
-    A kernel that `scores` gets its floats in the precision that the user has chosen.
+    def run(*arguments: Any) -> Any:
+        with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"):
+            return jax.tree.map(np.asarray, compiled(*arguments))
+
+    return run
+
+
+def sharded_program(kernel: Callable[..., Any], n_static: int = 0) -> Callable[..., Any]:
+    """Like `program`, for arguments that may be `spread`. Results have a first axis of shards.
+
+    The call takes a `precision` for its floats.
     """
 
-    def narrowed(*arguments: Any) -> Any:
-        def narrow(x: jax.Array) -> jax.Array:
-            return x.astype(np.float32) if x.dtype == np.float64 else x
+    def whole(layouts: tuple[Any, ...], precision: str, *arguments: Any) -> Any:
+        def cast(x: jax.Array) -> jax.Array:
+            return x.astype(precision) if x.dtype == np.float64 else x
 
-        return kernel(*jax.tree.map(narrow, arguments))
+        bound = partial(kernel, *arguments[:n_static])
+        on_shards = per_shard(bound, layouts) if any(layouts) else bound
+        return on_shards(*jax.tree.map(cast, arguments[n_static:]))
 
-    options = _ONE_THREAD if threaded else None
-    wide = jax.jit(kernel, compiler_options=options, **jit)
-    narrow = jax.jit(narrowed, compiler_options=options)
+    whole.__name__ = kernel.__name__
+    compiled = program(whole, threaded=True, static_argnums=range(2 + n_static))
 
-    def run(*arguments: Any, **keywords: Any) -> Any:
-        compiled = narrow if scores and scoring_precision() == "float32" else wide
-        with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"):
-            return jax.tree.map(np.asarray, compiled(*arguments, **keywords))
+    def run(*arguments: Any, precision: str = "float64") -> Any:
+        layouts = tuple(map(layout_of, arguments[n_static:]))
+        found = compiled(layouts, precision, *arguments)
+        return found if any(layouts) else jax.tree.map(lambda x: x[None], found)
+
+    return run
+
+
+def row_program(describe: Callable[..., Any]) -> Callable[..., Any]:
+    """Turn a kernel on one chunk of signs into a call on many, whose results have rows first."""
+
+    def on_chunks(constants: Any, answers: Any, n_chunks: Any) -> Any:
+        return map_chunks(partial(describe, *constants), answers, n_chunks)
+
+    compiled = sharded_program(on_chunks)
+
+    def run(constants: Any, answers: Any, n_rows: int, precision: str = "float64") -> Any:
+        size, answers = answers.shape[-1], spread(answers)
+        layout = layout_of(answers)
+        n_shards = layout.mesh.size if layout else 1
+
+        def in_order(shards: np.ndarray) -> np.ndarray:
+            by_chunk = shards.reshape(*shards.shape[:-1], len(answers) // n_shards, size)
+            rows = joined(by_chunk, shards.ndim - 2)
+            return rows.reshape(*rows.shape[:-2], len(answers) * size)[..., :n_rows].T
+
+        found = compiled(constants, answers, -(-n_rows // (size * n_shards)), precision=precision)
+        return jax.tree.map(in_order, found)
 
     return run

@@ -11,6 +11,17 @@ def bucket(size: int, least: int = 1) -> int:
     return power * 3 // 4 if max(size, least) <= power * 3 // 4 else power
 
 
+def fine_bucket(size: int) -> int:
+    """Round up by at most an eighth, or to a multiple of 16: for padding that costs time."""
+    step = max(16, 1 << (size - 1).bit_length() >> 4)
+    return -(-size // step) * step
+
+
+def model_width(n_items: int) -> int:
+    """The number of items that the models' kernels see."""
+    return -(-n_items // 4) * 4
+
+
 def item_bucket(n_items: int) -> int:
     n_tiles, tile = tiling(n_items)
     return n_tiles * tile

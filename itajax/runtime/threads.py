@@ -1,11 +1,11 @@
-"""Spreading batches over cores and devices. NumPy, Arrow and XLA all release the GIL."""
+"""Spreading batches over cores. NumPy, Arrow and XLA all release the GIL."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from itertools import chain, cycle, islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from itajax.runtime.devices import local_devices, using
@@ -26,10 +26,7 @@ def n_threads(cells_per_task: int = 1) -> int:
 def parallel_map(
     function: Callable[[Task], Result], tasks: Iterable[Task], cells_per_task: int = 1
 ) -> Iterator[Result]:
-    """Like `map`, in order, on threads, drawing only a few tasks ahead of the results.
-
-    The tasks go round the local devices.
-    """
+    """Like `map`, in order, on threads, drawing only a few tasks ahead of the results."""
     tasks = iter(tasks)
     head = list(islice(tasks, 2))
     if len(head) < 2:
@@ -37,16 +34,16 @@ def parallel_map(
         return
     devices = local_devices()
 
-    def run(task: Task, device: object) -> Result:
-        with using(device):
+    def run(task: Task) -> Result:
+        with using(devices):  # JAX's default device is set for each thread.
             return function(task)
 
     threads = max(n_threads(cells_per_task), len(devices))
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for task, device in zip(chain((head.pop(0) for _ in range(2)), tasks), cycle(devices)):
-            pending.append(pool.submit(copy_context().run, run, task, device))
+        for task in chain((head.pop(0) for _ in range(2)), tasks):
+            pending.append(pool.submit(copy_context().run, run, task))
             if len(pending) > threads + 1:
                 yield pending.popleft().result()
         while pending:

@@ -1,26 +1,26 @@
 """Hamming distances between answers and states."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from itajax.data.cells import Batch, chunks_of_signs
+from itajax.data.cells import Batch
 from itajax.data.items import Items, match
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, as_responses
+from itajax.data.signs import chunks_of_signs
 from itajax.kernels import circuits
-from itajax.kernels.answers import map_chunks
 from itajax.kernels.blim import chunk_rows, nearest_distances
 from itajax.kernels.circuits import Circuit
-from itajax.runtime.devices import accelerator_cells, on_device
-from itajax.runtime.programs import program
-from itajax.runtime.shapes import bucket
+from itajax.runtime.devices import accelerator_cells
+from itajax.runtime.programs import row_program, sharded_program
+from itajax.runtime.shapes import bucket, model_width, padded
+from itajax.runtime.sharding import joined, kept, spread
 from itajax.runtime.threads import parallel_map
+from itajax.structures.gates import standardised
 
 _CHUNKS_PER_TASK = 32
-_nearest_distances = program(nearest_distances, threaded=True)
+_nearest_distances = sharded_program(nearest_distances)
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,8 @@ class Distances:
 def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
     patterns = Patterns.of(data, items, "the structure")
     # Repeating states up to a standard size changes no minimum. float32 holds these sums exactly.
-    repeated = on_device(
-        np.resize(states, (bucket(len(states), 64), len(items))).astype(np.float32)
-    )
+    repeated = np.resize(states, (bucket(len(states), 64), len(items))).astype(np.float32)
+    repeated = kept(padded(repeated, len(repeated), model_width(len(items))))
     size = chunk_rows(len(repeated), accelerator_cells())
     n_chunks = min(bucket(-(-len(patterns.codes) // size)), _CHUNKS_PER_TASK)
 
@@ -50,8 +49,8 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
             chunks_of_signs(patterns.codes[rows], size, n_chunks),
             patterns.weights[rows],
         )
-        of_rows, of_states = _nearest_distances(repeated, answers)
-        return weights @ of_rows.ravel()[: len(weights)], of_states[: len(states)]
+        of_rows, of_states = _nearest_distances(repeated, spread(answers))
+        return weights @ joined(of_rows).ravel()[: len(weights)], of_states.min(0)[: len(states)]
 
     total, nearest = 0.0, np.full(len(states), np.inf)
     for part, of_states in parallel_map(measure, range(0, len(patterns.codes), size * n_chunks)):
@@ -59,26 +58,18 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
     return Distances(float(total / patterns.n), float(nearest.mean()))
 
 
-def _by_elimination(circuit: Circuit, answers: Any, n_chunks: Any, n_classes: int) -> Any:
-    return map_chunks(
-        partial(circuits.nearest_distance, circuit, n_classes=n_classes), answers, n_chunks
-    )
-
-
-_run_by_elimination = program(_by_elimination, threaded=True, static_argnums=3)
+_by_elimination = row_program(circuits.nearest_distance)
 
 
 def distance_by_elimination(circuit: Circuit, items: Items, data: Data) -> np.ndarray:
     responses = as_responses(data)
     order = match(items, responses.items, "the relation", "the data")
-    size, n_classes = (
-        circuits.chunk_rows(circuit, accelerator_cells()),
-        int(circuit.class_index.max()) + 1,
-    )
+    circuit = standardised(circuit)
+    size = circuits.chunk_rows(circuit, accelerator_cells())
 
     def measure(batch: Batch) -> np.ndarray:
-        n_chunks = -(-len(batch.codes) // size)
-        answers = chunks_of_signs(batch.codes[:, order], size, bucket(n_chunks))
-        return _run_by_elimination(circuit, answers, n_chunks, n_classes)[: len(batch.codes)]
+        n_rows = len(batch.codes)
+        answers = chunks_of_signs(batch.codes[:, order], size, bucket(-(-n_rows // size)))
+        return _by_elimination([circuit], answers, n_rows)
 
     return np.concatenate([np.empty(0), *responses.map(measure)]).astype(int)

@@ -3,8 +3,10 @@
 import numpy as np
 
 from itajax.kernels.circuits import FIRST_INPUT, ONE, ZERO, Circuit
+from itajax.runtime.devices import on_cpu
+from itajax.runtime.shapes import bucket, model_width, padded
 
-_BLOCK_SIZES = (8, 16, 32, 64, 128, 256, 1024)
+_BLOCK_SIZES = (8, 32, 128, 1024)
 # What one step of the loop over the blocks costs, in gates
 _STEP_COST = 6
 
@@ -47,6 +49,23 @@ class Gates:
         blocks[:, place[gates] - first] = place[np.hstack(self._tables)[:, gates - first]]
         blocks = np.ascontiguousarray(blocks.reshape(4, -1, size).swapaxes(0, 1))
         return blocks, np.array(place[self.root], np.int32)
+
+
+def standardised(circuit: Circuit) -> Circuit:
+    """Pad to `model_width` items, as many classes, and a standard number of blocks."""
+    n_classes, width = int(circuit.class_index.max()) + 1, model_width(len(circuit.class_index))
+
+    def moved(nodes: np.ndarray) -> np.ndarray:
+        rows_before = np.clip((nodes - FIRST_INPUT) // n_classes, 0, 3)
+        return (nodes + rows_before * (width - n_classes)).astype(np.int32)
+
+    n_blocks = len(circuit.gates)
+    # A GPU would wait for the host at each step of a loop of unknown length.
+    room, used = (
+        (bucket(n_blocks, 32), np.int32(n_blocks)) if on_cpu() else (bucket(n_blocks), None)
+    )
+    gates = padded(moved(circuit.gates), room)
+    return Circuit(gates, moved(circuit.root), padded(circuit.class_index, width), used)
 
 
 def count_terms(circuit: Circuit) -> int:

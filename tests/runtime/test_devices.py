@@ -19,13 +19,13 @@ FOUR_DEVICES = """
 import jax, numpy as np, pandas as pd, itajax
 from itajax.data import sources
 from itajax.models import expectation
-from itajax.runtime import devices, threads
+from itajax.runtime import sharding
 from tests.samples import blim, simulated
 
 sources.batch_rows = lambda n_items: 150
 expectation._CELLS_WORTH_THREADS = 100
 model = blim()
-assert len(set(threads.parallel_map(lambda _: devices.local_devices(), range(9)))) == 4
+assert len(sharding.spread(np.zeros(9)).devices()) == 4
 
 def results(data):
     relation = itajax.ita(data).relation
@@ -44,9 +44,9 @@ for n_rows in (1013, 3):  # Uneven shares, and empty ones
 sources.is_on_accelerator = lambda data: isinstance(data, jax.Array)
 data = simulated(model, 1000, missing=0.05)
 for axes in (("rows", None), (None, None)):
-    sharding = jax.NamedSharding(jax.make_mesh((4,), ("rows",)), jax.P(*axes))
+    layout = jax.NamedSharding(jax.make_mesh((4,), ("rows",)), jax.P(*axes))
     np.testing.assert_array_equal(
-        itajax.contingency(jax.device_put(data, sharding)).c, itajax.contingency(data).c
+        itajax.contingency(jax.device_put(data, layout)).c, itajax.contingency(data).c
     )
 """
 
