@@ -54,7 +54,7 @@ def refusals(_: Any) -> bool:
         lambda: itajax.iita(np.zeros((100, 4_000), np.int8)),
         lambda: itajax.fit_blim(np.zeros((9, 160)), chains),
         lambda: itajax.fit_slm(np.zeros((9, 200)), itajax.SurmiseRelation.closure(crossed)),
-        lambda: itajax.identifiability(itajax.SurmiseRelation(np.eye(16))),
+        lambda: itajax.identifiability(itajax.SurmiseRelation(np.eye(20))),
     ]
 
     def is_refused(attempt: Any) -> bool:

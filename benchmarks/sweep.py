@@ -32,13 +32,19 @@ def row(shape: str, name: str, call: Callable[[], Any]) -> None:
         print(f"| {shape} | {name} | {first:.3f} | {warm:.3f} |", flush=True)
 
 
+def score_anew(model: Any, parts: Path) -> None:
+    with TemporaryDirectory() as scores:
+        itajax.score_parts(model, parts, scores)
+
+
 def sweep(shape: str, folder: Path) -> None:
     n_rows, n_topics, missing = SHAPES[shape]
     model = simulated.curriculum(n_topics, seed=7)
     relation, frame = model.relation, model.simulate(n_rows).to_frame()
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < missing)
     frame.astype("Int8").to_csv(csv := folder / "a.csv", index=False)
-    frame.astype("Int8").to_parquet(parquet := folder / "a.parquet")
+    (folder / "parts").mkdir()
+    frame.astype("Int8").to_parquet(parquet := folder / "parts" / "a.parquet")
     model.save(saved := folder / "model.json")
     relation.to_csv(pairs := folder / "relation.csv")
     array = frame.to_numpy()
@@ -49,11 +55,13 @@ def sweep(shape: str, folder: Path) -> None:
         "Parquet": partial(itajax.read_responses, parquet),
     }
     for name, data in interfaces.items():
-        for function in (itajax.contingency, itajax.ita, model.score):
+        for function in (itajax.contingency, itajax.ita, itajax.iita, model.score):
             row(shape, f"{function.__name__}, {name}", lambda f=function, data=data: f(data()))
     fit = itajax.fit_slm(array, relation)
     calls = {
-        "iita": partial(itajax.iita, array),
+        "ca_decomposition": partial(itajax.ca_decomposition, relation, array),
+        "diff": partial(itajax.diff, relation, array),
+        "diff_test": lambda: itajax.diff_test(relation, itajax.ita(array).relation, array),
         "ca": partial(itajax.ca, relation, array),
         "diff_error": partial(itajax.diff_error, relation, array),
         "stability, 10": partial(itajax.stability, array, replicates=10),
@@ -67,6 +75,22 @@ def sweep(shape: str, folder: Path) -> None:
         "summary of a fit": lambda: replace(fit).summary(),
         "goodness_of_fit, 4": partial(fit.goodness_of_fit, 4),
         "CRM.nearest": lambda: itajax.CRM(relation).nearest(np.nanmean(array, axis=0)),
+        "standard_errors": lambda: replace(fit).standard_errors(),
+        "pair_residuals": fit.pair_residuals,
+        "pattern_residuals": fit.pattern_residuals,
+        "compare_models": lambda: itajax.compare_models([replace(fit), replace(fit)]),
+        "identifiability": partial(itajax.identifiability, relation),
+        "read_relation, then its states": lambda: itajax.read_relation(pairs).structure(),
+        "summary of a structure": lambda: itajax.read_relation(pairs).structure().summary(),
+        "distances": lambda: relation.structure().distances(array),
+        "load_model": partial(itajax.load_model, saved),
+        "write": lambda: itajax.write(relation, folder / "relation.txt", "srbt"),
+        "score_parts": partial(score_anew, model, parquet.parent),
+        "draw": lambda: itajax.draw(relation).save(folder / "diagram.svg"),
+        "plot_levels": lambda: itajax.plot_levels(itajax.ita(array)).save(folder / "levels.svg"),
+        "plot_rates": lambda: itajax.plot_rates(fit).save(folder / "rates.svg"),
+        "itajax analyze": partial(command, ["analyze", csv, "--out", folder / "analysis"]),
+        "itajax fit": partial(command, ["fit", csv, pairs, "--kind", "relation", "--model", "slm"]),
         "itajax ita": partial(command, ["ita", csv]),
         "itajax iita": partial(command, ["iita", csv]),
         "itajax check": partial(command, ["check", pairs, "--kind", "relation"]),

@@ -113,7 +113,7 @@ class BLIM(Model):
         graded = (self.structure.backward_graded, self.structure.forward_graded)
         return np.array([item in items for items in graded for item in self.items])
 
-    def _partners(self, item: Any) -> np.ndarray:
+    def partners(self, item: Any) -> np.ndarray:
         """For each state, the one that differs in just this item, or -1."""
         steps = self.structure.steps
         return steps.find(steps.words ^ steps.item_words[item])
@@ -122,14 +122,14 @@ class BLIM(Model):
         """States that nobody is in do not stand in the way of gradedness."""
         stranded = np.zeros((2, len(self.items)))
         for item, has in enumerate(self.structure.states.T):
-            alone = self._partners(item) < 0
+            alone = self.partners(item) < 0
             stranded[:, item] = self.pi[alone & has].sum(), self.pi[alone & ~has].sum()
         return stranded.ravel() < _NOBODY
 
     def ridge(self, loose: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         sides = {}
         for item in np.flatnonzero(loose.reshape(2, -1).any(axis=0)):
-            partners, has = self._partners(item), self.structure.states[:, item]
+            partners, has = self.partners(item), self.structure.states[:, item]
             without = np.flatnonzero(~has & (partners >= 0))
             sides[item] = without, partners[without], has & (partners < 0), ~has & (partners < 0)
 

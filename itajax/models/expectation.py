@@ -15,14 +15,13 @@ from itajax.models.engine import Engine, Expected
 from itajax.runtime import hosts
 from itajax.runtime.devices import accelerator_cells, local_devices, on_cpu
 from itajax.runtime.programs import sharded_program
-from itajax.runtime.shapes import bucket, padded
+from itajax.runtime.shapes import bucket, chunk_bucket, fine_bucket, padded
 from itajax.runtime.sharding import kept, spread
 from itajax.runtime.threads import n_threads, parallel_map
 
 _CELLS_WORTH_THREADS = 2**19
 _CELLS_ON_A_CPU = 2**15
 _MOST_POINTS_PER_CALL = 512
-_LEAST_CHUNKS = 32  # Unused ones cost no time.
 
 
 def _expect_points(
@@ -81,11 +80,14 @@ class Expectation:
         n_shares = min(threads, -(-self._cells // _CELLS_WORTH_THREADS)) if self._shared else 1
         share_rows = -(-n_rows // n_shares)
         device_rows = -(-share_rows // n_devices)
-        size = min(engine.chunk_rows, bucket(device_rows, 16))
+        # Many data sets repay a closer fit, and the compiling that comes with it.
+        size = min(
+            engine.chunk_rows, bucket(device_rows, 16) if self._shared else fine_bucket(device_rows)
+        )
         self._constants, self._n_chunks = kept((engine.constants, -(-device_rows // size)))
-        room = bucket(-(-device_rows // size), _LEAST_CHUNKS if self._shared else 1) * n_devices
+        room = chunk_bucket(device_rows, size) if self._shared else bucket(-(-device_rows // size))
         self._shares = [
-            _share(datasets, slice(start, start + share_rows), size, room)
+            _share(datasets, slice(start, start + share_rows), size, room * n_devices)
             for start in range(0, n_rows, share_rows)
         ]
         self._threads = threads // len(self._shares)

@@ -17,6 +17,11 @@ def fine_bucket(size: int) -> int:
     return -(-size // step) * step
 
 
+def chunk_bucket(n_rows: int, size: int) -> int:
+    """Room for so many rows, in chunks. Small inputs get the same: unused chunks cost no time."""
+    return bucket(-(-max(n_rows, 4096) // size))
+
+
 def model_width(n_items: int) -> int:
     """The number of items that the models' kernels see."""
     return -(-n_items // 4) * 4

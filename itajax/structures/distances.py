@@ -14,7 +14,7 @@ from itajax.kernels.blim import chunk_rows, nearest_distances
 from itajax.kernels.circuits import Circuit
 from itajax.runtime.devices import accelerator_cells
 from itajax.runtime.programs import row_program, sharded_program
-from itajax.runtime.shapes import bucket, model_width, padded
+from itajax.runtime.shapes import bucket, chunk_bucket, model_width, padded
 from itajax.runtime.sharding import joined, kept, spread
 from itajax.runtime.threads import parallel_map
 from itajax.structures.gates import standardised
@@ -69,7 +69,7 @@ def distance_by_elimination(circuit: Circuit, items: Items, data: Data) -> np.nd
 
     def measure(batch: Batch) -> np.ndarray:
         n_rows = len(batch.codes)
-        answers = chunks_of_signs(batch.codes[:, order], size, bucket(-(-n_rows // size)))
+        answers = chunks_of_signs(batch.codes[:, order], size, chunk_bucket(n_rows, size))
         return _by_elimination([circuit], answers, n_rows)
 
     return np.concatenate([np.empty(0), *responses.map(measure)]).astype(int)

@@ -12,13 +12,16 @@ import pytest
 import itajax
 from itajax import InputError, kernels
 from itajax.data import on_device, sources
+from itajax.data.cells import Codebook
 from itajax.kernels import blim as blim_kernels
 from tests.samples import answers, blim, simulated
 
 FOUR_DEVICES = """
 import jax, numpy as np, pandas as pd, itajax
 from itajax.data import sources
+from itajax.data.patterns import Patterns
 from itajax.models import expectation
+from itajax.models.inference.derivatives import observed_information
 from itajax.runtime import sharding
 from tests.samples import blim, simulated
 
@@ -32,6 +35,15 @@ def results(data):
     fits = itajax.fit_blim(data, model.structure, starts=1), itajax.fit_slm(data, relation, 1)
     tables = itajax.ita(data).levels, itajax.iita(data).candidates
     numbers = [[fit.log_likelihood for fit in fits], model.score(data).mastery]
+    weighted = itajax.Responses(data, weights=np.linspace(0.5, 3, len(data)))
+    numbers += [
+        itajax.contingency(weighted).c,
+        itajax.stability(data, replicates=3).support,
+        itajax.SLM(relation, 0.1, 0.2, 0.7).score(data).ready,
+        relation.distance_to_states(data),
+        model.structure.distances(data).total,
+        observed_information(model, Patterns.of(data)),
+    ]
     return [table.to_numpy(float) for table in tables] + numbers
 
 for n_rows in (1013, 3):  # Uneven shares, and empty ones
@@ -45,9 +57,9 @@ sources.is_on_accelerator = lambda data: isinstance(data, jax.Array)
 data = simulated(model, 1000, missing=0.05)
 for axes in (("rows", None), (None, None)):
     layout = jax.NamedSharding(jax.make_mesh((4,), ("rows",)), jax.P(*axes))
-    np.testing.assert_array_equal(
-        itajax.contingency(jax.device_put(data, layout)).c, itajax.contingency(data).c
-    )
+    there = jax.device_put(data, layout)
+    np.testing.assert_array_equal(itajax.contingency(there).c, itajax.contingency(data).c)
+    np.testing.assert_allclose(model.score(there).mastery, model.score(data).mastery)
 """
 
 
@@ -74,6 +86,51 @@ def test_arrays_are_packed_where_they_lie(monkeypatch, missing, dtype):
     )
     with pytest.raises(InputError, match="Row 900, column 4: found 7"):
         itajax.contingency(jnp.asarray(data).at[900, 4].set(7))
+
+
+def test_weights_missing_codes_and_scoring_leave_arrays_where_they_lie(monkeypatch):
+    monkeypatch.setattr(sources, "is_on_accelerator", lambda data: isinstance(data, jax.Array))
+    monkeypatch.setattr(on_device, "accelerator_cells", lambda: 100)
+    model = blim()
+    data = np.nan_to_num(simulated(model, 700, missing=0.1), nan=9)
+    options = {"weights": np.linspace(0, 2, 700), "ids": np.arange(700), "missing": 9}
+    on_host, there = (itajax.Responses(x, **options) for x in (data, jnp.asarray(data)))
+    monkeypatch.setattr(Codebook, "of_array", None)  # The host's way to read cells
+    found = itajax.contingency(there).c, model.score(there).to_frame(), model.next_item(there)
+    monkeypatch.undo()
+    np.testing.assert_allclose(found[0], itajax.contingency(on_host).c)
+    pd.testing.assert_frame_equal(found[1], model.score(on_host).to_frame())
+    np.testing.assert_array_equal(found[2], model.next_item(on_host))
+
+
+def test_sizes_that_differ_a_little_share_compiled_programs(caplog):
+    def work(n_rows, n_items):
+        relation = itajax.SurmiseRelation.from_pairs(
+            [(item, item + 1) for item in range(2, n_items - 1)], range(n_items)
+        )
+        data = simulated(itajax.SLM(relation, 0.1, 0.1, 0.8), n_rows)
+        itajax.ita(data), itajax.iita(data), relation.distance_to_states(data)
+        for fit in (itajax.fit_slm, itajax.fit_blim):
+            fit(data, relation, starts=1, max_passes=3).model.score(data)
+
+    work(1000, 11)
+    with jax.log_compiles():
+        work(1100, 12)
+    assert not [message for message in caplog.messages if message.startswith("Compiling")]
+
+
+def test_a_fit_in_float32_ends_close_to_the_maximum():
+    model = blim()
+    data = simulated(model, 2000, missing=0.1)
+    with itajax.using(precision="float32"):
+        narrow = itajax.fit_blim(data, model.structure, starts=1)
+    wide = itajax.fit_blim(data, model.structure, starts=1)
+    assert narrow.converged
+    assert 0 < abs(wide.log_likelihood - narrow.log_likelihood) < 1e-3
+    assert narrow.log_likelihood == pytest.approx(
+        narrow.model.score(data).log_likelihood.sum(), abs=1e-7
+    )
+    np.testing.assert_allclose(narrow.beta, wide.beta, atol=1e-3)
 
 
 def test_the_default_device_gives_the_cpus_results():

@@ -1,8 +1,4 @@
-"""Local identifiability: the rank of the Jacobian of the patterns' probabilities.
-
-Dividing a pattern's row of the Jacobian by its probability gives its score and keeps the rank. The
-scores of a few patterns for each parameter span the same space as those of all 2^m.
-"""
+"""Local identifiability: the rank of the Jacobian of the patterns' probabilities."""
 
 from __future__ import annotations
 
@@ -12,20 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.data.cells import MISSING
-from itajax.data.patterns import Patterns, all_patterns
+from itajax.data.patterns import Patterns
 from itajax.display import Summarised, counted, listing, paragraph
-from itajax.errors import TooLarge
 from itajax.models.constraints import Constraints
-from itajax.models.inference.derivatives import pattern_scores
+from itajax.models.inference.jacobians import Reduced, reduced_jacobian
 from itajax.models.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_PARAMETERS = 6_000
-# Estimates below this are 0 but for the optimiser's tolerance.
-BOUNDARY = 1e-6
 _CLEAR_GAP = 1e4
 _LOADING = 1e-6
 
@@ -40,9 +31,8 @@ class Identifiability(Summarised):
     explained_by_gradedness: list[str]
     to_fix: list[str]  # A smallest set of parameters whose fixing identifies the others
     trade_offs: dict[str, list[str]]  # For each of those, what moves with it
-    singular_values: (
-        np.ndarray
-    )  # Of the scores, once the plainly independent states are projected out
+    # Of the Jacobian, once the plainly independent states are projected out
+    singular_values: np.ndarray
     tolerance: float  # In the middle of the gap that decides the rank
     gap: float  # The ratio of the singular values on its two sides
     names: list[str]
@@ -112,14 +102,10 @@ def analyse(
     model: Model, constraints: Constraints, rng: np.random.Generator, data: Patterns | None = None
 ) -> Identifiability:
     """Find the rank at the model's own parameters, with cells missing as in `data`."""
-    if constraints.n_parameters > MAX_PARAMETERS:
-        raise TooLarge(
-            f"The rank is computed for at most {MAX_PARAMETERS:,} parameters, but there are "
-            f"{constraints.n_parameters:,}. The structure's graded items name unidentified rates."
-        )
+    null, singular_values, tolerance, gap = _null_space(
+        reduced_jacobian(model, constraints, rng, data)
+    )
     names, n_groups = constraints.names(model.parameter_names()), constraints.n_groups
-    upper = _triangular_scores(model, constraints, rng, data)
-    null, singular_values, tolerance, gap = _null_space(upper, len(names) - n_groups)
     null = np.roll(null, n_groups, axis=1)
     loose = np.linalg.norm(null, axis=0) > _LOADING
     graded = np.zeros(len(names), bool)
@@ -154,62 +140,13 @@ def generic_point(model: Model, constraints: Constraints, rng: np.random.Generat
     return model.with_parameters(constraints.rates(groups), weights / weights.sum())
 
 
-def _triangular_scores(
-    model: Model, constraints: Constraints, rng: np.random.Generator, data: Patterns | None
-) -> np.ndarray:
-    """Give a square matrix with the row space of the scores: the states' columns, then the rates'.
-
-    The columns are brought to one scale.
-    """
-    rates, pi = model.parameters
-    n_errors = 2 * len(model.items)
-    rates = np.where(np.minimum(rates, 1 - rates) < BOUNDARY, np.rint(rates), rates)
-    # The errors are an invertible map on distributions unless some β + η is 1, so they affect the
-    # rank through that alone. Drawing them towards 1/2 keeps it, and makes every pattern possible.
-    rates[:n_errors] = 0.02 + 0.96 * rates[:n_errors]
-    pi = np.where(pi * len(pi) < BOUNDARY, 0, pi)
-    model = model.with_parameters(rates, pi / pi.sum())
-    codes = _probing_patterns(model, rng)
-    if data is not None and (data.codes == MISSING).any(axis=1).all():
-        gaps = data.codes[np.unique(data.booklets, return_index=True)[1]] == MISSING
-        gaps = gaps[np.argsort(gaps.sum(axis=1), kind="stable")]
-        # Each pattern meets a few booklets, and each of the fullest booklets some patterns.
-        copies = min(len(gaps), max(2, 2**24 // (len(codes) * constraints.n_parameters + 1)), 12)
-        codes = codes.repeat(copies, axis=0)
-        codes[np.resize(gaps, codes.shape)] = MISSING
-    size = constraints.n_groups + len(pi)
-    scores = np.zeros((max(len(codes), size), size))
-    for rows, block in pattern_scores(model, codes):
-        block = block / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-300)
-        scores[: len(codes)][rows] = np.roll(constraints.by_group(block), len(pi), axis=1)
-    norms = np.sqrt(np.einsum("rp,rp->p", scores, scores))
-    scores /= np.where(norms > 1e-9, norms, 1)
-    return np.asarray(np.linalg.qr(scores, mode="r"))
-
-
-def _probing_patterns(model: Model, rng: np.random.Generator) -> np.ndarray:
-    states, n_items = model.probing_states(rng), len(model.items)
-    n_noisy = len(states) + 24 * n_items
-    if 2**n_items <= 2 * n_noisy:
-        return all_patterns(n_items)
-    flips = rng.random((n_noisy, n_items)) < rng.uniform(0.1, 0.35, (n_noisy, 1))
-    noisy = np.resize(rng.permutation(states), flips.shape) ^ flips
-    return np.vstack([states, noisy]).view(np.uint8)
-
-
-def _null_space(upper: np.ndarray, n_states: int) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Give an orthonormal basis as rows, and the evidence for its size.
-
-    The states' columns are independent unless some β + η is 1, so mostly the rates' corner decides.
-    """
-    from scipy.linalg import solve_triangular
-
-    firm = int(np.argmin(np.r_[np.abs(upper.diagonal()[:n_states]) > 1e-3, False]))
-    _, singular_values, directions = np.linalg.svd(upper[firm:, firm:])
+def _null_space(jacobian: Reduced) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """Give an orthonormal basis as rows, and the evidence for its size."""
+    _, singular_values, directions = np.linalg.svd(jacobian.corner)
     n_kept, tolerance, gap = _widest_gap(singular_values)
     corner = directions[n_kept:].T
-    rest = solve_triangular(upper[:firm, :firm], -upper[:firm, firm:] @ corner)
-    return np.linalg.qr(np.vstack([rest, corner])).Q.T, singular_values, tolerance, gap
+    null = np.linalg.qr(np.vstack([-jacobian.coupling @ corner, corner])).Q.T
+    return null, singular_values, tolerance, gap
 
 
 def _widest_gap(singular_values: np.ndarray) -> tuple[int, float, float]:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from itajax.errors import InputError, non_negative, option
+from itajax.errors import InputError, TooLarge, non_negative, option
 from itajax.models.constraints import FIXED
 from itajax.models.inference import bootstrap
 from itajax.models.inference.derivatives import observed_information
-from itajax.models.inference.rank import BOUNDARY
+from itajax.models.inference.jacobians import BOUNDARY, MAX_PARAMETERS
 
 if TYPE_CHECKING:
     from itajax.models.fit import Fit
@@ -29,6 +29,11 @@ def parameter_columns(
     if method not in ("information", "bootstrap"):
         raise InputError(f'The method must be "information" or "bootstrap", not {method!r}.')
     fit.patterns.check_sample_size()
+    if fit.n_parameters > MAX_PARAMETERS:
+        raise TooLarge(
+            f"Standard errors are computed for at most {MAX_PARAMETERS:,} parameters, but "
+            f"there are {fit.n_parameters:,}."
+        )
     if not fit.converged:
         raise InputError(
             "The fit did not converge, so it has no standard errors. Allow more passes."

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given, settings
 
 import itajax
 from itajax import SurmiseRelation, identifiability
+from itajax.models.inference import jacobians
 from itajax.models.inference.rank import _widest_gap
 from tests import naive_models as naive
 from tests.samples import FIRM_STATES, NINE_STATES, blim, simulated, state_matrices, structure_of
@@ -90,9 +92,27 @@ def test_an_unclear_gap_is_said():
     assert _widest_gap(np.logspace(0, -16, 9))[2] < 1e4
 
 
-def test_too_many_parameters_are_refused():
+def test_many_states_are_analysed_up_to_a_limit(monkeypatch):
+    every_set = SurmiseRelation(np.eye(13))
+    found = identifiability(every_set)
+    assert (found.rank, len(found.unidentified)) == (2**13 - 1, 26)
     with pytest.raises(itajax.InputError, match="at most 6,000 parameters"):
-        identifiability(SurmiseRelation(np.eye(13)))
+        identifiability(itajax.BLIM(every_set, 0.5, 0.5))
+    with pytest.raises(itajax.InputError, match="at most 6,000 parameters"):
+        itajax.fit_blim(np.eye(13), every_set, starts=1, max_passes=1).standard_errors()
+    monkeypatch.setattr(jacobians, "MAX_STATE_CELLS", 1000)
+    with pytest.raises(itajax.InputError, match="at most 1,000 states times items"):
+        identifiability(every_set)
+
+
+@pytest.mark.parametrize("constraints", [{}, {"tied_beta": True}, {"fixed_eta": 0}])
+def test_both_ways_to_the_rank_agree(monkeypatch, constraints):
+    structure = structure_of(NINE_STATES)
+    quick = identifiability(structure, **constraints)
+    monkeypatch.setattr(jacobians, "_without_errors", partial(jacobians._from_scores, gaps=None))
+    general = identifiability(structure, **constraints)
+    assert quick.rank == general.rank
+    assert list(quick.is_identified) == list(general.is_identified)
 
 
 def test_reference_ranks(reference):
