@@ -12,7 +12,7 @@ import typer
 
 OPTIONS: dict[str, tuple[Any, str, str]] = {
     "device": (str, "cpu|gpu|gpu:N", "Where to compute. Default: all GPUs, or else the CPU."),
-    "precision": (str, "float64|float32", "Of scoring."),
+    "precision": (str, "float64|float32", "Of scoring, and of a fit's search."),
     "coordinator": (str, "HOST:PORT", "For a job of several processes: where rank 0 listens."),
     "processes": (int, "N", "How many there are. Slurm tells this by itself."),
     "rank": (int, "N", "This one's number, from 0. Slurm tells this by itself."),
