@@ -4,11 +4,22 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import blim, classical, harness, inductive, inference, scale, slm, workflow
+from benchmarks import (
+    blim,
+    classical,
+    discovery,
+    harness,
+    inductive,
+    inference,
+    scale,
+    slm,
+    workflow,
+)
 
 CASES = [
     *classical.CASES,
     *inductive.CASES,
+    *discovery.CASES,
     *blim.CASES,
     *inference.CASES,
     *slm.CASES,

@@ -55,7 +55,7 @@ def sweep(shape: str, folder: Path) -> None:
         "Parquet": partial(itajax.read_responses, parquet),
     }
     for name, data in interfaces.items():
-        for function in (itajax.contingency, itajax.ita, itajax.iita, model.score):
+        for function in (itajax.contingency, itajax.ita, itajax.iita, itajax.discover, model.score):
             row(shape, f"{function.__name__}, {name}", lambda f=function, data=data: f(data()))
     fit = itajax.fit_slm(array, relation)
     calls = {
@@ -92,6 +92,7 @@ def sweep(shape: str, folder: Path) -> None:
         "itajax analyze": partial(command, ["analyze", csv, "--out", folder / "analysis"]),
         "itajax fit": partial(command, ["fit", csv, pairs, "--kind", "relation", "--model", "slm"]),
         "itajax ita": partial(command, ["ita", csv]),
+        "itajax discover": partial(command, ["discover", csv]),
         "itajax iita": partial(command, ["iita", csv]),
         "itajax check": partial(command, ["check", pairs, "--kind", "relation"]),
         "itajax score": partial(command, ["score", csv, saved, "--out", folder / "scores.csv"]),

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from itajax.derivation.diff import diff as diff
     from itajax.derivation.diff import diff_error as diff_error
     from itajax.derivation.diff import diff_test as diff_test
+    from itajax.derivation.discovery.method import discover as discover
+    from itajax.derivation.discovery.result import Discovery as Discovery
     from itajax.derivation.inductive import IITAResult as IITAResult
     from itajax.derivation.inductive import iita as iita
     from itajax.derivation.stability import stability as stability
@@ -52,6 +54,7 @@ _HOMES = {
     "Analysis": "analysis.result",
     "BLIM": "models.blim",
     "CRM": "models.crm",
+    "Discovery": "derivation.discovery.result",
     "Fit": "models.fit",
     "IITAResult": "derivation.inductive",
     "ITAResult": "derivation.classical_result",
@@ -70,6 +73,7 @@ _HOMES = {
     "diff": "derivation.diff",
     "diff_error": "derivation.diff",
     "diff_test": "derivation.diff",
+    "discover": "derivation.discovery.method",
     "draw": "report.pictures",
     "fit_blim": "models.fitting",
     "fit_slm": "models.fitting",

@@ -96,6 +96,15 @@ def test_pictures_save_as_svg_and_png(analysis, tmp_path):
         assert Page(picture._repr_svg_()).tags[0] == "svg"
 
 
+def test_discover_is_compared_and_can_be_kept(analysis):
+    assert "discover" in set(analysis.comparison["method"])
+    assert "confirms 10 of the 10." in " ".join(analysis.findings())
+    kept = itajax.analyze(TABLE, method="discover")
+    assert (kept.method, kept.relation, kept.stability) == ("discover", CHAIN, None)
+    np.testing.assert_allclose(kept.support, itajax.discover(TABLE).confidence, atol=1e-9)
+    assert "10 of its pairs have a confidence of at least 90%." in kept.findings()
+
+
 def test_independent_items_win_where_there_is_no_structure(tmp_path):
     found = itajax.analyze(np.random.default_rng(0).random((2400, 5)) < 0.5)
     assert (found.method, found.relation.n_pairs) == ("independent", 0)

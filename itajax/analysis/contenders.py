@@ -12,6 +12,7 @@ import numpy as np
 from itajax.data.responses import Responses
 from itajax.derivation import inductive
 from itajax.derivation.classical import ita
+from itajax.derivation.discovery import method as discovery
 from itajax.errors import TooLarge
 from itajax.models.blim import BLIM
 from itajax.models.model import Model
@@ -24,11 +25,13 @@ METHOD_NAMES = {
     BASELINE: "independent items",
     "ita": "classical item tree analysis",
     "iita": "inductive item tree analysis",
+    "discover": "discover",
     GIVEN: "the given structure",
 }
 # Imagined respondents behind each prior
 SMOOTHINGS = (1, 4, 16)
 _TYPICAL_ERROR = 0.15
+_STRICTER_CONFIDENCES = [0.6, 0.7, 0.8, 0.9, 0.95, 0.99]
 # Patterns times states or gates: what a pass may cost, for the whole workflow to take about a
 # minute
 _CELLS_PER_PASS = 2**24
@@ -43,7 +46,8 @@ class Derived:
 
 
 def methods_for(n_items: int) -> list[str]:
-    return ["ita", "iita"] if n_items <= inductive.MAX_ITEMS else ["ita"]
+    limits = {"ita": n_items, "iita": inductive.MAX_ITEMS, "discover": discovery.MAX_ITEMS}
+    return [method for method, most in limits.items() if n_items <= most]
 
 
 def derive(method: str, data: Responses, n_patterns: int, min_overlap: float | None) -> Derived:
@@ -56,6 +60,9 @@ def derive(method: str, data: Responses, n_patterns: int, min_overlap: float | N
         result = ita(data, min_overlap=min_overlap)
         levels = result.to_frame().sort_values("ca", ascending=False, kind="stable")["level"]
         others, candidate = [level for level in levels if level != result.level], result.relation_at
+    elif method == "discover":
+        result = discovery.discover(data, min_overlap=min_overlap)
+        others, candidate = _STRICTER_CONFIDENCES, result.relation_at
     else:
         result = inductive.iita(data, min_overlap=min_overlap)
         others, candidate = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,7 @@ def compare(
             replace(patterns, weights=patterns.weights - weights),
             replace(patterns, weights=weights),
         )
+        known: list[tuple[Any, dict[str, np.ndarray]]] = []
         for done, method in enumerate(methods):
             progress.report("Comparing methods", (split + done / len(methods)) / len(held_out))
             with progress.muted():
@@ -71,8 +73,14 @@ def compare(
                     for kind in ("SLM", "BLIM"):
                         values[method, kind].append(values[BASELINE, "SLM"][-1])
                     continue
-                for kind, model in models_for(method, structure, len(patterns.codes)).items():
-                    values[method, kind].append(_held_out(method, model, training, test))
+                # Methods often agree, and then so do their fits.
+                fits = next((fits for other, fits in known if other == structure), None) or {
+                    kind: _held_out(method, model, training, test)
+                    for kind, model in models_for(method, structure, len(patterns.codes)).items()
+                }
+                known.append((structure, fits))
+                for kind, value in fits.items():
+                    values[method, kind].append(value)
     progress.report("Comparing methods", 1)
     n = sum(weights.sum() for weights in held_out)
     totals = {

@@ -16,6 +16,7 @@ from itajax.data.cells import MISSING
 from itajax.data.items import Items
 from itajax.data.responses import Responses
 from itajax.data.rows import distinct_rows, row_flags, row_words
+from itajax.derivation.discovery.result import FIRM, Discovery
 from itajax.derivation.stability import Stability, stability
 from itajax.display import Summarised, counted, listing, paragraph, text_table
 from itajax.errors import InputError
@@ -66,8 +67,11 @@ class Analysis(Summarised):
 
     @cached_property
     def stability(self) -> Stability | None:
-        """The bootstrap of the method that derived the relation, with 20 to 200 replicates."""
-        if self.derived[self.method].result is None:
+        """The bootstrap of the method that derived the relation, with 20 to 200 replicates.
+
+        `discover` has its confidences instead.
+        """
+        if self.method not in ("ita", "iita"):
             return None
         n_rows, m = self.fit.patterns.codes.shape
         replicates = int(np.clip(_STABILITY_CELLS // (m * m * (m + n_rows // 100)), 20, 200))
@@ -79,6 +83,18 @@ class Analysis(Summarised):
             self.seed,
             min_overlap=self.min_overlap,
         )
+
+    @property
+    def discovery(self) -> Discovery | None:
+        """The result of `discover`, whichever method was kept; None for too many items."""
+        return self.derived["discover"].result if "discover" in self.derived else None
+
+    @property
+    def support(self) -> np.ndarray | None:
+        """How firm each pair is, by the kept method's bootstrap or confidences."""
+        if self.method == "discover":
+            return self.derived[self.method].result.confidence
+        return None if self.stability is None else self.stability.support
 
     @cached_property
     def fit_report(self) -> FitReport:
@@ -213,12 +229,28 @@ class Analysis(Summarised):
             )
         else:
             found.append("It predicts new respondents no better than independent items do.")
-        if self.stability is not None and relation.n_pairs:
-            firm = np.count_nonzero(relation.matrix & (self.stability.support >= 0.9)) - len(
-                relation.items
+        return found + self._firmness_findings() * bool(relation.n_pairs)
+
+    def _firmness_findings(self) -> list[str]:
+        relation, found = self.relation, []
+
+        def n_among(others: np.ndarray) -> int:
+            return int(np.count_nonzero(relation.matrix & others)) - len(relation.items)
+
+        if self.support is not None:
+            firm = n_among(self.support >= FIRM)
+            how = f"return in at least {FIRM:.0%} of resampled groups"
+            if self.stability is None:
+                how = f"have a confidence of at least {FIRM:.0%}"
+            rest = "; treat the others as tentative" * (firm < relation.n_pairs)
+            found.append(f"{firm:,} of its pairs {how}{rest}.")
+        if self.method != "discover" and self.discovery is not None:
+            confirmed = n_among(self.discovery.relation.matrix)
+            rest = ": the others may be mere correlations" * (confirmed < relation.n_pairs)
+            found.append(
+                "The method discover, which seeks true prerequisites rather than good "
+                f"predictions, confirms {confirmed:,} of the {relation.n_pairs:,}{rest}."
             )
-            rest = "; treat the others as tentative" * bool(firm < relation.n_pairs)
-            found.append(f"{firm:,} of its pairs return in at least 90% of resampled groups{rest}.")
         return found
 
     def to_dict(self) -> dict[str, Any]:

@@ -40,14 +40,15 @@ def analyze(
 
     Args:
         data: A `Responses`, an array or a frame.
-        method: Keep the best model of this method, "ita" or "iita", even if another is better.
+        method: Keep the best model of this method, "discover", "ita" or "iita", even if another
+            is better.
         structure: Keep the best model of this relation or structure instead.
         seed: For the held-out rows, the starts and the bootstraps.
         min_overlap: See `Tables.evidence`.
     """
     responses, seed = as_responses(data), whole_number("seed", seed, 0)
     if responses.is_shared:
-        raise InputError("analyze runs in one process. Several can share ita, iita, fit and score.")
+        raise InputError("analyze runs in one process. Several can share the other commands.")
     methods = [BASELINE, *contenders.methods_for(len(responses.items))]
     if method is not None and structure is not None:
         raise InputError(f"Pass {option('method')} or {option('structure')}, not both.")
@@ -62,7 +63,7 @@ def analyze(
     if patterns.n < LEAST_RESPONDENTS or not held_out:
         raise InputError(
             f"Comparing methods needs at least {LEAST_RESPONDENTS} respondents, but there are only "
-            f"{counted(patterns.n, 'respondent')}. The analyses ita and iita take any number."
+            f"{counted(patterns.n, 'respondent')}. discover, ita and iita take any number."
         )
 
     def derive(method: str, answers: Responses) -> Derived:

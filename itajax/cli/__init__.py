@@ -6,8 +6,8 @@ import typer
 
 from itajax.cli.analyze import analyze
 from itajax.cli.check import check
+from itajax.cli.derive import discover, iita, ita
 from itajax.cli.fit import fit
-from itajax.cli.ita import iita, ita
 from itajax.cli.process import clean_up_when_terminated, configure_jax
 from itajax.cli.score import score, simulate
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (analyze, ita, iita, fit, score, check, simulate):
+for command in (analyze, discover, ita, iita, fit, score, check, simulate):
     app.command()(command)
 
 

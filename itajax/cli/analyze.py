@@ -22,7 +22,8 @@ def analyze(
         ),
     ] = None,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Keep this method's best model: ita or iita.")
+        str | None,
+        typer.Option(metavar="NAME", help="Keep this method's best model: discover, ita or iita."),
     ] = None,
     structure: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep this structure's best model.")

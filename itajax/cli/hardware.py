@@ -40,14 +40,14 @@ def running_on(given: dict[str, Any]) -> Iterator[None]:
     result = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, buffering=1)
     os.dup2(2, 1)
     hosts.join(**given)
-    is_first.set(not hosts.own_share().start)
+    is_first.set(hosts.is_first())
     try:
         with redirect_stdout(result), devices.using(**choice):
             yield
     except BaseException as error:
         if isinstance(error, InputError):
             typer.echo(f"Error: {error}", err=True)
-        elif not isinstance(error, typer.Exit):
+        elif not isinstance(error, typer.Exit | SystemExit):
             traceback.print_exc()
         # An orderly exit would wait for the others, who are waiting for this one.
         os._exit(2 if isinstance(error, InputError | typer.Exit) else 1)

@@ -12,19 +12,22 @@ import numpy as np
 from itajax.data.cells import INVALID, MISSING, RIGHT, Batch
 from itajax.data.packed import PackedRows, laid_out
 from itajax.kernels.bits import pack, pad_to_multiples
-from itajax.runtime.devices import accelerator_cells
+from itajax.runtime.devices import accelerator_cells, scope
 from itajax.runtime.shapes import item_bucket
 
 _CELLS_PER_CHUNK_CELL = 16
+_HOST = "cpu"
 
 
 def is_on_accelerator(data: object) -> bool:
+    """Arrays whose rows are cut across devices do not count: the host puts them together."""
     if not isinstance(data, jax.Array) or isinstance(data, jax.core.Tracer):
         return False
     return (
         data.ndim == 2
         and data.size > 0
-        and all(device.platform != "cpu" for device in data.devices())
+        and data.sharding.shard_shape(data.shape)[1] == data.shape[1]
+        and all(device.platform != _HOST for device in data.devices())
     )
 
 
@@ -83,8 +86,6 @@ class DeviceAnswers:
         shards = [
             (s.data, s.index[0].start or 0) for s in data.addressable_shards if not s.replica_id
         ]
-        if any(values.shape[1] != data.shape[1] for values, _ in shards):
-            shards = [(jax.device_put(data, shards[0][0].device), 0)]
         for start in range(0, max(len(values) for values, _ in shards), most):
             for values, offset in shards:
                 if start < len(values):
@@ -93,7 +94,7 @@ class DeviceAnswers:
     def _read(
         self, kernel: Any, values: jax.Array, offset: int, start: int, size: int
     ) -> tuple[Any, bool, slice]:
-        with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"):
+        with scope():
             found, highest = kernel(values, start, size, self.missing)
         rows, highest = slice(offset + start, offset + start + size), int(highest)
         if highest == INVALID:

@@ -9,13 +9,15 @@ import numpy as np
 from itajax.data.cells import RIGHT, WRONG
 from itajax.kernels.answers import chunked, signs
 from itajax.kernels.bits import pad_to_multiples
+from itajax.runtime.devices import scope
 from itajax.runtime.shapes import model_width
 
 
 def chunks_of_signs(codes: Any, size: int, n_chunks: int) -> Any:
     """Pad the rows and the items with zeros. Codes on a device stay there."""
     if isinstance(codes, jax.Array):
-        return _on_device(codes, size, n_chunks)
+        with scope():
+            return _on_device(codes, size, n_chunks)
     n_rows, n_items = codes.shape
     found = np.zeros((n_chunks * size, model_width(n_items)), np.int8)
     found[:n_rows, :n_items] = (codes == RIGHT).view(np.int8) - (codes == WRONG).view(np.int8)

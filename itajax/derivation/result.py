@@ -9,7 +9,7 @@ import numpy as np
 from itajax.data.items import Items
 from itajax.data.responses import OtherColumns
 from itajax.derivation.tables import Tables
-from itajax.display import Summarised, counted, listing
+from itajax.display import Summarised, counted, listing, text_table
 from itajax.errors import option
 from itajax.structures.relation import SurmiseRelation
 
@@ -75,3 +75,30 @@ class DerivedRelation(Summarised):
                 "through other items."
             )
         return cautions
+
+
+def pair_columns(
+    relation: SurmiseRelation, name: str, shares: np.ndarray, above: float = 0
+) -> dict[str, np.ndarray]:
+    """List the relation's pairs and any others `above` a share, by falling share."""
+    i, j = np.nonzero(((shares > above) | relation.matrix) & ~np.eye(len(shares), dtype=bool))
+    order = np.argsort(-shares[i, j], kind="stable")
+    i, j, items = i[order], j[order], np.array(relation.items)
+    return {
+        "prerequisite": items[i],
+        "item": items[j],
+        name: shares[i, j],
+        "chosen": relation.matrix[i, j],
+    }
+
+
+def pair_table(title: str, name: str, pairs: list[dict[str, Any]], most: int) -> str:
+    rows = [
+        [
+            f"{pair['item']} <- {pair['prerequisite']}",
+            f"{pair[name]:.0%}",
+            "yes" if pair["chosen"] else "no",
+        ]
+        for pair in pairs
+    ]
+    return text_table([[title, name, "chosen"], *rows], most)

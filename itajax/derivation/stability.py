@@ -16,6 +16,7 @@ from itajax.derivation import inductive
 from itajax.derivation.agreement import Agreement
 from itajax.derivation.candidates import Candidates
 from itajax.derivation.levels import Levels
+from itajax.derivation.result import pair_columns, pair_table
 from itajax.derivation.sweep import Sweep, check_share
 from itajax.derivation.tables import (
     MAX_ITEMS,
@@ -25,7 +26,7 @@ from itajax.derivation.tables import (
     count,
     count_reweighted,
 )
-from itajax.display import Summarised, counted, number, paragraph, records, text_table
+from itajax.display import Summarised, counted, number, paragraph, records
 from itajax.errors import InputError, non_negative, option, whole_number
 from itajax.kernels.inductive import METHODS
 from itajax.runtime import progress
@@ -66,19 +67,7 @@ class Stability(Summarised):
         return float(low), float(high)
 
     def _pair_columns(self) -> dict[str, np.ndarray]:
-        listed = ((self.support > 0) | self.relation.matrix) & ~np.eye(
-            len(self.support), dtype=bool
-        )
-        i, j = np.nonzero(listed)
-        order = np.argsort(-self.support[i, j], kind="stable")
-        i, j, names = i[order], j[order], np.array(self.relation.items)
-        chosen = self.relation.matrix[i, j]
-        return {
-            "prerequisite": names[i],
-            "item": names[j],
-            "support": self.support[i, j],
-            "chosen": chosen,
-        }
+        return pair_columns(self.relation, "support", self.support)
 
     def _level_columns(self) -> dict[str, np.ndarray]:
         levels, counts = np.unique(self.chosen_levels.round(), return_counts=True)
@@ -127,19 +116,8 @@ class Stability(Summarised):
         )
         doubtful = [pair for pair in chosen[::-1] if pair["support"] < 0.9]
         doubtful += [pair for pair in pairs if not pair["chosen"] and pair["support"] >= 0.5]
-        rows = [
-            [
-                f"{pair['item']} <- {pair['prerequisite']}",
-                f"{pair['support']:.0%}",
-                "yes" if pair["chosen"] else "no",
-            ]
-            for pair in doubtful
-        ]
-        return (
-            f"{text}\n{text_table([['doubtful pair', 'support', 'chosen'], *rows], 12)}"
-            if rows
-            else text
-        )
+        table = pair_table("doubtful pair", "support", doubtful, 12)
+        return f"{text}\n{table}" if doubtful else text
 
 
 def stability(

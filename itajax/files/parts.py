@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -46,6 +47,9 @@ class PartsFolder(TableFile):
         return self._head
 
     def chunks(self) -> Iterator[Chunk]:
+        if not any(ParquetFile(part).head().num_rows for part in self._own):
+            # Even no rows tell the type of the IDs.
+            yield partial(self.numbered, self._head.slice(0, 0), 0)
         for done, part in enumerate(self._own):
             chunks = ParquetFile(part).chunks()
             while True:

@@ -38,15 +38,13 @@ def score_parts(
     parts, folder, roles = parts_in(answers), PartsFolder(answers), Roles(**columns)
     if long_item_column(folder.head(), roles, Codebook(missing)) is not None:
         raise InputError("Scoring by parts needs parts with a row for each respondent.")
-    names = responses_from(folder, roles, missing).items
+    whole = responses_from(folder, roles, missing)
     targets = {part: out / part.relative_to(answers) for part in parts}
     if strays := sorted(set(out.rglob("*.parquet")) - set(targets.values())):
         raise InputError(f"{strays[0]} belongs to no part of {answers}. Use an empty folder.")
-    own, items = parts[hosts.own_share()], best_names(model.items, names)
-    sums, setting = (
-        np.zeros(3 + 2 * len(items)),
-        repr((model.to_json(), roles, missing, chosen_precision())),
-    )
+    own, items = parts[hosts.own_share()], best_names(model.items, whole.items)
+    sums = np.zeros(3 + 2 * len(items))
+    setting = repr((model.to_json(), roles, missing, chosen_precision(), whole.id_name, items))
     for done, part in enumerate(own):
         status = part.stat()
         stamp = hashlib.sha256(

@@ -6,6 +6,8 @@ zeros adds nothing.
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -46,18 +48,24 @@ def safe_log(probability: Array) -> Array:
     return jnp.log(probability + lax.stop_gradient(lift))
 
 
+def floored_log(probability: Array) -> Array:
+    """Give float64's `safe_log` in any precision, where no slope is needed."""
+    return jnp.maximum(jnp.log(probability), 0.4 * math.log(sys.float_info.min))
+
+
 def evidence(
-    beta: Float[Array, " item"], eta: Float[Array, " item"], answers: Int[Array, "item row"]
+    beta: Float[Array, " item"],
+    eta: Float[Array, " item"],
+    answers: Int[Array, "item row"],
+    log: Callable[[Array], Array] = safe_log,
 ) -> Evidence:
     def by_sign(if_right: Array, if_wrong: Array) -> Array:
         return jnp.where(
             answers > 0, if_right[:, None], jnp.where(answers < 0, if_wrong[:, None], 0)
         )
 
-    guess, fail = safe_log(eta), safe_log(1 - eta)
-    return Evidence(
-        by_sign(guess, fail).sum(0), by_sign(safe_log(1 - beta) - guess, safe_log(beta) - fail)
-    )
+    guess, fail = log(eta), log(1 - eta)
+    return Evidence(by_sign(guess, fail).sum(0), by_sign(log(1 - beta) - guess, log(beta) - fail))
 
 
 def by_answer(

@@ -17,6 +17,7 @@ from jax import lax
 from itajax.kernels.answers import (
     by_answer,
     evidence,
+    floored_log,
     safe_log,
     sum_over_chunks,
 )
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # Log-probabilities this close are tied, so that rounding never picks the likeliest state.
 _TIE = 1e-9
+NO_STATE = -1.0  # For the posterior, the probability of a state that is only padding
 
 
 class Counts(NamedTuple):
@@ -129,7 +131,8 @@ def posterior(
     answers: Int[Array, "item row"],
 ) -> Posterior:
     """Describe each row's posterior over the states. Of tied states, the first is the likeliest."""
-    log_pi, given = safe_log(pi), evidence(beta, eta, answers)
+    log_pi = jnp.where(pi == NO_STATE, -1e30, floored_log(pi))
+    given = evidence(beta, eta, answers, floored_log)
     logits = _dot(states, given.gain) + log_pi[:, None]
     top = logits.max(0)
     joint = jnp.exp(logits - top[None])

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from itajax.kernels import circuits
-from itajax.kernels.answers import by_answer, evidence, safe_log, sum_over_chunks
+from itajax.kernels.answers import by_answer, evidence, floored_log, safe_log, sum_over_chunks
 from itajax.kernels.circuits import BLOCKED, MASTERED, READY, Circuit
 from itajax.kernels.likelihood import chunk_room, summed_log_likelihood, total_log_likelihood
 
@@ -39,11 +40,11 @@ class Posterior(NamedTuple):
 
 
 def _log_inputs(
-    beta: Array, eta: Array, g: Array, circuit: Circuit, answers: Array
+    beta: Array, eta: Array, g: Array, circuit: Circuit, answers: Array, log: Callable
 ) -> tuple[Array, Array]:
-    given = evidence(beta, eta, answers)
-    mastered = circuits.by_class(circuit, len(g), given.gain) + safe_log(g)[:, None]
-    ready = jnp.broadcast_to(safe_log(1 - g)[:, None], mastered.shape)
+    given = evidence(beta, eta, answers, log)
+    mastered = circuits.by_class(circuit, len(g), given.gain) + log(g)[:, None]
+    ready = jnp.broadcast_to(log(1 - g)[:, None], mastered.shape)
     return jnp.stack([mastered, ready, jnp.zeros_like(mastered)]), given.base
 
 
@@ -59,7 +60,7 @@ def expected_counts(
     """Give each row's log-likelihood and the counts, in one pass over the first `n_chunks`."""
 
     def count_chunk(answers: Array, weights: Array) -> tuple[Array, Counts]:
-        inputs, base = _log_inputs(beta, eta, g, circuit, answers)
+        inputs, base = _log_inputs(beta, eta, g, circuit, answers, safe_log)
         log_total, flows = circuits.log_sum(circuit, inputs)
         has, lacks = (
             x[circuit.class_index] for x in (flows[MASTERED], flows[READY] + flows[BLOCKED])
@@ -79,7 +80,7 @@ def posterior(
     circuit: Circuit,
     answers: Int[Array, "item row"],
 ) -> Posterior:
-    inputs, base = _log_inputs(beta, eta, g, circuit, answers)
+    inputs, base = _log_inputs(beta, eta, g, circuit, answers, floored_log)
     log_total, flows = circuits.log_sum(circuit, inputs)
     log_best, best = circuits.evaluate(circuits.LOG_MAX, circuit, inputs)
     entropy = log_total - (flows[:BLOCKED] * inputs[:BLOCKED]).sum((0, 1))

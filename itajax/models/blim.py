@@ -16,7 +16,7 @@ from itajax.errors import TooLarge, on_command_line, option
 from itajax.kernels import blim as kernels
 from itajax.models.engine import Engine, Expected, padded_states
 from itajax.models.model import Model, distribution, rates_by_item
-from itajax.runtime.devices import accelerator_cells
+from itajax.runtime.devices import accelerator_cells, scope
 from itajax.runtime.programs import row_program
 from itajax.structures.matrices import frozen
 from itajax.structures.structure import KnowledgeStructure, as_structure
@@ -94,7 +94,7 @@ class BLIM(Model):
 
     @cached_property
     def _states(self) -> jax.Array:
-        with jax.enable_x64(True):  # Tied to no device, so that later calls may choose any.
+        with scope():  # Tied to no device, so that later calls may choose any.
             return jax.device_put(padded_states(self.structure.states))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -155,6 +155,7 @@ class BLIM(Model):
         self, answers: np.ndarray, n_rows: int, ready: np.ndarray | None = None
     ) -> dict[str, np.ndarray]:
         rates, pi = self.engine.padded(*self.parameters)
+        pi = np.where(np.arange(len(pi)) < len(self.pi), pi, kernels.NO_STATE)
         flags = np.empty((len(pi), 0)) if ready is None else ready
         model = *rates.reshape(2, -1), pi, self._states, flags
         fields = self._described(_posterior, model, answers, n_rows)

@@ -16,7 +16,6 @@ import numpy as np
 from itajax.models import lbfgs
 from itajax.models.constraints import Constraints
 from itajax.models.engine import Expected
-from itajax.models.expectation import Expectation
 from itajax.runtime import progress
 
 
@@ -27,8 +26,8 @@ class _Resolution(NamedTuple):
 
 
 EDGE = 1e-11
-_RESOLUTIONS = {
-    "float64": _Resolution(EDGE, 1e-7, 4e-15),
+RESOLUTIONS = {
+    "float64": _Resolution(EDGE, 1e-7, lbfgs.NOISE),
     "float32": _Resolution(1e-6, 1e-5, 1e-6),
 }
 # Converged: a full step of the complete-data Newton method would gain less log-likelihood.
@@ -81,13 +80,19 @@ class Estimates:
 
 class Estimator:
     def __init__(
-        self, expectation: Expectation, constraints: Constraints, n: float, n_rows: int, gain: float
+        self,
+        expectation: Callable[..., Expected],
+        constraints: Constraints,
+        n: float,
+        n_rows: int,
+        gain: float,
+        precision: str,
     ) -> None:
         self._expectation, self._constraints = expectation, constraints
         self._has_priors = constraints.has_priors
         self._prior = constraints.prior[:, constraints.first_rates]
         self._n = n + constraints.state_prior.sum()
-        self._edge, least, self._noise = _RESOLUTIONS[expectation.precision]
+        self._edge, least, self._noise = RESOLUTIONS[precision]
         # On the gradient for one respondent. Weights that are shares must not loosen it.
         self._tolerance = max(np.sqrt(gain / max(n, n_rows, 100)), least)
 
@@ -165,6 +170,9 @@ class Estimator:
             if not again.any():
                 break
             at, problems = ended[again].inside(1e-4), problems[again]
+        # A rate at this precision's edge is on the boundary, and must look so.
+        found.points.groups += (self._edge - EDGE) * (2 * found.points.groups - 1)
+        found.points.groups = found.points.groups.clip(EDGE, 1 - EDGE)
         return found
 
     def _descend(

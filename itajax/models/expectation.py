@@ -1,7 +1,6 @@
 """The E-step of any model, for a batch of parameter points: spread over rows and over points."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -12,7 +11,6 @@ import numpy as np
 from itajax.data.patterns import Patterns
 from itajax.data.signs import chunks_of_signs
 from itajax.models.engine import Engine, Expected
-from itajax.runtime import hosts
 from itajax.runtime.devices import accelerator_cells, local_devices, on_cpu
 from itajax.runtime.programs import sharded_program
 from itajax.runtime.shapes import bucket, chunk_bucket, fine_bucket, padded
@@ -69,38 +67,26 @@ class Expectation:
         n_points: int,
         precision: str = "float64",
     ) -> None:
-        self._engine, self._shared, self.precision = engine, len(datasets) == 1, precision
-        self._is_of_a_job = datasets[0].is_shared and self._shared
-        if self._is_of_a_job:
-            own, first = hosts.own_share(), datasets[0]
-            datasets = [replace(first, codes=first.codes[own], weights=first.weights[own])]
+        self._engine, self._is_common, self._precision = engine, len(datasets) == 1, precision
         n_rows, n_devices = max(1, *(len(each.codes) for each in datasets)), len(local_devices())
         self._cells = n_rows * engine.cells_per_row
+        # A lone CPU device gets a share of the rows for each thread. Several devices shard one.
         threads = n_threads() if on_cpu() and n_devices == 1 else 1
-        n_shares = min(threads, -(-self._cells // _CELLS_WORTH_THREADS)) if self._shared else 1
+        n_shares = min(threads, -(-self._cells // _CELLS_WORTH_THREADS)) if self._is_common else 1
         share_rows = -(-n_rows // n_shares)
-        device_rows = -(-share_rows // n_devices)
-        # Many data sets repay a closer fit, and the compiling that comes with it.
-        size = min(
-            engine.chunk_rows, bucket(device_rows, 16) if self._shared else fine_bucket(device_rows)
-        )
-        self._constants, self._n_chunks = kept((engine.constants, -(-device_rows // size)))
-        room = chunk_bucket(device_rows, size) if self._shared else bucket(-(-device_rows // size))
+        size, n_chunks, room = _chunking(-(-share_rows // n_devices), engine, self._is_common)
+        self._constants, self._n_chunks = kept((engine.constants, n_chunks))
         self._shares = [
             _share(datasets, slice(start, start + share_rows), size, room * n_devices)
             for start in range(0, n_rows, share_rows)
         ]
         self._threads = threads // len(self._shares)
         self._group = min(bucket(n_points), _MOST_POINTS_PER_CALL)
-        # As many points side by side as fill a GPU, or as make up for a CPU's cost of each step
-        room = (accelerator_cells() or _CELLS_ON_A_CPU) // (size * bucket(engine.cells_per_row))
-        self._width = max(
-            k for k in range(1, self._group + 1) if k == 1 or (k <= room and self._group % k == 0)
-        )
+        self._width = _side_by_side(self._group, size * bucket(engine.cells_per_row))
 
     def __call__(self, rates: np.ndarray, pi: np.ndarray, problems: np.ndarray) -> Expected:
         engine = self._engine
-        points = *engine.padded(rates, pi), problems * (not self._shared)
+        points = *engine.padded(rates, pi), problems * (not self._is_common)
         threaded = (
             self._threads * len(self._shares) > 1
             and len(rates) * self._cells > _CELLS_WORTH_THREADS
@@ -113,7 +99,7 @@ class Expectation:
             group = tuple(padded(x[start : start + count], self._group) for x in points)
             data = self._constants, *share, self._n_chunks
             shards = _expect(
-                engine.expect, self._width, *data, group, count, precision=self.precision
+                engine.expect, self._width, *data, group, count, precision=self._precision
             )
             return Expected(*(values[:, :count].sum(0, dtype=float) for values in shards))
 
@@ -123,11 +109,21 @@ class Expectation:
         groups = [map(sum, zip(*parts[k : k + n], strict=True)) for k in range(0, len(parts), n)]
         value, hits, misses, states = map(np.concatenate, zip(*groups, strict=True))
         places = engine.rate_places
-        found = Expected(value, hits[:, places], misses[:, places], states[:, : pi.shape[1]])
-        if not self._is_of_a_job:
-            return found
-        summed, n_rates = hosts.total(np.column_stack(found)), rates.shape[1]
-        return Expected(summed[:, 0], *np.hsplit(summed[:, 1:], [n_rates, 2 * n_rates]))
+        return Expected(value, hits[:, places], misses[:, places], states[:, : pi.shape[1]])
+
+
+def _chunking(n_rows: int, engine: Engine, is_common: bool) -> tuple[int, int, int]:
+    """Give the rows in a chunk, the chunks in use, and those that there is room for."""
+    # Many data sets repay a closer fit, and the compiling that comes with it.
+    size = min(engine.chunk_rows, bucket(n_rows, 16) if is_common else fine_bucket(n_rows))
+    n_chunks = -(-n_rows // size)
+    return size, n_chunks, chunk_bucket(n_rows, size) if is_common else bucket(n_chunks)
+
+
+def _side_by_side(n_points: int, cells_per_chunk: int) -> int:
+    """Give a divisor of the points that fills a GPU, or makes up for a CPU's cost of each step."""
+    most = (accelerator_cells() or _CELLS_ON_A_CPU) // cells_per_chunk
+    return max(k for k in range(1, n_points + 1) if k == 1 or (k <= most and n_points % k == 0))
 
 
 def _share(datasets: Sequence[Patterns], rows: slice, size: int, n_chunks: int) -> Any:

@@ -22,9 +22,6 @@ from itajax.models.problem import Problem
 if TYPE_CHECKING:
     import pandas as pd
 
-if TYPE_CHECKING:
-    pass
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Summarised):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -11,10 +12,10 @@ from itajax.data.items import Items, best_names, match
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, as_responses
 from itajax.errors import InputError, option, whole_number
-from itajax.models import ridge
+from itajax.models import jobs, ridge
 from itajax.models.blim import BLIM, listed
 from itajax.models.constraints import ConstraintOptions, Constraints
-from itajax.models.estimation import Estimates, Points
+from itajax.models.estimation import RESOLUTIONS, Estimates, Points
 from itajax.models.expectation import Expectation
 from itajax.models.fit import Fit
 from itajax.models.model import Model
@@ -110,15 +111,37 @@ def renamed(structure: Any, items: Items) -> Any:
 
 def _fit(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
     _check_possible(problem, patterns)
-    fit = _search(replace(problem, precision=chosen_precision()), patterns, starts, seed)
-    rules = problem.constraints
+    problem = replace(problem, precision=chosen_precision())
+    fit = (_fit_in_a_job if patterns.is_shared else _best_fit)(problem, patterns, starts, seed)
+    progress.report("Fitting", 1)
+    return fit
+
+
+def _best_fit(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
+    fit, rules = _search(problem, patterns, starts, seed), problem.constraints
     # A prior on the states or on g decides the point of the ridge.
     is_decided = rules.state_prior.any() or rules.prior[:, 2 * len(patterns.items) :].any()
-    if problem.maximises_likelihood and not is_decided:
-        fit = _settled(fit)
-    progress.report("Fitting", 1)
-    # From here on one process of a job may ask for things that the others do not.
-    return replace(fit, patterns=replace(patterns, is_shared=False))
+    return _settled(fit) if problem.maximises_likelihood and not is_decided else fit
+
+
+def _fit_in_a_job(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Fit:
+    rates, pi = problem.model.parameters
+    # The type of each field that the search decides
+    kinds: dict[str, Any] = {"log_likelihood": float, "converged": bool}
+    kinds |= dict.fromkeys(["passes", "starts", "starts_at_best", "batch_width"], int)
+
+    def search() -> list[np.ndarray]:
+        fit = _best_fit(problem, patterns, starts, seed)
+        return [*fit.model.parameters, fit.settled, np.array([vars(fit)[k] for k in kinds], float)]
+
+    like = [rates, pi, np.zeros(len(rates), bool), np.zeros(len(kinds))]
+    local = partial(problem.expectation, [jobs.own_share(patterns)])
+    *point, settled, numbers = jobs.lead_or_follow(search, like, local, (len(rates), len(pi)))
+    fields = {name: kind(x) for (name, kind), x in zip(kinds.items(), numbers, strict=True)}
+    # From here on one process may ask for things that the others do not.
+    alone = replace(patterns, is_shared=False)
+    model = problem.model.with_parameters(*point)
+    return Fit(model, settled=settled, problem=problem, patterns=alone, **fields)
 
 
 def _check_possible(problem: Problem, patterns: Patterns) -> None:
@@ -149,6 +172,7 @@ def _search(problem: Problem, patterns: Patterns, starts: int | None, seed: int)
     points[np.array([0])] = problem.point_of(problem.model)
     found = problem.solve([patterns], points)
     same = _SAME_MAXIMUM * min(1, patterns.n / len(patterns.codes))
+    same = max(same, 100 * patterns.n * RESOLUTIONS[problem.precision].gradient ** 2)
     while True:
         is_best = found.log_posterior >= found.log_posterior.max() - same
         # Where few starts agree, a higher maximum may still be out there.

@@ -16,6 +16,7 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 _MEMORY = 30
 _SUFFICIENT_DECREASE, _CURVATURE = 1e-4, 0.9
 _MOST_TRIALS = 25
+NOISE = 4e-15  # Of float64
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def minimise(
     x: np.ndarray,
     tolerance: float,
     most_evaluations: int,
-    noise: float = 4e-15,
+    noise: float = NOISE,
 ) -> Minimum:
     """Descend from each row of `x` until the norm of its gradient is below `tolerance`.
 

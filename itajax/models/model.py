@@ -129,13 +129,14 @@ class Model(Summarised):
 
         def pieces() -> Iterator[Batch]:
             is_empty = True
+            batch = Batch(np.empty((0, len(items)), np.uint8), True, ids=np.empty(0, str))
             for batch in responses.batches():
                 for start in range(0, len(batch.codes), most_chunks * size):
                     rows, is_empty = slice(start, start + most_chunks * size), False
                     ids = None if batch.ids is None else batch.ids[rows]
                     yield replace(batch, codes=batch.codes[rows], ids=ids)
             if is_empty:
-                yield Batch(np.empty((0, len(items)), np.uint8), True, ids=np.empty(0, str))
+                yield batch
 
         def score(batch: Batch) -> Result:
             codes = batch.codes[:, order]

@@ -1,14 +1,16 @@
 """What is estimated and how, apart from the data: enough to repeat a fit on other data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
 from itajax.data.patterns import Patterns
+from itajax.models import jobs
 from itajax.models.blim import BLIM
 from itajax.models.constraints import Constraints
+from itajax.models.engine import Expected
 from itajax.models.estimation import GAIN, Estimates, Estimator, Points
 from itajax.models.expectation import Expectation
 from itajax.models.model import Model
@@ -45,11 +47,19 @@ class Problem:
         nearest: bool = False,
         precision: str = "float64",
     ) -> Estimator:
+        recipe, first = (n_points, nearest, precision == "float32"), datasets[0]
+        expect: Callable[..., Expected]
+        if first.is_shared:
+            expect = jobs.leading(self.expectation([jobs.own_share(first)], *recipe), recipe)
+        else:
+            expect = self.expectation(datasets, *recipe)
+        return Estimator(expect, self.constraints, first.n, len(first.codes), self.gain, precision)
+
+    def expectation(
+        self, datasets: Sequence[Patterns], n_points: int, nearest: bool, in_float32: bool
+    ) -> Expectation:
         engine = cast(BLIM, self.model).nearest_engine if nearest else self.model.engine
-        expectation = Expectation(engine, datasets, n_points, precision)
-        return Estimator(
-            expectation, self.constraints, datasets[0].n, len(datasets[0].codes), self.gain
-        )
+        return Expectation(engine, datasets, n_points, "float32" if in_float32 else "float64")
 
     def by_gradients(
         self, datasets: Sequence[Patterns], starts: Points, n_points: int, warm_up: bool = True

@@ -38,7 +38,7 @@ def render(analysis: Analysis, title: str, method_names: dict[str, str]) -> str:
         classical=classical,
         columns=analysis.data.columns,
         missing=1 - tables.overlap.diagonal().mean() / tables.n,
-        diagram=draw(relation, analysis.stability) if is_drawn else None,
+        diagram=draw(relation, analysis.support) if is_drawn else None,
         rates=list(zip(model.items, rates["beta"], rates["eta"], strict=True)),
         goodness=analysis.fit_report.goodness,
         residuals=analysis.fit.pair_residuals().head(5).to_dict("records")

@@ -37,7 +37,8 @@ def draw(relation: Any, support: Any = None) -> Picture:
 
     Args:
         relation: A `SurmiseRelation`, or a result that has one.
-        support: An m × m matrix of shares, or the result of `stability`, for the edges' widths.
+        support: An m × m matrix of shares for the edges' widths, such as the `confidence` of
+            `discover`; or the result of `stability`.
     """
     if not isinstance(relation, SurmiseRelation):
         found = getattr(relation, "relation", relation)

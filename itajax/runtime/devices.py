@@ -20,7 +20,7 @@ def using(device: Any = None, precision: str | None = None) -> Iterator[None]:
 
     Args:
         device: "cpu" or "gpu" for all such devices of this machine, "gpu:1" for one, or a JAX
-            device or a tuple of them. By default itajax uses all devices of JAX's default kind, or
+            device or a list of them. By default itajax uses all devices of JAX's default kind, or
             the one that `jax.default_device` names.
         precision: "float32" makes scoring, and the search of a fit by gradients, quicker and less
             exact. The default is "float64".
@@ -45,11 +45,22 @@ def _setting(variable: ContextVar, value: Any) -> Iterator[None]:
         variable.reset(token)
 
 
+@contextmanager
+def scope() -> Iterator[None]:
+    """Compute in float64, whatever JAX settings the caller has around this call."""
+    with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"), jax.set_mesh(None):
+        yield
+
+
 def _find(device: Any) -> tuple[Any, ...]:
     if isinstance(device, jax.Device):
         return (device,)
-    if isinstance(device, tuple) and device and all(isinstance(x, jax.Device) for x in device):
-        return device
+    if (
+        isinstance(device, tuple | list)
+        and device
+        and all(isinstance(x, jax.Device) for x in device)
+    ):
+        return tuple(device)
     kind, _, number = str(device).lower().replace("cuda", "gpu").partition(":")
     if kind not in ("cpu", "gpu", "tpu") or (number and not number.isdigit()):
         raise InputError(f"{option('device')} must be cpu, gpu or such as gpu:1, not {device!r}.")

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from itajax.kernels.answers import map_chunks
+from itajax.runtime.devices import scope
 from itajax.runtime.sharding import joined, layout_of, per_shard, spread
 
 # XLA would split each small loop body over its own threads, which only gets in the way of ours.
@@ -21,7 +22,7 @@ def program(
     compiled = jax.jit(kernel, compiler_options=_ONE_THREAD if threaded else None, **jit)
 
     def run(*arguments: Any) -> Any:
-        with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"):
+        with scope():
             return jax.tree.map(np.asarray, compiled(*arguments))
 
     return run

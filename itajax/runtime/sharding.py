@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from itajax.runtime.devices import local_devices
+from itajax.runtime.devices import local_devices, scope
 
 _ROWS = "rows"
 
@@ -26,7 +26,7 @@ def spread(array: Any, axis: int = 0) -> Any:
     ends = [(0, -size % n_devices * (k == axis)) for k, size in enumerate(array.shape)]
     array = np.pad(array, ends)
     order = np.arange(array.shape[axis]).reshape(-1, n_devices).T.ravel()
-    with jax.enable_x64(True):
+    with scope():
         return jax.device_put(array.take(order, axis), _sharding(*[None] * axis, _ROWS))
 
 
@@ -40,7 +40,7 @@ def joined(shards: np.ndarray, axis: int = 0) -> np.ndarray:
 def kept(arrays: Any) -> Any:
     """Copy arrays that many calls will use to the devices once; to each, unless they are spread."""
     place = _sharding() if len(local_devices()) > 1 else None
-    with jax.enable_x64(True):
+    with scope():
         return jax.tree.map(lambda x: x if layout_of(x) else jax.device_put(x, place), arrays)
 
 

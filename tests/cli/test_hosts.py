@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import itajax
@@ -35,7 +36,9 @@ def start(run):
     def start(rank, *arguments):
         job = "--coordinator", address, "--processes", "2", "--rank", str(rank), "--timeout", "10"
         command = [sys.executable, *arguments, *job, "--json"]
-        environment = run.environment | {"JAX_PLATFORMS": "cpu"}
+        # Hosts differ in their devices, and in how their libraries round.
+        unlike = {"JAX_NUM_CPU_DEVICES": "2", "OPENBLAS_CORETYPE": "Nehalem"} if rank else {}
+        environment = run.environment | {"JAX_PLATFORMS": "cpu"} | unlike
         started.append(
             subprocess.Popen(
                 command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
@@ -63,6 +66,7 @@ def together(start, *arguments):
         ([100, 100, 750], ["ita"], ["level", "pairs", "levels", "trivial"]),
         ([], ["ita"], ["level", "pairs", "levels"]),  # The second process has no part at all.
         ([700], ["iita"], ["diff", "pairs"]),
+        ([700], ["discover"], ["beta", "pairs"]),
         ([700], ["fit", "states.csv"], ["log_likelihood", "g2", "n_respondents"]),
         ([], ["fit", "states.csv", "--model", "slm"], ["log_likelihood"]),
     ],
@@ -77,7 +81,7 @@ def test_two_processes_give_the_result_of_one(run, start, cuts, arguments, field
     for field in fields:
         assert shared[field] == (
             pytest.approx(alone[field], abs=1e-5)
-            if isinstance(alone[field], float)
+            if np.asarray(alone[field]).dtype == float
             else alone[field]
         )
 
@@ -87,7 +91,8 @@ def test_scoring_shares_the_parts_and_resumes(run, start):
     arguments = "score", "parts", "model.json", "--out", "scores"
     first = together(start, *arguments)
     parts = sorted(Path("scores").iterdir())
-    scores = pd.concat(table for table in map(pd.read_parquet, parts) if len(table))
+    assert len({pq.read_schema(part).field("id").type for part in parts}) == 1
+    scores = pd.read_parquet("scores")
     assert scores["id"].tolist() == list(range(900))
     np.testing.assert_allclose(scores.filter(like="mastery_"), MODEL.score(TABLE).mastery)
 
@@ -124,6 +129,23 @@ def test_a_killed_process_ends_the_job(start, lost):
     assert survivor.communicate(timeout=90)[0] == ""
     assert survivor.returncode != 0
     assert not Path("relation.csv").exists()
+
+
+def test_a_terminated_process_ends(start):
+    write_parts([400])
+    program = KILLED_WHILE_READING.replace("signal.SIGKILL)", "signal.SIGTERM) or signal.pause()")
+    for process in [start(rank, "-c", program, "ita", "parts") for rank in range(2)]:
+        assert process.wait(timeout=60)
+
+
+def test_parts_are_scored_again_when_the_id_column_changes(tmp_path):
+    (parts := tmp_path / "parts").mkdir()
+    table = TABLE.drop(columns="id")[:50]
+    for name, people in (("b", [f"p{k}" for k in range(50)]), ("a", ["p", "q"] * 25)):
+        table.assign(who=people)[["who", *table]].to_parquet(parts / f"{name}.parquet", index=False)
+        itajax.score_parts(MODEL, parts, tmp_path / "scores")
+    first, second = (pq.read_schema(path).names for path in (tmp_path / "scores").iterdir())
+    assert first == second
 
 
 def test_other_files_are_never_overwritten_by_scores(run):

@@ -11,14 +11,15 @@ import pytest
 
 import itajax
 from itajax import InputError, kernels
-from itajax.data import on_device, sources
+from itajax.data import on_device
 from itajax.data.cells import Codebook
 from itajax.kernels import blim as blim_kernels
+from itajax.models.inference.jacobians import BOUNDARY
 from tests.samples import answers, blim, simulated
 
 FOUR_DEVICES = """
 import jax, numpy as np, pandas as pd, itajax
-from itajax.data import sources
+from itajax.data import on_device, sources
 from itajax.data.patterns import Patterns
 from itajax.models import expectation
 from itajax.models.inference.derivatives import observed_information
@@ -38,6 +39,7 @@ def results(data):
     weighted = itajax.Responses(data, weights=np.linspace(0.5, 3, len(data)))
     numbers += [
         itajax.contingency(weighted).c,
+        itajax.discover(data).confidence,
         itajax.stability(data, replicates=3).support,
         itajax.SLM(relation, 0.1, 0.2, 0.7).score(data).ready,
         relation.distance_to_states(data),
@@ -53,10 +55,15 @@ for n_rows in (1013, 3):  # Uneven shares, and empty ones
     for together, expected in zip(results(data), alone):
         np.testing.assert_allclose(together, expected, atol=1e-5)
 
-sources.is_on_accelerator = lambda data: isinstance(data, jax.Array)
+on_device._HOST = None
 data = simulated(model, 1000, missing=0.05)
+mesh = jax.make_mesh((4,), ("rows",))
+with jax.set_mesh(mesh):
+    assert itajax.ita(data).tables.n == len(model.score(data)) == 1000
+by_columns = jax.device_put(data[:, :4], jax.NamedSharding(mesh, jax.P(None, "rows")))
+np.testing.assert_array_equal(itajax.contingency(by_columns).c, itajax.contingency(data[:, :4]).c)
 for axes in (("rows", None), (None, None)):
-    layout = jax.NamedSharding(jax.make_mesh((4,), ("rows",)), jax.P(*axes))
+    layout = jax.NamedSharding(mesh, jax.P(*axes))
     there = jax.device_put(data, layout)
     np.testing.assert_array_equal(itajax.contingency(there).c, itajax.contingency(data).c)
     np.testing.assert_allclose(model.score(there).mastery, model.score(data).mastery)
@@ -78,7 +85,7 @@ def test_four_devices_give_one_devices_results():
 
 @pytest.mark.parametrize(("missing", "dtype"), [(0, jnp.int8), (0, bool), (0.1, jnp.float32)])
 def test_arrays_are_packed_where_they_lie(monkeypatch, missing, dtype):
-    monkeypatch.setattr(sources, "is_on_accelerator", lambda data: isinstance(data, jax.Array))
+    monkeypatch.setattr(on_device, "_HOST", None)
     monkeypatch.setattr(on_device, "accelerator_cells", lambda: 200)
     data = answers(1003, 11, missing=missing)
     pd.testing.assert_frame_equal(
@@ -89,7 +96,7 @@ def test_arrays_are_packed_where_they_lie(monkeypatch, missing, dtype):
 
 
 def test_weights_missing_codes_and_scoring_leave_arrays_where_they_lie(monkeypatch):
-    monkeypatch.setattr(sources, "is_on_accelerator", lambda data: isinstance(data, jax.Array))
+    monkeypatch.setattr(on_device, "_HOST", None)
     monkeypatch.setattr(on_device, "accelerator_cells", lambda: 100)
     model = blim()
     data = np.nan_to_num(simulated(model, 700, missing=0.1), nan=9)
@@ -131,6 +138,26 @@ def test_a_fit_in_float32_ends_close_to_the_maximum():
         narrow.model.score(data).log_likelihood.sum(), abs=1e-7
     )
     np.testing.assert_allclose(narrow.beta, wide.beta, atol=1e-3)
+
+
+def test_float32_finds_the_same_boundaries_and_maxima():
+    truth = itajax.BLIM(blim().structure, 0, 0)
+    data = itajax.Responses(simulated(truth, 300), weights=np.full(300, 30_000))
+    with itajax.using(precision="float32"):
+        narrow = itajax.fit_blim(data, truth.structure)
+    assert np.r_[narrow.beta, narrow.eta].max() < BOUNDARY
+    assert narrow.starts == itajax.fit_blim(data, truth.structure).starts
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_padding_and_states_of_probability_0_take_no_share(precision):
+    states = np.arange(20) < np.array([[0], [16], [20]])
+    with itajax.using(precision=precision):
+        far = itajax.BLIM(states, 0.05, 0.05, [0, 0.5, 0.5]).score(np.zeros(20))
+        impossible = itajax.BLIM(states, 0, 0, [0, 0.5, 0.5]).score(np.zeros(20))
+    assert far.state.sum() == 16
+    assert far.log_likelihood == pytest.approx(np.log(0.5 * 0.05**16 * 0.95**4), abs=1e-4)
+    assert impossible.probability == pytest.approx(1)
 
 
 def test_the_default_device_gives_the_cpus_results():

@@ -58,7 +58,7 @@ def parameter_columns(
         low, high = _interval(estimate, error, level)
     status = np.select([loose, on_boundary], ["unidentified", "boundary"], "estimated")
 
-    def spread(values: np.ndarray, fixed: object) -> np.ndarray:
+    def for_all_rates(values: np.ndarray, fixed: object) -> np.ndarray:
         rates = np.where(rules.group == FIXED, fixed, np.append(values, values[:1])[rules.group])  # type: ignore[call-overload]
         return np.r_[rates, values[rules.n_groups :]]
 
@@ -67,10 +67,10 @@ def parameter_columns(
         "parameter": np.array(fit.model.parameter_names()),
         "estimate": np.concatenate(fit.model.parameters),
         **{
-            k: spread(np.where(status == "estimated", v, np.nan), np.nan)
+            k: for_all_rates(np.where(status == "estimated", v, np.nan), np.nan)
             for k, v in numbers.items()
         },
-        "status": spread(status, "fixed"),
+        "status": for_all_rates(status, "fixed"),
     }
 
 

@@ -1,4 +1,4 @@
-"""`itajax ita` and `itajax iita`"""
+"""`itajax discover`, `itajax ita` and `itajax iita`"""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,6 +10,31 @@ from itajax.cli.console import Findings, show
 from itajax.cli.hardware import is_first
 from itajax.cli.reading import Reader, reads_answers
 from itajax.errors import InputError
+
+
+@reads_answers
+def discover(
+    read: Reader,
+    answers: options.Answers,
+    min_confidence: Annotated[
+        float,
+        typer.Option(metavar="SHARE", help="What a pair needs. Raise it for fewer false pairs."),
+    ] = 0.5,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also list the pairs' confidences.")
+    ] = False,
+    out: options.RelationOut = None,
+    dot: options.Dot = None,
+    as_json: options.Json = False,
+    min_overlap: options.MinOverlap = None,
+) -> None:
+    """Find the likeliest true prerequisites, with a confidence for each."""
+    options.check_outputs([out, dot], [answers])
+    from itajax.derivation.discovery import method
+
+    result = method.discover(read(answers), min_confidence, min_overlap=min_overlap)
+    _write(result.relation, out, dot, result.confidence)
+    show(result, as_json, *[result.details()] * details)
 
 
 @reads_answers
@@ -89,13 +114,17 @@ def iita(
     _finish(result, stable, details, out, dot, as_json)
 
 
+def _write(relation: Any, out: Path | None, dot: Path | None, support: Any = None) -> None:
+    if out and is_first.get():
+        relation.to_csv(out)
+    if dot and is_first.get():
+        relation.to_dot(dot, support)
+
+
 def _finish(
     result: Any, stable: Any, details: bool, out: Path | None, dot: Path | None, as_json: bool
 ) -> None:
-    if out and is_first.get():
-        result.relation.to_csv(out)
-    if dot and is_first.get():
-        result.relation.to_dot(dot)
+    _write(result.relation, out, dot)
     if as_json:
         show(Findings("", result.to_dict() | {"stability": stable and stable.to_dict()}), True)
     else:

@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,23 @@ def test_summary_json_and_files_agree_with_the_library(run):
     assert (printed["level"], printed["ca"]) == (result.level, result.ca)
     assert itajax.SurmiseRelation(pd.read_csv("r.csv")) == result.relation
     assert Path("r.dot").read_text() == result.relation.to_dot()
+
+
+def test_discover_finds_the_examples_true_relation(run):
+    needs = runpy.run_path(EXAMPLE.with_name("make_arithmetic.py"))["NEEDS"]
+    truth = itajax.SurmiseRelation.from_pairs((i, j) for j in needs for i in needs[j])
+    result = itajax.discover(itajax.read_responses(EXAMPLE))
+    printed = json.loads(
+        run("discover", EXAMPLE, "--json", "--out", "r.csv", "--dot", "r.dot").stdout
+    )
+    assert itajax.read_relation("r.csv") == result.relation == truth
+    assert printed["confidence"] == result.confidence.tolist()
+    assert Path("r.dot").read_text() == truth.to_dot(support=result.confidence)
+    assert (
+        run("discover", EXAMPLE, "--details").stdout.split()
+        == f"{result} {result.details()}".split()
+    )
+    assert "--min-confidence" in run("discover", EXAMPLE, "--min-confidence", 2, status=2).stderr
 
 
 def test_bad_input_gives_one_message_whose_advice_works(run):

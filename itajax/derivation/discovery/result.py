@@ -1,0 +1,139 @@
+"""What `discover` found: confidences, and the relation that they favour."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from itajax.derivation.candidates import Varying
+from itajax.derivation.result import DerivedRelation, pair_columns, pair_table
+from itajax.display import counted, listing, paragraph, records
+from itajax.errors import InputError, non_negative, option
+from itajax.structures.relation import SurmiseRelation
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FIRM = 0.9
+_LEAST_LISTED = 0.05
+_SIGNIFICANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Discovery(DerivedRelation):
+    confidence: np.ndarray  # For each pair (i, j), the chance that i is a prerequisite of j
+    beta: np.ndarray  # The error rates by which the pairs were judged
+    eta: np.ndarray
+    min_confidence: float
+
+    @cached_property
+    def p_value(self) -> float:
+        """The chance that independent items would give a pair that agrees as well as the best."""
+        return Varying.of(self.tables, self._min_overlap).chance_of_independence()
+
+    @cached_property
+    def relation(self) -> SurmiseRelation:
+        return self.relation_at(self.min_confidence)
+
+    def relation_at(self, min_confidence: float) -> SurmiseRelation:
+        """Take the pairs above this confidence, surest first, unless what they imply falls short.
+
+        A pair enters with those that transitivity adds, if their mean confidence is enough.
+        """
+        margin = self.confidence - check_confidence(min_confidence)
+        matrix = np.eye(len(margin), dtype=bool)
+        # Without any dependence, an easy item and a hard one are no reason for a pair.
+        has_evidence = self.tables.evidence(self._min_overlap) & (self.p_value < _SIGNIFICANCE)
+        offered = np.argwhere((margin > 0) & has_evidence)
+        for i, j in offered[np.argsort(-margin[*offered.T], kind="stable")].tolist():
+            if not matrix[i, j]:
+                implied = np.ix_(matrix[:, i], matrix[j])
+                if margin[implied].sum(where=~matrix[implied]) > 0:
+                    matrix[implied] = True
+        return SurmiseRelation.unchecked(matrix, self.items)
+
+    @property
+    def expected_errors(self) -> tuple[float, float]:
+        """By the confidences, how many of the chosen pairs are false, and how many are missed."""
+        chosen = self.relation.matrix
+        return float((1 - self.confidence)[chosen].sum()), float(self.confidence[~chosen].sum())
+
+    def _pair_columns(self) -> dict[str, np.ndarray]:
+        return pair_columns(self.relation, "confidence", self.confidence, _LEAST_LISTED)
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """The chosen pairs and any others above 5%, by falling confidence."""
+        import pandas as pd
+
+        return pd.DataFrame(self._pair_columns())
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.pairs
+
+    def to_dict(self) -> dict[str, Any]:
+        false, missed = self.expected_errors
+        return self._shared_fields() | {
+            "min_confidence": self.min_confidence,
+            "p_value": self.p_value,
+            "expected_false_pairs": false,
+            "expected_missed_pairs": missed,
+            "confidence": self.confidence.tolist(),
+            "beta": self.beta.tolist(),
+            "eta": self.eta.tolist(),
+        }
+
+    def details(self) -> str:
+        pairs = records(self._pair_columns())
+        return pair_table("pair", "confidence", pairs, len(pairs))
+
+    def summary(self) -> str:
+        pairs, (false, missed) = records(self._pair_columns()), self.expected_errors
+        n_firm = sum(pair["chosen"] and pair["confidence"] >= FIRM for pair in pairs)
+        doubtful = [pair for pair in pairs if 1 - FIRM < pair["confidence"] < FIRM]
+        doubtful.sort(key=lambda pair: abs(pair["confidence"] - self.min_confidence))
+        return "\n\n".join(
+            [
+                self._heading("Discovered prerequisites"),
+                f"Pairs   {self.relation.n_pairs:,}, of which {n_firm:,} at a confidence of "
+                f"{FIRM:.0%} or more\n"
+                f"Errors  about {false:,.1f} false and {missed:,.1f} missed pairs are to "
+                "be expected",
+                "\n".join(self.relation.outline()),
+                *[pair_table("most doubtful pairs", "confidence", doubtful, 8)] * bool(doubtful),
+                *map(paragraph, self._cautions()),
+            ]
+        )
+
+    def _cautions(self) -> list[str]:
+        cautions = []
+        if self.p_value >= _SIGNIFICANCE:
+            cautions.append(
+                "No pair is chosen, for no two items clearly agree by more than chance "
+                f"(p = {self.p_value:.2f})."
+            )
+        if self.constant_items:
+            names = listing(self.constant_items)
+            cautions.append(f"Constant items, whose place the answers cannot test: {names}.")
+        if rare := self.n_pairs_without_evidence:
+            cautions.append(
+                f"No evidence on {counted(rare, 'pair')} of items, answered together too rarely "
+                f"(see {option('min_overlap')}): such pairs are related only through other items."
+            )
+        return [
+            *cautions,
+            "The method is itajax's own and has not been peer reviewed. Its confidences "
+            "were calibrated on simulated answers.",
+        ]
+
+
+def check_confidence(min_confidence: float) -> float:
+    if not 0 < non_negative("min_confidence", min_confidence) < 1:
+        raise InputError(
+            f"{option('min_confidence')} must lie between 0 and 1, such as 0.9, not "
+            f"{min_confidence}."
+        )
+    return min_confidence
