@@ -108,6 +108,8 @@ def test_discover_is_compared_and_can_be_kept(analysis):
 def test_independent_items_win_where_there_is_no_structure(tmp_path):
     found = itajax.analyze(np.random.default_rng(0).random((2400, 5)) < 0.5)
     assert (found.method, found.relation.n_pairs) == ("independent", 0)
+    for library in ("jinja2", "matplotlib"):
+        pytest.importorskip(library)
     found.write(tmp_path)
     assert "No prerequisites were found" in (tmp_path / "report.html").read_text("utf-8")
     assert pd.read_csv(tmp_path / "scores.csv")["row"].tolist() == list(range(1, 2401))

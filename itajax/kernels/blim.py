@@ -45,7 +45,7 @@ class Posterior(NamedTuple):
     likeliest: Int[Array, " row"]
     probability: Float[Array, " row"]
     mastery: Float[Array, "item row"]
-    flags: Float[Array, "flag row"]  # The chance that the state has each of some further flags
+    flags: Float[Array, "flag row"] | None  # The chance that the state has each further flag
     entropy: Float[Array, " row"]
     log_likelihood: Float[Array, " row"]
 
@@ -127,7 +127,7 @@ def posterior(
     eta: Float[Array, " item"],
     pi: Float[Array, " state"],
     states: Float[Array, "state item"],
-    flags: Float[Array, "state flag"],
+    flags: Float[Array, "state flag"] | None,
     answers: Int[Array, "item row"],
 ) -> Posterior:
     """Describe each row's posterior over the states. Of tied states, the first is the likeliest."""
@@ -137,7 +137,8 @@ def posterior(
     top = logits.max(0)
     joint = jnp.exp(logits - top[None])
     # The last two rows give the total, and the mean log prior that the entropy needs.
-    sums = _dot(jnp.vstack([states.T, flags.T, log_pi, jnp.ones_like(pi)]), joint)
+    further = [] if flags is None else [flags.T]
+    sums = _dot(jnp.vstack([states.T, *further, log_pi, jnp.ones_like(pi)]), joint)
     means, log_total = sums / sums[-1:], jnp.log(sums[-1]) + top
     index = jnp.arange(len(pi), dtype=logits.dtype)[:, None]
     likeliest = jnp.where(logits >= top[None] - _TIE, index, jnp.inf).min(0).astype(jnp.int32)
@@ -146,7 +147,7 @@ def posterior(
         likeliest,
         jnp.minimum(1 / sums[-1], 1),
         jnp.minimum(means[: len(beta)], 1),
-        jnp.minimum(means[len(beta) : -2], 1),
+        None if flags is None else jnp.minimum(means[len(beta) : -2], 1),
         jnp.maximum(entropy, 0) / math.log(2),
         log_total + given.base,
     )

@@ -156,12 +156,11 @@ class BLIM(Model):
     ) -> dict[str, np.ndarray]:
         rates, pi = self.engine.padded(*self.parameters)
         pi = np.where(np.arange(len(pi)) < len(self.pi), pi, kernels.NO_STATE)
-        flags = np.empty((len(pi), 0)) if ready is None else ready
-        model = *rates.reshape(2, -1), pi, self._states, flags
+        model = *rates.reshape(2, -1), pi, self._states, ready
         fields = self._described(_posterior, model, answers, n_rows)
-        likeliest, flags = fields.pop("likeliest"), fields.pop("flags")
+        likeliest = fields.pop("likeliest")
         if ready is not None:
-            fields["ready"] = flags
+            fields["ready"] = fields.pop("flags")
         inner, outer = self.structure.steps.fringes(likeliest)
         state = self.structure.states[likeliest]
         return fields | {"state": state, "inner_fringe": inner, "outer_fringe": outer}

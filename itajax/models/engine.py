@@ -43,7 +43,8 @@ class Engine:
         n_kinds = -(-self.n_rates // self.n_items)
         wide = np.full((*rates.shape[:-1], n_kinds * model_width(self.n_items)), 0.5)
         wide[..., self.rate_places] = rates
-        return wide, padded(pi, *pi.shape[:-1], fine_bucket(pi.shape[-1]))
+        # Never no states: JAX 0.11 crashes on an empty array in `shard_map`.
+        return wide, padded(pi, *pi.shape[:-1], fine_bucket(pi.shape[-1]) or 1)
 
 
 def padded_states(flags: np.ndarray) -> np.ndarray:

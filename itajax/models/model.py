@@ -96,8 +96,8 @@ class Model(Summarised):
         self, posterior: Callable[..., Any], model: Any, answers: np.ndarray, n_rows: int
     ) -> dict[str, np.ndarray]:
         """Run a posterior's `row_program`, and drop the items that are padding."""
-        found = posterior(model, answers, n_rows, chosen_precision())._asdict()
-        return {name: x[:, : len(self.items)] if x.ndim > 1 else x for name, x in found.items()}
+        found, m = posterior(model, answers, n_rows, chosen_precision())._asdict(), len(self.items)
+        return {name: x[:, :m] if x.ndim > 1 else x for name, x in found.items() if x is not None}
 
     def _stored(self) -> dict[str, Any]:
         raise NotImplementedError
