@@ -115,6 +115,11 @@ class Discovery(DerivedRelation):
                 "No pair is chosen, for no two items clearly agree by more than chance "
                 f"(p = {self.p_value:.2f})."
             )
+        elif not self.relation.n_pairs:
+            cautions.append(
+                "Some items go together, but for no pair is a prerequisite a likely "
+                "enough reason. A general ability would do the same."
+            )
         if self.constant_items:
             names = listing(self.constant_items)
             cautions.append(f"Constant items, whose place the answers cannot test: {names}.")
