@@ -19,7 +19,8 @@ from itajax.derivation.discovery.strata import stratify
 from itajax.kernels.discovery.beliefs import ROUNDS, Network, believe, pairs_of
 from itajax.kernels.discovery.violations import Evidence
 
-N_WORLDS, N_HARD_WORLDS, N_STEPS = 6_000, 1_500, 24_000
+N_STEPS = 24_000
+_DRAWS = [draw for draw, count in training_worlds.SERIES.items() for _ in range(count)]
 N_UNITS, N_FIXED_CLUES, N_CHANGING_CLUES = 32, 13, 50
 _PAIRS_PER_STEP, _LEARNING_RATE = 4_096, 6e-3
 _OPTIMISER = optax.chain(
@@ -43,7 +44,7 @@ def lesson_of(world: Any) -> Lesson:
 
 
 def drawn_lesson(seed: int) -> Lesson:
-    return lesson_of((training_worlds.draw if seed < N_WORLDS else training_worlds.draw_hard)(seed))
+    return lesson_of(_DRAWS[seed](seed))
 
 
 def loss(weights: Network, lesson: Lesson) -> jax.Array:
@@ -106,5 +107,5 @@ def train(lessons: list[Lesson], n_steps: int) -> Network:
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        drawn = list(pool.map(drawn_lesson, range(N_WORLDS + N_HARD_WORLDS), chunksize=50))
+        drawn = list(pool.map(drawn_lesson, range(len(_DRAWS)), chunksize=50))
     network.store(train(drawn, N_STEPS))

@@ -65,6 +65,34 @@ def draw_hard(seed: int) -> worlds.World:
     return world
 
 
+def draw_rough(seed: int) -> worlds.World:
+    """Long chains and trees, or answers that obey the model only roughly."""
+    rng = np.random.default_rng([seed, 0x2009])
+    n, n_items = _size(rng)
+    if is_deep := rng.random() < 0.45:
+        n_items = max(n_items, _size(rng)[1])
+        reach, place = rng.choice([1, 1, 2, 3, 6]), np.arange(n_items)
+        edges = place[:, None] == place - rng.integers(1, reach + 1, (2, 1, n_items))
+        order = itajax.SurmiseRelation.closure(edges[: rng.integers(1, 3)].any(axis=0))
+        n = min(n, 30_000)
+    else:
+        order, n = _order(rng, n_items), max(n, _size(rng)[0])
+    states, rates = _states(rng, order, n), _rates(rng, n_items)
+    if is_deep and rng.random() < 0.4:  # Uniform along the chain, which a short Gibbs run is not
+        states = worlds.when_ready(order, place < rng.uniform(0, n_items + 1, (n, 1)))
+    errors = np.where(states, *rates)
+    if not is_deep:
+        # People differ in care, and the able slip less and guess better.
+        ability = (states.mean(axis=1) - states.mean()) / (states.mean(axis=1).std() + 1e-9)
+        tilt = rng.uniform(0, 0.25) * rng.integers(2) * np.where(states, -1, 1) * ability[:, None]
+        errors = errors * np.exp(tilt + rng.uniform(0, 0.5) * rng.normal(size=(n, 1)))
+    answers = (states ^ (rng.random(states.shape) < errors)).astype(np.float32)
+    for value in (0, 1) * (not is_deep):
+        answers[rng.random(n) < rng.uniform(0, 0.03) * (rng.random() < 0.4)] = value
+    answers[1:][_gaps(rng, n - 1, n_items)] = np.nan
+    return worlds.World(order.matrix, answers, *rates)
+
+
 def _choose(rng: np.random.Generator, odds: dict) -> object:
     return [*odds][rng.choice(len(odds), p=np.divide([*odds.values()], sum(odds.values())))]
 
@@ -157,3 +185,6 @@ def _gaps(rng: np.random.Generator, n: int, n_items: int) -> np.ndarray:
             place = (rng.integers(n_blocks, size=n_items) - np.arange(n)[:, None]) % n_blocks
             return place >= rng.integers(2, n_blocks)
     return np.zeros((n, n_items), bool)
+
+
+SERIES = {draw: 6_000, draw_hard: 1_500, draw_rough: 1_500}

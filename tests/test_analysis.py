@@ -115,6 +115,18 @@ def test_independent_items_win_where_there_is_no_structure(tmp_path):
     assert pd.read_csv(tmp_path / "scores.csv")["row"].tolist() == list(range(1, 2401))
 
 
+def test_a_method_that_finds_no_pairs_gets_the_baselines_model(monkeypatch):
+    def only_on_parts(method, data, *arguments):
+        is_part = data.weights.sum() < len(TABLE)
+        return derive(method if is_part else "independent", data, *arguments)
+
+    derive = contenders.derive
+    monkeypatch.setattr(contenders, "derive", only_on_parts)
+    found = itajax.analyze(TABLE, method="iita")
+    assert found.comparison["gain"].tolist() == [0] * 4
+    assert (found.method, found.best.model, found.model.beta.max()) == ("iita", "SLM", 0)
+
+
 def test_overrides_and_sampling(monkeypatch):
     model = blim()
     data = pd.DataFrame(simulated(model, 6000, missing=0.1), columns=model.items).iloc[:, ::-1]

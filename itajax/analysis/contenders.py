@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from itajax.data.responses import Responses
-from itajax.derivation import inductive
+from itajax.derivation import inductive, tables
 from itajax.derivation.classical import ita
 from itajax.derivation.discovery import method as discovery
 from itajax.errors import TooLarge
@@ -46,7 +46,7 @@ class Derived:
 
 
 def methods_for(n_items: int) -> list[str]:
-    limits = {"ita": n_items, "iita": inductive.MAX_ITEMS, "discover": discovery.MAX_ITEMS}
+    limits = {"ita": tables.MAX_ITEMS, "iita": inductive.MAX_ITEMS, "discover": discovery.MAX_ITEMS}
     return [method for method, most in limits.items() if n_items <= most]
 
 

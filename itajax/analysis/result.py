@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.analysis.contenders import BASELINE, METHOD_NAMES, Derived
+from itajax.analysis.contenders import BASELINE, GIVEN, METHOD_NAMES, Derived
 from itajax.analysis.holdout import Trial, as_answers
 from itajax.data.cells import MISSING
 from itajax.data.items import Items
@@ -169,7 +169,7 @@ class Analysis(Summarised):
     def findings(self) -> list[str]:
         """The results in plain words, the most important first."""
         found = self._structure_findings()
-        if self.method != BASELINE:
+        if self.relation.n_pairs or self.method == GIVEN:
             ready = self.readiness["ready"].sort_values(ascending=False, kind="stable")[:3]
             if shares := listing(
                 f"{item} ({share:.0%})" for item, share in ready.items() if share >= 0.01
@@ -259,6 +259,7 @@ class Analysis(Summarised):
             "findings": self.findings(),
             "n_respondents": self.n_respondents,
             **self.relation.to_dict(),
+            "support": None if self.support is None else self.support.tolist(),
             "comparison": self.comparison_rows(),
             "fit": self.fit_report.to_dict(),
         }

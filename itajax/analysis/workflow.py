@@ -79,19 +79,22 @@ def analyze(
         lambda name: contenders.models_for(name, derived[name].structure, len(patterns.codes))
     )
 
-    def is_available(trial: holdout.Trial) -> bool:
-        """On all respondents a method may find no pairs, or too many states for the BLIM."""
-        is_empty = (
-            trial.method != BASELINE and getattr(derived[trial.method].structure, "n_pairs", 1) == 0
-        )
-        return trial.model in models(trial.method) and (method is not None or not is_empty)
-
-    eligible = [trial for trial in trials if method in (None, trial.method) and is_available(trial)]
+    # On all respondents a method may find no pairs, which is the baseline's model, or too many
+    # states for the BLIM.
+    empty = {name for name in methods if getattr(derived[name].structure, "n_pairs", 1) == 0}
+    trials = [
+        replace(trials[0], method=trial.method) if trial.method in empty else trial
+        for trial in trials
+        if trial.method not in empty or trial.model == "SLM"
+    ]
+    eligible = [t for t in trials if method in (None, t.method) and t.model in models(t.method)]
     if not eligible:
         raise InputError(f"No model of {method} could be fitted to every split. Try another seed.")
     best = max(eligible, key=lambda trial: trial.log_likelihood)
     model = models(best.method)[best.model]
-    options = contenders.priors(best.method, model, best.smoothing)
+    options = contenders.priors(
+        BASELINE if best.method in empty else best.method, model, best.smoothing
+    )
     chosen = derived[best.method].structure
     fit = (fit_blim if isinstance(model, BLIM) else fit_slm)(everyone, chosen, seed=seed, **options)
     fit = replace(fit, patterns=replace(fit.patterns, columns=responses.columns))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from itajax.data.cells import Batch, Codebook
 from itajax.data.items import Items, as_names
 from itajax.data.packed import PackedRows
-from itajax.data.sources import Source, array_source
+from itajax.data.sources import PendingBatch, Source, array_source
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import InputError
 from itajax.runtime.shapes import batch_rows
@@ -134,6 +135,18 @@ class Responses(Summarised):
         if self._source.on_device is None:
             return self.map(lambda batch: function(PackedRows.of(batch)))
         return parallel_map(lambda pack: function(pack()), self._source.on_device.packed(), 2**28)
+
+    def changed(self, change: Callable[[Batch], Batch], items: Items) -> Responses:
+        """Give the answers to `items` that `change` makes of each batch, as they are used."""
+
+        def batches() -> Iterator[PendingBatch]:
+            return (
+                partial(lambda decode: change(decode()), each) for each in self._source.batches()
+            )
+
+        return Responses.from_source(
+            replace(self._source, items=items, batches=batches, on_device=None)
+        )
 
     def batches(self) -> Iterator[Batch]:
         """Yield the batches in order. Those of an array on an accelerator stay there."""

@@ -13,6 +13,7 @@ _LEAST_CHANCE, _LEAST_NOISE = 0.02, 0.003
 
 
 def evidence_of(strata: Strata) -> Evidence:
+    """The rates and the mastery are only guessed here: they affect the views' power, not bias."""
     m, most = len(strata.counts), strata.answers.sum(axis=0).max()
     scale = min(1, MOST_RESPONDENTS / most)
     right = _right_by_bin(strata)

@@ -1,11 +1,15 @@
 """`discover`: from answers to a confidence in every pair."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 
-from itajax.data.responses import Data, as_responses
+from itajax.data.responses import Data, Responses, as_responses
+from itajax.derivation.candidates import Varying
 from itajax.derivation.discovery import network
 from itajax.derivation.discovery.evidence import evidence_of, padded_evidence
+from itajax.derivation.discovery.repairs import Reweighting, originals
 from itajax.derivation.discovery.result import Discovery, check_confidence
 from itajax.derivation.discovery.strata import stratify
 from itajax.derivation.tables import Tables, check_evidence, check_size, contingency
@@ -45,13 +49,45 @@ def discover(
         raise InputError("discover needs the answers themselves: it looks beyond pairs of items.")
     check_confidence(min_confidence)
     responses = as_responses(data)
-    m = len(check_size(responses.items, MAX_ITEMS))
+    check_size(responses.items, MAX_ITEMS)
     tables = contingency(responses)
     check_evidence(tables, min_overlap)
+    reweighting = Reweighting.of(responses, tables)
+    weighted = reweighting.applied(responses)
+    counted = tables if weighted is responses else _as_respondents(contingency(weighted))
+    confidence, rates = _judge(weighted, counted)
+    original = originals(tables, confidence, rates)
+    kept, place = np.unique(original, return_inverse=True)
+    if 1 < len(kept) < len(original):
+        fewer = counted.of_items(kept)
+        columns = weighted.changed(lambda b: replace(b, codes=b.codes[:, kept]), fewer.items)
+        anew, rates = _judge(columns, fewer)
+        confidence = np.where(place[:, None] == place, confidence, anew[np.ix_(place, place)])
+        rates = rates[:, place]
+    is_compared = (tables.evidence(min_overlap) & ~np.eye(len(place), dtype=bool)).any(axis=1)
+    confidence = np.where(np.eye(len(place)), 1, confidence * np.outer(is_compared, is_compared))
+    return Discovery(
+        tables,
+        min_overlap,
+        responses.columns,
+        confidence=frozen(confidence),
+        beta=rates[0],
+        eta=rates[1],
+        p_value=Varying.of(counted, min_overlap).chance_of_independence(),
+        min_confidence=min_confidence,
+        _surplus_rows=reweighting.surplus,
+        _originals=original,
+    )
+
+
+def _as_respondents(tables: Tables) -> Tables:
+    """Keep weights below 1 from being taken for shares, and scaled up."""
+    return replace(tables, n_rows=min(tables.n_rows, int(tables.n)))
+
+
+def _judge(responses: Responses, tables: Tables) -> tuple[np.ndarray, np.ndarray]:
+    """Give the confidences, and β and η."""
+    m = len(tables.items)
     evidence = padded_evidence(evidence_of(stratify(responses, tables)), bucket(m, 24))
     chances, rates = _believe(network.trained(), evidence)
-    confidence = np.where(np.eye(m, dtype=bool), 1, chances[:m, :m])
-    beta, eta = rates[:, :m]
-    return Discovery(
-        tables, min_overlap, responses.columns, frozen(confidence), beta, eta, min_confidence
-    )
+    return chances[:m, :m], rates[:, :m]

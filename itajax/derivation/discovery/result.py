@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.derivation.candidates import Varying
 from itajax.derivation.result import DerivedRelation, pair_columns, pair_table
 from itajax.display import counted, listing, paragraph, records
 from itajax.errors import InputError, non_negative, option
@@ -27,12 +27,10 @@ class Discovery(DerivedRelation):
     confidence: np.ndarray  # For each pair (i, j), the chance that i is a prerequisite of j
     beta: np.ndarray  # The error rates by which the pairs were judged
     eta: np.ndarray
+    p_value: float  # The chance that independent items would give a pair that agrees as well
     min_confidence: float
-
-    @cached_property
-    def p_value(self) -> float:
-        """The chance that independent items would give a pair that agrees as well as the best."""
-        return Varying.of(self.tables, self._min_overlap).chance_of_independence()
+    _surplus_rows: np.ndarray  # All wrong, and all right
+    _originals: np.ndarray
 
     @cached_property
     def relation(self) -> SurmiseRelation:
@@ -108,17 +106,40 @@ class Discovery(DerivedRelation):
             ]
         )
 
+    @property
+    def _is_opposed(self) -> np.ndarray:
+        a, b, c, d = (getattr(self.tables, cell) / self.tables.unit for cell in "abcd")
+        z = (a * d - b * c) / np.sqrt(
+            (a + b) * (c + d) / (a + b + c + d + 1) * (a + c) * (b + d) + 1
+        )
+        return (z < -3).sum(axis=1) > (z > 3).sum(axis=1)
+
     def _cautions(self) -> list[str]:
         cautions = []
         if self.p_value >= _SIGNIFICANCE:
             cautions.append(
                 "No pair is chosen, for no two items clearly agree by more than chance "
-                f"(p = {self.p_value:.2f})."
+                f"(p = {self.p_value:.2f}, and it must be below {_SIGNIFICANCE})."
             )
         elif not self.relation.n_pairs:
             cautions.append(
                 "Some items go together, but for no pair is a prerequisite a likely "
                 "enough reason. A general ability would do the same."
+            )
+        for count, kind in zip(self._surplus_rows, ("wrong", "right"), strict=True):
+            if count:
+                cautions.append(
+                    f"More rows are all {kind} than errors seem to allow: about "
+                    f"{count / self.tables.n:.1%} of the respondents were left out."
+                )
+        pairs = zip(self.items, (self.items[k] for k in self._originals), strict=True)
+        if copies := listing(f"{item} = {other}" for item, other in pairs if item != other):
+            cautions.append(
+                f"These items seem to share their errors, and were placed as one: {copies}."
+            )
+        if opposed := listing(compress(self.items, self._is_opposed)):
+            cautions.append(
+                f"Check the key of {opposed}: those who solve the other items do worse on it."
             )
         if self.constant_items:
             names = listing(self.constant_items)

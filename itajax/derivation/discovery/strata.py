@@ -25,6 +25,7 @@ class Strata(NamedTuple):
 
 
 def stratify(responses: Responses, tables: Tables) -> Strata:
+    """`tables` are those of the `responses`, whose weights must be numbers of respondents."""
     m, width = len(tables.items), model_width(len(tables.items))
     predictor, expected = _regressions(tables, width)
     cells = accelerator_cells()
@@ -34,7 +35,7 @@ def stratify(responses: Responses, tables: Tables) -> Strata:
         n_rows, n_devices = len(batch.codes), len(local_devices())
         # Two sizes serve all inputs, for unused chunks cost next to nothing.
         room = chunk_bucket(n_rows if n_rows <= 4096 else max(n_rows, batch_rows(width)), size)
-        weights = np.ones(n_rows) if batch.weights is None else batch.weights / tables.unit
+        weights = np.ones(n_rows) if batch.weights is None else batch.weights
         answers = spread(chunks_of_signs(batch.codes, size, room))
         weights = spread(padded(weights, room * size).reshape(room, size))
         n_chunks = -(-n_rows // (size * n_devices))
@@ -45,29 +46,28 @@ def stratify(responses: Responses, tables: Tables) -> Strata:
     found = hosts.total(found) if responses.is_shared else found
     counts = np.zeros((width, width, *found.shape[1:]))
     counts[i, j], counts[j, i] = found, found.transpose(0, 2, 1, 4, 3)
-    answers = np.stack([tables.a.diagonal(), tables.d.diagonal()]) / tables.unit
+    answers = np.stack([tables.a.diagonal(), tables.d.diagonal()])
     return Strata(counts[:m, :m], expected, answers)
 
 
 def _regressions(tables: Tables, width: int) -> tuple[Predictor, np.ndarray]:
+    """Regress each item on the others, and give the shares right that its bins should then have."""
     m = len(tables.items)
-    both, solved, overlap = (
-        x / tables.unit for x in (tables.a, tables.a + tables.b, tables.overlap)
-    )
+    both, solved, overlap = tables.a, tables.a + tables.b, tables.overlap
     answered = np.maximum(overlap.diagonal(), 1)[:, None]
     mean = solved.diagonal()[:, None] / answered
     products = both - solved * mean.T - solved.T * mean + overlap * mean * mean.T
-    ridge = 2 + m / 2
+    ridge = 2 + m / 2  # More regressors need more shrinking.
     precision = np.linalg.inv(padded(products, width, width) + ridge * np.eye(width))
     own, between = precision.diagonal()[:m], precision[:m, :m] * (1 - np.eye(m))
     squares = products.diagonal()[:, None]
     explained = np.maximum(squares + ridge - 1 / (own[:, None] - between**2 / own), 0)
     # Regressors explain some of the variance by chance, and that part predicts nothing.
     by_chance = np.sum(1 - ridge * own) * (squares - explained) / answered
-    share = answered / overlap.diagonal().max()
-    spread = np.sqrt(explained / answered * share).clip(1e-6)
-    real = np.sqrt(np.maximum(explained - by_chance, explained / 10) / answered / share)
-    predictor = Predictor(
-        padded(mean[:, 0], width), precision, padded(spread, width, width, fill=1)
-    )
-    return predictor, mean[..., None] + real[..., None] * CENTRES
+    beyond_chance = np.maximum(explained - by_chance, explained / 10)
+    # Missing answers count as their mean, which shrinks an item's predictions by this factor.
+    shrinkage = answered / overlap.diagonal().max()
+    deviation = padded(np.sqrt(explained / answered * shrinkage).clip(1e-6), width, width, fill=1)
+    slope = np.sqrt(beyond_chance / answered / shrinkage)
+    expected = mean[..., None] + slope[..., None] * CENTRES
+    return Predictor(padded(mean[:, 0], width), precision, deviation), expected

@@ -24,9 +24,8 @@ class Evidence(NamedTuple):
     covariance: Float[Array, "view item item"]  # Within the strata, summed likewise
     covariance_noise: Float[Array, "view item item"]  # Its variance by chance
     answers: Float[Array, "2 item"]  # How many are right, and how many wrong
-    bounds: Float[
-        Array, "2 item"
-    ]  # The errors in the most and the least able bin, so above β and η
+    # The errors in the most and the least able bin, which lie above β and η
+    bounds: Float[Array, "2 item"]
     first_guess: Float[Array, "2 item"]  # Of β and η
     is_item: Float[Array, " item"]  # 0 for padding
 

@@ -55,6 +55,47 @@ def test_easy_and_hard_items_are_no_reason_for_pairs_in_a_small_sample():
     assert "more than chance" in " ".join(found.summary().split())
 
 
+def chain(n):
+    rng = np.random.default_rng(0)
+    return (np.arange(6) < rng.integers(7, size=(n, 1))) ^ (rng.random((n, 6)) < 0.1)
+
+
+@pytest.mark.parametrize(("answer", "word"), [(0, "wrong"), (1, "right")])
+def test_a_surplus_of_rows_that_are_all_alike_is_left_out(answer, word):
+    found = discover(np.r_[chain(50_000), np.full((5_000, 6), answer)])
+    assert found.relation == SurmiseRelation(np.triu(np.ones((6, 6))))
+    assert f"More rows are all {word}" in found.summary()
+    assert "More rows" not in discover(chain(50_000)).summary()
+
+
+@pytest.mark.parametrize("copied", [1, 0.6])
+def test_an_item_that_repeats_anothers_errors_keeps_its_place(copied):
+    rng = np.random.default_rng(0)
+    place = np.array([0, 1, 2, 3, 4, 5, 2])
+    data = (place < rng.integers(7, size=(5000, 1))) ^ (rng.random((5000, 7)) < 0.1)
+    data[:, 6] = np.where(rng.random(5000) < copied, data[:, 2], data[:, 6])
+    found = discover(data)
+    assert found.relation == SurmiseRelation(place[:, None] <= place)
+    assert "share their errors" in found.summary()
+
+
+def test_survey_weights_count_for_their_effective_size():
+    rng, n_found = np.random.default_rng(0), 0
+    for _ in range(20):
+        weights, data = (
+            rng.lognormal(0, 1.2, 1000),
+            rng.random((1000, 12)) < np.linspace(0.2, 0.8, 12),
+        )
+        n_found += (
+            discover(itajax.Responses(data, weights=weights / weights.mean())).relation.n_pairs > 0
+        )
+    assert n_found <= 1
+
+
+def test_a_reversed_key_is_pointed_out():
+    assert "Check the key of 3:" in discover(chain(2000) ^ (np.arange(6) == 3)).summary()
+
+
 def test_the_order_of_columns_and_rows_does_not_matter():
     rng, table = np.random.default_rng(0), pd.DataFrame(WORLD.answers).add_prefix("q")
     order = rng.permutation(12)
@@ -90,6 +131,7 @@ def test_pairs_without_evidence_are_related_only_through_others():
     found = discover(np.c_[data, np.full(8000, np.nan)])
     assert found.relation.pairs == chain.pairs
     assert "No evidence on 5 pairs" in found.summary()
+    assert found.confidence[4].sum() == found.confidence[:, 4].sum() == 1
 
 
 @given(arrays(np.int8, st.tuples(st.integers(1, 9), st.integers(2, 4)), elements=st.integers(0, 2)))
