@@ -55,17 +55,10 @@ def discover(
     reweighting = Reweighting.of(responses, tables)
     weighted = reweighting.applied(responses)
     counted = tables if weighted is responses else _as_respondents(contingency(weighted))
-    confidence, rates = _judge(weighted, counted)
-    original = originals(tables, confidence, rates)
-    kept, place = np.unique(original, return_inverse=True)
-    if 1 < len(kept) < len(original):
-        fewer = counted.of_items(kept)
-        columns = weighted.changed(lambda b: replace(b, codes=b.codes[:, kept]), fewer.items)
-        anew, rates = _judge(columns, fewer)
-        confidence = np.where(place[:, None] == place, confidence, anew[np.ix_(place, place)])
-        rates = rates[:, place]
-    is_compared = (tables.evidence(min_overlap) & ~np.eye(len(place), dtype=bool)).any(axis=1)
-    confidence = np.where(np.eye(len(place)), 1, confidence * np.outer(is_compared, is_compared))
+    confidence, rates, original = _judge_copies_as_one(weighted, counted)
+    is_pair = ~np.eye(len(confidence), dtype=bool)
+    is_compared = (tables.evidence(min_overlap) & is_pair).any(axis=1)
+    confidence = np.where(is_pair, confidence * np.outer(is_compared, is_compared), 1)
     return Discovery(
         tables,
         min_overlap,
@@ -83,6 +76,22 @@ def discover(
 def _as_respondents(tables: Tables) -> Tables:
     """Keep weights below 1 from being taken for shares, and scaled up."""
     return replace(tables, n_rows=min(tables.n_rows, int(tables.n)))
+
+
+def _judge_copies_as_one(responses: Responses, tables: Tables) -> tuple[np.ndarray, ...]:
+    """Also give each item's original. Errors that two items share look like no errors at all."""
+    confidence, rates = _judge(responses, tables)
+    original = originals(tables, confidence, rates)
+    kept, place = np.unique(original, return_inverse=True)
+    if not 1 < len(kept) < len(original):
+        return confidence, rates, original
+    fewer = tables.of_items(kept)
+    columns = responses.changed(
+        lambda batch: replace(batch, codes=batch.codes[:, kept]), fewer.items
+    )
+    anew, rates = _judge(columns, fewer)
+    confidence = np.where(place[:, None] == place, confidence, anew[np.ix_(place, place)])
+    return confidence, rates[:, place], original
 
 
 def _judge(responses: Responses, tables: Tables) -> tuple[np.ndarray, np.ndarray]:

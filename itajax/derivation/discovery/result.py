@@ -108,10 +108,10 @@ class Discovery(DerivedRelation):
 
     @property
     def _is_opposed(self) -> np.ndarray:
-        a, b, c, d = (getattr(self.tables, cell) / self.tables.unit for cell in "abcd")
-        z = (a * d - b * c) / np.sqrt(
-            (a + b) * (c + d) / (a + b + c + d + 1) * (a + c) * (b + d) + 1
-        )
+        overlap = np.maximum(self.tables.overlap, 1e-300)
+        a, b, c, d = (getattr(self.tables, cell) / overlap for cell in "abcd")
+        margins = (a + b) * (c + d) * (a + c) * (b + d)
+        z = (a * d - b * c) * np.sqrt(overlap / self.tables.unit / (margins + 1e-12))
         return (z < -3).sum(axis=1) > (z > 3).sum(axis=1)
 
     def _cautions(self) -> list[str]:
