@@ -11,6 +11,7 @@ from benchmarks import (
     harness,
     inductive,
     inference,
+    precision,
     scale,
     slm,
     workflow,
@@ -25,6 +26,7 @@ CASES = [
     *slm.CASES,
     *workflow.CASES,
     *scale.CASES,
+    *precision.CASES,
 ]
 
 
