@@ -67,9 +67,7 @@ def fit(
         found = fit_slm(data, given, g_prior=g_prior, **settings)
     else:
         found = fit_blim(data, given, pi_prior=pi_prior, **settings)
-    if not is_first.get():
-        return
     report = found.report(bootstrap, seed)
-    if out:
+    if out and is_first.get():
         found.model.save(out)
     show(report, as_json)
