@@ -12,8 +12,8 @@ def bucket(size: int, least: int = 1) -> int:
 
 
 def fine_bucket(size: int) -> int:
-    """Round up by at most an eighth, or to a multiple of 16: for padding that costs time."""
-    step = max(16, 1 << (size - 1).bit_length() >> 4)
+    """Round up by at most a sixteenth, or to a multiple of 16: for padding that costs time."""
+    step = max(16, 1 << (size - 1).bit_length() >> 5)
     return -(-size // step) * step
 
 

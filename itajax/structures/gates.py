@@ -4,9 +4,9 @@ import numpy as np
 
 from itajax.kernels.circuits import FIRST_INPUT, ONE, ZERO, Circuit
 from itajax.runtime.devices import on_cpu
-from itajax.runtime.shapes import bucket, model_width, padded
+from itajax.runtime.shapes import bucket, fine_bucket, model_width, padded
 
-_BLOCK_SIZES = (8, 32, 128, 1024)
+_BLOCK_SIZES = (8, 16, 32, 64, 128, 256, 1024)
 # What one step of the loop over the blocks costs, in gates
 _STEP_COST = 6
 
@@ -62,7 +62,9 @@ def standardised(circuit: Circuit) -> Circuit:
     n_blocks = len(circuit.gates)
     # A GPU would wait for the host at each step of a loop of unknown length.
     room, used = (
-        (bucket(n_blocks, 32), np.int32(n_blocks)) if on_cpu() else (bucket(n_blocks), None)
+        (max(fine_bucket(n_blocks), 32), np.int32(n_blocks))
+        if on_cpu()
+        else (bucket(n_blocks), None)
     )
     gates = padded(moved(circuit.gates), room)
     return Circuit(gates, moved(circuit.root), padded(circuit.class_index, width), used)

@@ -13,7 +13,10 @@ import itajax
 from itajax import InputError, kernels
 from itajax.data import on_device
 from itajax.data.cells import Codebook
+from itajax.derivation.discovery import network, strata
+from itajax.derivation.discovery.evidence import evidence_of
 from itajax.kernels import blim as blim_kernels
+from itajax.kernels.discovery.beliefs import believe
 from itajax.models.inference.jacobians import BOUNDARY
 from tests.samples import answers, blim, simulated
 
@@ -210,7 +213,12 @@ def test_both_lowerings_of_the_likelihood_agree():
 
 def test_the_kernels_lower_for_cuda():
     model, bits, ranks = blim(), np.zeros((64, 8), np.uint8), np.zeros((8, 8), np.int32)
+    responses = itajax.Responses(answers(50, 4))
+    tables = itajax.contingency(responses)
+    predictor, _ = strata._regressions(tables, 4)
     calls = [
+        (strata.stratified_tables, [predictor, np.ones((2, 4, 8), np.int8), np.ones((2, 8)), 2]),
+        (believe, [network.trained(), evidence_of(strata.stratify(responses, tables))]),
         (kernels.gram, [bits]),
         (kernels.first_contradiction, [bits, bits, ranks, ranks.ravel()]),
         (
