@@ -139,10 +139,11 @@ class Responses(Summarised):
     def changed(self, change: Callable[[Batch], Batch], items: Items) -> Responses:
         """Give the answers to `items` that `change` makes of each batch, as they are used."""
 
+        def decode_changed(decode: PendingBatch) -> Batch:
+            return change(decode())
+
         def batches() -> Iterator[PendingBatch]:
-            return (
-                partial(lambda decode: change(decode()), each) for each in self._source.batches()
-            )
+            return (partial(decode_changed, decode) for decode in self._source.batches())
 
         return Responses.from_source(
             replace(self._source, items=items, batches=batches, on_device=None)

@@ -15,6 +15,7 @@ from itajax.data.on_device import DeviceAnswers, is_on_accelerator
 from itajax.display import counted
 from itajax.errors import InputError
 from itajax.kernels.counts import GROUP_ROWS
+from itajax.runtime.devices import scope
 from itajax.runtime.shapes import batch_rows
 from itajax.runtime.threads import n_threads
 
@@ -69,7 +70,7 @@ def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebo
         )
 
     def decode(rows: slice) -> Batch:
-        with jax.enable_x64(True):
+        with scope():
             block = np.asanyarray(values[rows])
         codes, highest = codebook.of_array(block)
         if highest == cells.INVALID:

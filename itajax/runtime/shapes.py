@@ -4,6 +4,8 @@ import numpy as np
 
 from itajax.kernels.counts import GROUP_ROWS, tiling
 
+FEW_ROWS = 4096
+
 
 def bucket(size: int, least: int = 1) -> int:
     """Round up to a power of two, or to one and a half times one."""
@@ -19,7 +21,7 @@ def fine_bucket(size: int) -> int:
 
 def chunk_bucket(n_rows: int, size: int) -> int:
     """Room for so many rows, in chunks. Small inputs get the same: unused chunks cost no time."""
-    return bucket(-(-max(n_rows, 4096) // size))
+    return bucket(-(-max(n_rows, FEW_ROWS) // size))
 
 
 def model_width(n_items: int) -> int:

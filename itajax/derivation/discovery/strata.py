@@ -1,4 +1,4 @@
-"""The second pass over the answers: each pair's table in strata of what the other items predict."""
+"""Counting each pair's table in strata of what the other items predict."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from itajax.kernels.discovery.strata import CENTRES, N_BINS, Predictor, stratifi
 from itajax.runtime import hosts
 from itajax.runtime.devices import accelerator_cells, local_devices
 from itajax.runtime.programs import sharded_program
-from itajax.runtime.shapes import batch_rows, chunk_bucket, model_width, padded
+from itajax.runtime.shapes import FEW_ROWS, batch_rows, chunk_bucket, model_width, padded
 from itajax.runtime.sharding import spread
 
 _stratified_tables = sharded_program(stratified_tables)
@@ -34,7 +34,7 @@ def stratify(responses: Responses, tables: Tables) -> Strata:
     def count(batch: Batch) -> np.ndarray:
         n_rows, n_devices = len(batch.codes), len(local_devices())
         # Two sizes serve all inputs, for unused chunks cost next to nothing.
-        room = chunk_bucket(n_rows if n_rows <= 4096 else max(n_rows, batch_rows(width)), size)
+        room = chunk_bucket(n_rows if n_rows <= FEW_ROWS else max(n_rows, batch_rows(width)), size)
         weights = np.ones(n_rows) if batch.weights is None else batch.weights
         answers = spread(chunks_of_signs(batch.codes, size, room))
         weights = spread(padded(weights, room * size).reshape(room, size))
