@@ -31,27 +31,26 @@ class Sample:
     @cached_property
     def expectation(self) -> Any:
         from itajax.data.patterns import Patterns
-        from itajax.models.expectation import Expectation
+        from itajax.models.fitting.expectation import Expectation
 
-        return Expectation(
-            itajax.BLIM(self.states, 0.1, 0.1).engine, [Patterns.of(self.answers)], 1
-        )
+        return Expectation(itajax.BLIM.initial(self.states).summation, [Patterns.of(self.answers)])
 
-    def start(self) -> tuple[np.ndarray, np.ndarray]:
-        n_states, n_items = self.states.shape
-        return np.full((1, 2 * n_items), 0.1), np.full((1, n_states), 1 / n_states)
+    def start(self) -> dict[str, np.ndarray]:
+        return {k: x[None] for k, x in itajax.BLIM.initial(self.states).parameters.items()}
 
     def em_log_likelihoods(self) -> Any:
-        rates, pi = self.start()
+        at = self.start()
         while True:
-            found = self.expectation(rates, pi, np.zeros(1, int))
+            found = self.expectation(at, np.zeros(1, int))
             yield found.log_likelihood[0]
-            rates = np.clip(found.hits / (found.hits + found.misses), 1e-6, 1 - 1e-6)
-            pi = found.states / found.states.sum()
+            at = {
+                block.name: block.transform.em_step(at[block.name], *found.slopes[block.name], 1e-6)
+                for block in itajax.BLIM.blocks
+            }
 
 
-def sample(n_rows: int, n_items: int, n_states: int, folder: Path) -> Sample:
-    model = simulated.blim(n_items, n_states)
+def sample(n_rows: int, n_items: int, n_states: int, folder: Path, **shape: Any) -> Sample:
+    model = simulated.blim(n_items, n_states, **shape)
     answers = np.concatenate(list(model.simulate(n_rows).map(lambda batch: batch.codes)))
     return Sample(model.structure.states, answers)
 
@@ -76,8 +75,8 @@ def our_em_value(given: Sample, iterations: int) -> float:
 
 def our_pass(given: Sample) -> Measured:
     """The pass that the fit repeats: the log-likelihood, and the counts that are its gradient."""
-    expectation = given.expectation
-    seconds = timed(lambda: expectation(*given.start(), np.zeros(1, int))).seconds
+    expectation, start = given.expectation, given.start()
+    seconds = timed(lambda: expectation(start, np.zeros(1, int))).seconds
     return Measured(our_em_value(given, _TIMED_ITERATIONS), seconds)
 
 
@@ -102,16 +101,16 @@ def large_pass(given: Sample) -> bool:
     """Through the public kernel, under the user's own jit and grad."""
     import jax
 
-    rates, pi = given.start()
+    beta, eta, pi = (values[0] for values in given.start().values())
     with jax.enable_x64(True):
         step = jax.jit(jax.value_and_grad(itajax.kernels.blim_log_likelihood, (0, 1, 2)))
-        value, slopes = step(*rates.reshape(2, -1), pi[0], given.states, given.answers)
+        value, slopes = step(beta, eta, pi, given.states, given.answers)
         # The slopes in pi, weighted by pi, add up to the number of respondents.
-        return bool(np.isfinite(value) and np.isclose(slopes[2] @ pi[0], len(given.answers)))
+        return bool(np.isfinite(value) and np.isclose(slopes[2] @ pi, len(given.answers)))
 
 
-def learners(n_rows: int, folder: Path) -> tuple[Any, np.ndarray]:
-    model = simulated.blim(30, 2_000)
+def learners(n_rows: int, folder: Path, **shape: Any) -> tuple[Any, np.ndarray]:
+    model = simulated.blim(30, 2_000, **shape)
     return model, model.simulate(n_rows).to_numpy().astype(np.int8)
 
 
@@ -192,7 +191,7 @@ CASES = [
         sample_and_iterations,
         our_fit,
         {KNOWLEDGESPACES: their_fit},
-        {KNOWLEDGESPACES: 100},
+        {KNOWLEDGESPACES: 500},
         agree=close,
     ),
     Case(
@@ -208,7 +207,7 @@ CASES = [
         partial(learners, 100_000),
         our_scores,
         {NUMPY: numpy_scores, KNOWLEDGESPACES: their_scores},
-        {NUMPY: 2, KNOWLEDGESPACES: 1_000},
+        {NUMPY: 4, KNOWLEDGESPACES: 1_000},
         agree=first_rows_close,
     ),
     Case(

@@ -1,20 +1,25 @@
 """Times each contender of a case in a fresh process, and holds the results against the targets."""
 
+import io
 import multiprocessing
 import os
 import pickle
 import resource
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 
-OURS = "itajax"
+OURS, RELEASE = "itajax", "6d34eaf"
 _WARM_SECONDS = 3.0
 _MOST_WARM_RUNS = 25
 
@@ -27,6 +32,25 @@ def reference(name: str) -> Path:
     if not (folder := os.environ.get("ITAJAX_REFERENCE_DATA")):
         raise Unavailable("ITAJAX_REFERENCE_DATA is not set")
     return Path(folder) / name
+
+
+def release(folder: Path) -> Path:
+    """Unpack the package as it was at the last release, from this clone's history."""
+    command = ["git", "archive", "--format=zip", RELEASE, "itajax"]
+    archive = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
+    if archive.returncode:
+        raise Unavailable(f"this is no clone with commit {RELEASE}")
+    ZipFile(io.BytesIO(archive.stdout)).extractall(folder / RELEASE)
+    return folder / RELEASE
+
+
+@cache
+def released_itajax(unpacked: Path) -> Any:
+    """Import that package in place of today's, which this process must not use afterwards."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "itajax"]:
+        del sys.modules[name]
+    sys.path.insert(0, str(unpacked))
+    return import_module("itajax")
 
 
 def equal(ours: Any, theirs: Any) -> bool:
@@ -162,7 +186,6 @@ def run(case: Case, folder: Path) -> bool:
 
 def command(arguments: list[Any]) -> Any:
     """Run the command line in this process, so that its memory is measured. Give its JSON."""
-    import io
     import json
     from contextlib import redirect_stdout
 

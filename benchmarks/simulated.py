@@ -60,10 +60,33 @@ def relation(n_items: int, n_states: int, seed: int = 0) -> "itajax.SurmiseRelat
     return itajax.SurmiseRelation.closure(matrix, names(n_items))
 
 
-def blim(n_items: int, n_states: int, seed: int = 0) -> "itajax.BLIM":
+def sparse_order(n_items: int, n_states: int, seed: int = 0) -> "itajax.SurmiseRelation":
+    """Thin out a random graph until its order has at least so many states."""
+    rng = np.random.default_rng(seed)
+    draws, shuffled, chance = rng.random((n_items, n_items)), rng.permutation(n_items), 0.5
+    while (order := itajax.SurmiseRelation.closure(np.triu(draws < chance))).n_states < n_states:
+        chance *= 0.99
+    return itajax.SurmiseRelation(order.matrix[np.ix_(shuffled, shuffled)], names(n_items))
+
+
+def states(kind: str, n_items: int, n_states: int, seed: int = 0) -> np.ndarray:
+    """Give about so many states of a "banded" or "sparse" order, of "skills", or "random" ones."""
+    rng = np.random.default_rng(seed)
+    if kind == "random":
+        drawn = rng.random((n_states - 2, n_items)) < 0.5
+        return np.unique(np.vstack([drawn, np.zeros(n_items), np.ones(n_items)]), axis=0) > 0
+    if kind == "skills":  # Each item needs one to three.
+        ranks = rng.random((n_items, n_states.bit_length())).argsort(axis=1)
+        needs = ranks < rng.integers(1, 4, (n_items, 1))
+        return itajax.KnowledgeStructure.from_skill_map(needs).states
+    order = relation if kind == "banded" else sparse_order
+    return order(n_items, n_states, seed).structure().states
+
+
+def blim(n_items: int, n_states: int, seed: int = 0, kind: str = "banded") -> "itajax.BLIM":
     """A model with error rates from 0.03 to 0.15 and Dirichlet state probabilities."""
     rng = np.random.default_rng(seed)
-    structure = relation(n_items, n_states, seed).structure()
+    structure = itajax.KnowledgeStructure(states(kind, n_items, n_states, seed), names(n_items))
     beta, eta = rng.uniform(0.03, 0.15, (2, n_items))
     return itajax.BLIM(structure, beta, eta, rng.dirichlet(np.ones(len(structure))))
 

@@ -1,5 +1,6 @@
 """`python -m benchmarks.training` trains the network of `discover` anew and stores its weights."""
 
+import json
 import multiprocessing
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +19,7 @@ from itajax.derivation.discovery.evidence import evidence_of, padded_evidence
 from itajax.derivation.discovery.strata import stratify
 from itajax.kernels.discovery.beliefs import ROUNDS, Network, believe, pairs_of
 from itajax.kernels.discovery.violations import Evidence
+from itajax.output import write_text
 
 N_STEPS = 24_000
 _DRAWS = [draw for draw, count in training_worlds.SERIES.items() for _ in range(count)]
@@ -105,7 +107,12 @@ def train(lessons: list[Lesson], n_steps: int) -> Network:
     return weights
 
 
+def store(trained: Network) -> None:
+    layers = {k: np.asarray(v, float).round(4).tolist() for k, v in trained._asdict().items()}
+    write_text(json.dumps(layers).replace("], ", "],\n") + "\n", network.FILE)
+
+
 if __name__ == "__main__":
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         drawn = list(pool.map(drawn_lesson, range(len(_DRAWS)), chunksize=50))
-    network.store(train(drawn, N_STEPS))
+    store(train(drawn, N_STEPS))

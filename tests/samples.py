@@ -57,6 +57,10 @@ def blim(states=FIRM_STATES, seed=0):
     return itajax.BLIM(structure, beta, eta, rng.dirichlet(np.full(len(states), 10)))
 
 
+def flat(model):
+    return np.concatenate(list(model.parameters.values()))
+
+
 def simulated(model, n, seed=0, missing=0.0):
     data = model.simulate(n, seed).to_numpy()
     data[np.random.default_rng(seed).random(data.shape) < missing] = np.nan

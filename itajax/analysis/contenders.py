@@ -13,12 +13,10 @@ from itajax.data.responses import Responses
 from itajax.derivation import inductive, tables
 from itajax.derivation.classical import ita
 from itajax.derivation.discovery import method as discovery
-from itajax.errors import TooLarge
-from itajax.models.blim import BLIM
+from itajax.errors import InputError
+from itajax.models.catalogue import MODELS
 from itajax.models.model import Model
-from itajax.models.slm import SLM
-from itajax.structures.relation import SurmiseRelation
-from itajax.structures.structure import KnowledgeStructure
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 BASELINE, GIVEN = "independent", "given"
 METHOD_NAMES = {
@@ -30,7 +28,6 @@ METHOD_NAMES = {
 }
 # Imagined respondents behind each prior
 SMOOTHINGS = (1, 4, 16)
-_TYPICAL_ERROR = 0.15
 _STRICTER_CONFIDENCES = [0.6, 0.7, 0.8, 0.9, 0.95, 0.99]
 # Patterns times states or gates: what a pass may cost, for the whole workflow to take about a
 # minute
@@ -106,28 +103,23 @@ def _first(
 def models_for(
     method: str, structure: SurmiseRelation | KnowledgeStructure, n_patterns: int
 ) -> dict[str, Model]:
-    """Give the SLM where it is defined, and the BLIM where the states are few enough."""
+    """Give the models that the structure allows; one with a free π only if its states are few."""
+    is_small = structure.n_states <= min(_MOST_STATES, max(100, _CELLS_PER_PASS // n_patterns))
     models: dict[str, Model] = {}
-    if isinstance(structure, KnowledgeStructure):
-        if structure.is_quasi_ordinal or structure.is_learning_space:
-            with suppress(TooLarge):
-                models["SLM"] = SLM(structure, 0.1, 0.1, 0.7)
-        n_states = len(structure)
-    else:
-        models["SLM"], n_states = SLM(structure, 0.1, 0.1, 0.7), structure.n_states
-    is_small = n_states <= min(_MOST_STATES, max(100, _CELLS_PER_PASS // n_patterns))
-    if (is_small and method != BASELINE) or not models:
-        models["BLIM"] = BLIM(structure, 0.1, 0.1)
+    for family in MODELS.values():
+        by_state = any(block.over == "states" for block in family.blocks)
+        if not (by_state and models) or (is_small and method != BASELINE):
+            with suppress(InputError):
+                models[family.title] = family.initial(structure)
     return models
 
 
 def priors(method: str, model: Model, smoothing: float) -> dict[str, Any]:
     """Give the options of a fit whose priors are each worth so many respondents."""
-    if isinstance(model, BLIM):
-        options: dict[str, Any] = {"pi_prior": 1 + 4 * smoothing / len(model.pi)}
-    else:
-        options = {"g_prior": (1 + smoothing / 2,) * 2}
+    options = {
+        f"{block.name}_prior": block.prior_worth(smoothing, len(model.parameters[block.name]))
+        for block in model.blocks
+    }
     if method == BASELINE:  # Without related items, errors cannot be told from states.
-        return options | {"fixed_beta": 0, "fixed_eta": 0}
-    errors = 1 + smoothing * _TYPICAL_ERROR, 1 + smoothing * (1 - _TYPICAL_ERROR)
-    return options | {"beta_prior": errors, "eta_prior": errors}
+        options |= {"fixed_beta": 0, "fixed_eta": 0, "beta_prior": None, "eta_prior": None}
+    return options

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from itajax.analysis.contenders import BASELINE, SMOOTHINGS, Derived, models_for, priors
-from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Responses
-from itajax.models.constraints import Constraints
-from itajax.models.expectation import Expectation
+from itajax.models.fit import fit_model
 from itajax.models.model import Model
-from itajax.models.problem import Problem
 from itajax.runtime import progress
 
 _PARTS = 3
@@ -31,10 +28,6 @@ class Trial:
     model: str
     smoothing: float
     log_likelihood: float  # For each held-out respondent
-
-
-def as_answers(patterns: Patterns) -> Responses:
-    return Responses(patterns.codes, patterns.items, weights=patterns.weights, missing=MISSING)
 
 
 def splits(patterns: Patterns, seed: int) -> list[np.ndarray]:
@@ -59,15 +52,12 @@ def compare(
     values: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
     for split, weights in enumerate(held_out):
         # Both keep all patterns, so that they share one compiled program.
-        training, test = (
-            replace(patterns, weights=patterns.weights - weights),
-            replace(patterns, weights=weights),
-        )
+        training, test = map(patterns.reweighted, (patterns.weights - weights, weights))
         known: list[tuple[Any, dict[str, np.ndarray]]] = []
         for done, method in enumerate(methods):
             progress.report("Comparing methods", (split + done / len(methods)) / len(held_out))
             with progress.muted():
-                structure = derive(method, as_answers(training)).structure
+                structure = derive(method, training).structure
                 if method != BASELINE and getattr(structure, "n_pairs", 1) == 0:
                     # No pairs is the baseline's model, under either name.
                     for kind in ("SLM", "BLIM"):
@@ -98,15 +88,10 @@ def compare(
 
 def _held_out(method: str, model: Model, training: Patterns, test: Patterns) -> np.ndarray:
     """Fit with ever less smoothing, each time from the last fit, and evaluate each."""
-    rates, pi = model.parameters
-    judge, found, point = Expectation(model.engine, [test], 1), [], None
+    found = []
     for smoothing in SMOOTHINGS[::-1]:
         options = priors(method, model, smoothing)
-        of_states = {name: options.pop(name) for name in ("pi_prior", "g_prior") if name in options}
-        rules = Constraints.of(model.items, len(rates), len(pi), options, **of_states)
-        problem = Problem(model, rules, "ml", _MOST_PASSES, _GAIN)
-        point = problem.solve(
-            [training], problem.point_of(model) if point is None else point
-        ).points
-        found.append(judge(rules.rates(point.groups), point.pi, np.zeros(1, int)).log_likelihood[0])
+        fit = fit_model(model, training, starts=1, max_passes=_MOST_PASSES, gain=_GAIN, **options)
+        model = fit.model
+        found.append(fit.log_likelihood_of(test))
     return np.array(found[::-1])

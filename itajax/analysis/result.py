@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.analysis.contenders import BASELINE, GIVEN, METHOD_NAMES, Derived
-from itajax.analysis.holdout import Trial, as_answers
+from itajax.analysis.holdout import Trial
 from itajax.data.cells import MISSING
 from itajax.data.items import Items
 from itajax.data.responses import Responses
@@ -21,11 +21,11 @@ from itajax.derivation.stability import Stability, stability
 from itajax.display import Summarised, counted, listing, paragraph, text_table
 from itajax.errors import InputError
 from itajax.models.fit import Fit
-from itajax.models.fit_report import FitReport
+from itajax.models.inference.report import FitReport
 from itajax.models.model import Model
-from itajax.models.scores import Scores
+from itajax.models.scoring.scores import Scores
 from itajax.output import FilePath, write_text
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 FILES = ("report.html", "relation.csv", "model.json", "scores.csv")
 # What the two bootstraps may cost, in cells
 _STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**26
+# Past this Graphviz takes minutes, and nobody could read the result.
+_MOST_EDGES = 1_200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +79,7 @@ class Analysis(Summarised):
         replicates = int(np.clip(_STABILITY_CELLS // (m * m * (m + n_rows // 100)), 20, 200))
         method = "minimized" if self.method == "iita" else self.method
         return stability(
-            as_answers(self.fit.patterns),
+            self.fit.patterns,
             method,
             replicates,
             self.seed,
@@ -100,7 +102,7 @@ class Analysis(Summarised):
     def fit_report(self) -> FitReport:
         """With up to 199 replicates for the goodness of fit, or none if under 19 are affordable."""
         affordable = _GOODNESS_CELLS // (
-            len(self.fit.patterns.codes) * self.model.engine.cells_per_row
+            len(self.fit.patterns.codes) * self.model.summation.cells_per_row
         )
         return self.fit.report(min(affordable, 199) if affordable >= 19 else 0, self.seed)
 
@@ -108,7 +110,7 @@ class Analysis(Summarised):
     def _group(self) -> tuple[np.ndarray, np.ndarray, dict[bytes, float]]:
         weights, m = self.fit.patterns.weights / self.fit.n, len(self.model.items)
         mastered, ready, states, done = np.zeros(m), np.zeros(m), dict[bytes, float](), 0
-        for scores in self.model.score_batches(as_answers(self.fit.patterns)):
+        for scores in self.model.score_batches(self.fit.patterns):
             shares, done = weights[done : done + len(scores)], done + len(scores)
             mastered += shares @ scores.mastery
             ready += shares @ (scores.outer_fringe if scores.ready is None else scores.ready)
@@ -290,8 +292,24 @@ class Analysis(Summarised):
     def to_html(self, title: str = "the answers") -> str:
         """Give the report: one page that needs no other file and holds no respondent's ID."""
         from itajax.report.page import render
+        from itajax.report.pictures import draw
 
-        return render(self, title, METHOD_NAMES)
+        relation, classical = self.relation, self.derived["ita"].result
+        rates, tables = self.fit_report.rates_by_item, classical.tables
+        is_drawn = relation.n_pairs > 0 and relation.class_covers.sum() <= _MOST_EDGES
+        residuals = self.fit.pair_residuals()[:5] if len(relation.items) <= 300 else None
+        return render(
+            a=self,
+            title=title,
+            names=METHOD_NAMES,
+            classical=classical,
+            columns=self.data.columns,
+            missing=1 - tables.overlap.diagonal().mean() / tables.n,
+            diagram=draw(relation, self.support) if is_drawn else None,
+            rates=list(zip(relation.items, rates["beta"], rates["eta"], strict=True)),
+            goodness=self.fit_report.goodness,
+            residuals=[] if residuals is None else residuals.to_dict("records"),
+        )
 
     def write(self, folder: FilePath, title: str = "the answers") -> None:
         """Write report.html, relation.csv, model.json and scores.csv."""

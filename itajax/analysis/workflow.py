@@ -17,11 +17,9 @@ from itajax.data.responses import Data, Responses, as_responses
 from itajax.derivation.tables import check_evidence, contingency
 from itajax.display import counted
 from itajax.errors import InputError, option, whole_number
-from itajax.models.blim import BLIM
-from itajax.models.fitting import fit_blim, fit_slm
+from itajax.models.fit import fit_model
 from itajax.runtime import progress
-from itajax.structures.relation import SurmiseRelation
-from itajax.structures.structure import as_structure
+from itajax.structures.structure import SurmiseRelation, as_structure
 
 MOST_RESPONDENTS, LEAST_RESPONDENTS = 100_000, 12
 
@@ -72,9 +70,8 @@ def analyze(
         return contenders.derive(method, answers, len(patterns.codes), min_overlap)
 
     trials = holdout.compare(patterns, held_out, methods, derive)
-    everyone = holdout.as_answers(patterns)
     with progress.muted():
-        derived = {name: derive(name, everyone) for name in methods}
+        derived = {name: derive(name, patterns) for name in methods}
     models = cache(
         lambda name: contenders.models_for(name, derived[name].structure, len(patterns.codes))
     )
@@ -95,9 +92,7 @@ def analyze(
     options = contenders.priors(
         BASELINE if best.method in empty else best.method, model, best.smoothing
     )
-    chosen = derived[best.method].structure
-    fit = (fit_blim if isinstance(model, BLIM) else fit_slm)(everyone, chosen, seed=seed, **options)
-    fit = replace(fit, patterns=replace(fit.patterns, columns=responses.columns))
+    fit = fit_model(model, patterns, seed=seed, **options)
     return Analysis(
         responses,
         n_respondents,
@@ -134,7 +129,9 @@ def _sample(responses: Responses, min_overlap: float | None, seed: int) -> tuple
             weights = None if batch.weights is None else batch.weights[kept]
             return replace(batch, codes=batch.codes[kept], weights=weights)
 
-        nobody = Patterns(responses.items, np.empty((0, 0)), np.empty(0))
-        patterns = nobody.like(map(thinned, responses.map(lambda batch: batch)))
+        patterns = Patterns.from_batches(responses.items, map(thinned, responses.map(lambda x: x)))
     # Shares become respondents.
-    return replace(patterns, weights=patterns.weights / tables.unit), tables.n / tables.unit
+    patterns = Patterns(
+        patterns.items, patterns.codes, patterns.weights / tables.unit, responses.columns
+    )
+    return patterns, tables.n / tables.unit

@@ -20,7 +20,7 @@ def check(
     with command():
         from itajax.errors import TooLarge
         from itajax.files.structures import read_as_given
-        from itajax.models.crm import CRM
+        from itajax.models.crm.model import CRM
         from itajax.models.inference.identifiability import identifiability
         from itajax.structures.structure import as_structure
 

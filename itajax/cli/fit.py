@@ -1,7 +1,7 @@
 """`itajax fit`"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -10,7 +10,7 @@ from itajax.cli.console import show
 from itajax.cli.constraints import Fixed, Prior, Tied, parse_constraints
 from itajax.cli.hardware import is_first
 from itajax.cli.reading import Reader, reads_answers
-from itajax.errors import InputError
+from itajax.errors import InputError, option
 
 
 @reads_answers
@@ -20,8 +20,10 @@ def fit(
     structure: options.Structure,
     kind: options.Kind = "states",
     model: Annotated[
-        Literal["blim", "slm"],
-        typer.Option(help="The SLM takes relations with far too many states to list."),
+        str,
+        typer.Option(
+            metavar="blim|slm", help="The SLM takes relations with far too many states to list."
+        ),
     ] = "blim",
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the model as JSON, for scoring.")
@@ -53,20 +55,21 @@ def fit(
     options.check_outputs([out], [answers, structure])
     if bootstrap < 0 or bootstrap == 1:
         raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
-    if (g_prior if model == "blim" else pi_prior) is not None:
-        raise InputError("--pi-prior is for the BLIM, and --g-prior for --model slm.")
     from itajax.files.structures import read_as_given
-    from itajax.models.fitting import fit_blim, fit_slm
+    from itajax.models.catalogue import MODELS
+    from itajax.models.fit import fit_model
 
+    if (family := MODELS.get(model)) is None:
+        raise InputError(f"--model must be one of {', '.join(MODELS)}, not {model!r}.")
     settings = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
-    settings |= {"beta_prior": beta_prior, "eta_prior": eta_prior}
-    data = read(answers)
-    given = read_as_given(structure, kind)
-    settings |= {"method": method, "starts": starts, "seed": seed, "max_passes": max_passes}
-    if model == "slm":
-        found = fit_slm(data, given, g_prior=g_prior, **settings)
-    else:
-        found = fit_blim(data, given, pi_prior=pi_prior, **settings)
+    priors = {"beta": beta_prior, "eta": eta_prior, "pi": pi_prior, "g": g_prior}
+    settings |= {f"{name}_prior": prior for name, prior in priors.items() if prior is not None}
+    if unknown := settings.keys() - {name for block in family.blocks for name in block.options}:
+        raise InputError(
+            f"{option(min(unknown))} does not apply to the {family.title}: see --model."
+        )
+    data, start = read(answers), family.initial(read_as_given(structure, kind))
+    found = fit_model(start, data, method, starts, seed, max_passes, **settings)
     report = found.report(bootstrap, seed)
     if out and is_first.get():
         found.model.save(out)

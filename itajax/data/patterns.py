@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,56 +12,85 @@ from itajax.data.cells import MISSING, RIGHT, Batch
 from itajax.data.items import Items, best_names, match
 from itajax.data.responses import Data, OtherColumns, Responses, as_responses
 from itajax.data.rows import distinct_rows, row_flags, row_words
+from itajax.data.sources import PendingBatch, Source, row_slices
 from itajax.errors import InputError, TooLarge
-from itajax.runtime import hosts
 
 MAX_PATTERN_CELLS = 2**31
 
 _Tally = tuple[np.ndarray, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Patterns:
-    """Rows without an answer or without weight are left out."""
+class Patterns(Responses):
+    """Answers with a row for each distinct pattern that has an answer and a weight."""
 
-    items: Items
-    codes: np.ndarray
-    weights: np.ndarray
-    columns: OtherColumns = OtherColumns()  # noqa: RUF009
-    n_rows: int = 0  # How many weighted rows were tallied
-    is_shared: bool = False  # Each process of a job holds them all, and works on its share
+    def __init__(
+        self,
+        items: Items,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        columns: OtherColumns = OtherColumns(),  # noqa: B008
+        n_weighted_rows: int = 0,
+    ) -> None:
+        self._items, self.codes, self._weights = items, codes, weights
+        self._columns, self.n_weighted_rows = columns, n_weighted_rows
+
+    @property
+    def _source(self) -> Source:  # type: ignore[override]
+        def batch(rows: slice) -> Batch:
+            return Batch(self.codes[rows], self.complete, self.weights[rows])
+
+        def batches() -> Iterator[PendingBatch]:
+            return (partial(batch, rows) for rows in row_slices(*self.codes.shape))
+
+        return Source(self._items, batches)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self._weights
+
+    @property
+    def columns(self) -> OtherColumns:
+        return self._columns
 
     @classmethod
     def of(cls, data: Data, items: Items | None = None, owner: str = "") -> Patterns:
-        """Tally `data`, with its columns in the order of the `items` of some `owner`."""
-        given = data if isinstance(data, Patterns) else as_responses(data)
+        """Tally `data`, with its columns in the order of the `items` of some `owner`.
+
+        In a job of several processes, each gets the patterns of all.
+        """
+        given = as_responses(data)
         order = match(items or given.items, given.items, owner, "the data")
         names = best_names(items or given.items, given.items)
-        patterns = given if isinstance(given, Patterns) else cls._tallied(given)
-        return replace(patterns, items=names, codes=patterns.codes[:, order])
+        found = given if isinstance(given, Patterns) else cls._tallied(given)
+        if found.items == names and np.all(np.diff(order) > 0):
+            return found
+        return cls(
+            names, found.codes[:, order], found.weights, found.columns, found.n_weighted_rows
+        )
 
     @classmethod
     def _tallied(cls, responses: Responses) -> Patterns:
-        sizes = []
+        sizes, n_items = [], len(responses.items)
 
         def tally(batch: Batch) -> _Tally:
             if batch.weights is not None:
                 sizes.append(np.count_nonzero((batch.weights > 0) & (batch.codes.min(1) < MISSING)))
             return _tally_batch(batch)
 
-        found = _merged_parts(responses.map(tally), len(responses.items))
-        n_rows: Any = np.sum(sizes, dtype=np.int64)
-        if responses.is_shared:
-            found, n_rows = _merged(*map(hosts.concatenate, found)), hosts.total(n_rows)
-        codes, weights = _as_codes(found, len(responses.items))
-        return cls(
-            responses.items, codes, weights, responses.columns, int(n_rows), responses.is_shared
-        )
+        own = _merged_parts(responses.map(tally), n_items)
+        found = responses.total(own, lambda *parts: _merged_parts(parts, n_items))
+        n_rows = responses.total(int(sum(sizes)))
+        return cls(responses.items, *_as_codes(found, n_items), responses.columns, n_rows)
 
-    def like(self, batches: Iterable[Batch]) -> Patterns:
-        """Tally other answers to the same items."""
-        tally = _merged_parts(map(_tally_batch, batches), len(self.items))
-        return Patterns(self.items, *_as_codes(tally, len(self.items)))
+    @classmethod
+    def from_batches(cls, items: Items, batches: Iterable[Batch]) -> Patterns:
+        tally = _merged_parts(map(_tally_batch, batches), len(items))
+        return cls(items, *_as_codes(tally, len(items)))
+
+    def reweighted(self, weights: np.ndarray, rows: Any = slice(None)) -> Patterns:
+        """Give some of the patterns, by default all, under other weights."""
+        kept = self.codes[rows], weights[rows]
+        return Patterns(self.items, *kept, self.columns, self.n_weighted_rows)
 
     @cached_property
     def n(self) -> float:
@@ -75,21 +103,20 @@ class Patterns:
             return np.zeros(len(self.codes), np.intp)
         return distinct_rows(row_words(self.codes == MISSING))[1]
 
-    @property
+    @cached_property
     def complete(self) -> bool:
-        return bool(self.codes.max() < MISSING)
+        return bool(self.codes.max(initial=0) < MISSING)
 
     @property
     def is_sample(self) -> bool:
         """Whether the weights can stand for numbers of respondents, as shares cannot."""
-        return self.n >= 0.9 * self.n_rows
+        return self.n >= 0.9 * self.n_weighted_rows
 
     def check_sample_size(self) -> None:
         if not self.is_sample:
             raise InputError(
                 "The weights average below 0.9, so the size of the sample is unknown. "
-                "Scale them to "
-                "sum to the number of respondents."
+                "Scale them to sum to the number of respondents."
             )
 
     def resampled_weights(self, rng: np.random.Generator) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,7 @@ from itajax.data.packed import PackedRows
 from itajax.data.sources import PendingBatch, Source, array_source
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import InputError
+from itajax.runtime import hosts
 from itajax.runtime.shapes import batch_rows
 from itajax.runtime.threads import parallel_map
 
@@ -40,12 +42,14 @@ class OtherColumns(NamedTuple):
     def lines(self) -> list[str]:
         ids = [] if self.id_column is None else [f"IDs: {listing([self.id_column])}."]
         labels = paragraph(f"Kept aside as labels: {listing(self.label_columns)}.")
-        weights = [f"Weights: {listing([self.weight_column])}."] * (self.weight_column is not None)
+        weights = (
+            [] if self.weight_column is None else [f"Weights: {listing([self.weight_column])}."]
+        )
         return [
             *map(paragraph, self.reading_notes),
             *ids,
             *weights,
-            *[labels] * bool(self.label_columns),
+            *([labels] if self.label_columns else []),
         ]
 
 
@@ -129,6 +133,13 @@ class Responses(Summarised):
         """Apply `function` to each batch of rows, on several threads, and yield in row order."""
         cells = batch_rows(len(self.items)) * len(self.items)
         return parallel_map(lambda decode: function(decode()), self._source.batches(), cells)
+
+    def total(self, own: Result, add: Callable[[Result, Result], Result] = operator.add) -> Result:
+        """Turn a sum over the batches that this process reads into one over all the rows.
+
+        `own` is a number, an array or a pytree of them. All processes of a job must call this.
+        """
+        return hosts.total(own, add) if self.is_shared else own
 
     def map_packed(self, function: Callable[[PackedRows], Result]) -> Iterator[Result]:
         """Like `map`, on the rows as bits, in any order. Arrays on an accelerator stay there."""

@@ -9,7 +9,7 @@ from itajax.errors import InputError, TooLarge, option
 from itajax.runtime import progress
 from itajax.structures.distances import distances
 from itajax.structures.listing import down_sets
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 
 def measure_levels(sweep: Sweep, patterns: Patterns) -> dict[str, np.ndarray]:
@@ -20,7 +20,8 @@ def measure_levels(sweep: Sweep, patterns: Patterns) -> dict[str, np.ndarray]:
     for done, index in enumerate(transitive):
         progress.report("Measuring distances", done / len(transitive))
         try:
-            states = down_sets(SurmiseRelation.unchecked(levels.entry <= index, items))
+            relation = SurmiseRelation.unchecked(levels.entry <= index, items)
+            states = down_sets(relation.class_order, relation.class_index)
         except TooLarge:
             break  # The lower levels have even more states.
         found = distances(states, items, patterns)

@@ -9,7 +9,7 @@ from math import erfc
 import numpy as np
 
 from itajax.derivation.induction import entry_levels
-from itajax.derivation.levels import entered, implied_levels, rank_levels, rescaled
+from itajax.derivation.levels import implied_levels, rank_levels, rescaled
 from itajax.derivation.tables import ROUNDING, Tables
 from itajax.errors import InputError, option
 from itajax.kernels.inductive import METHODS, diff_from_sums, diff_terms
@@ -100,10 +100,6 @@ class Candidates:
         entry = ((np.searchsorted(steps, entry) + 1) * off_diagonal).astype(np.int32)
         measures = varying.measure(entry, len(steps) + 1, method)
         return cls(varying, entry, np.r_[0, values[steps]].astype(values.dtype), *measures)
-
-    @property
-    def n_pairs(self) -> np.ndarray:
-        return entered(self.entry, len(self.levels)) - len(self.entry)
 
     @cached_property
     def best(self) -> int:

@@ -19,12 +19,10 @@ from itajax.derivation.tables import (
     check_evidence,
     check_size,
     count,
-    of_all_processes,
     total,
 )
 from itajax.derivation.trivial import TrivialPatterns, count_trivial
 from itajax.errors import InputError, option
-from itajax.runtime import hosts
 from itajax.runtime.spool import Spool
 
 
@@ -61,8 +59,7 @@ def ita(
         levels = Levels.of(tables, min_overlap)
 
         def contradicting(levels: Levels) -> np.ndarray:
-            weights = levels.contradicting(spool.replay("Checking each respondent"))
-            return hosts.total(weights) if responses.is_shared else weights
+            return responses.total(levels.contradicting(spool.replay("Checking each respondent")))
 
         sweep = Sweep(tables, Agreement.of(tables, min_overlap), levels, contradicting(levels))
         rest = _without(trivial, sweep, contradicting, min_consistent, min_overlap)
@@ -116,10 +113,7 @@ def _count(responses: Responses, spool: Spool[PackedRows]) -> tuple[Tables, Tabl
             yield tables
 
     tables = total(parts(), items)
-    if responses.is_shared:
-        tables, trivial = of_all_processes(tables), of_all_processes(trivial)
-        all_right = type(trivial.n)(hosts.total(float(all_right)))
-    return tables, trivial, all_right
+    return responses.total(tables), responses.total(trivial), responses.total(all_right)
 
 
 def _without(

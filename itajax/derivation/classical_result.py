@@ -13,7 +13,7 @@ from itajax.derivation.result import DerivedRelation
 from itajax.derivation.sweep import Sweep
 from itajax.derivation.trivial import TrivialPatterns
 from itajax.display import counted, number, paragraph, records, text_table
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd

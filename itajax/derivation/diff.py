@@ -15,7 +15,6 @@ from itajax.derivation.relations import aligned, for_each_relation
 from itajax.derivation.tables import Tables, check_evidence, contingency
 from itajax.errors import InputError
 from itajax.kernels import inductive as kernels
-from itajax.runtime import hosts
 from itajax.runtime.programs import program
 
 
@@ -129,5 +128,4 @@ def _sum_of_squared_influences(
             total += float(np.sum(weights * np.square(influence)))
         return total
 
-    own = float(sum(responses.map(squares)))
-    return float(hosts.total(own)) if responses.is_shared else own
+    return responses.total(float(sum(responses.map(squares))))

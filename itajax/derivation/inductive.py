@@ -16,7 +16,7 @@ from itajax.derivation.result import DerivedRelation
 from itajax.derivation.tables import Tables, check_evidence, check_size, contingency
 from itajax.display import counted, number, paragraph, records, text_table
 from itajax.errors import InputError, whole_number
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,7 +14,7 @@ from itajax.display import number
 from itajax.errors import InputError, non_negative
 from itajax.runtime.programs import program, sharded_program
 from itajax.runtime.shapes import batch_rows, item_bucket, padded
-from itajax.runtime.sharding import joined, spread
+from itajax.runtime.sharding import joined, shard
 from itajax.runtime.threads import parallel_map
 
 _minimax_closure = program(kernels.minimax_closure)
@@ -93,7 +93,7 @@ class Levels:
         order = np.argsort(keys, kind="stable").astype(np.int32)
 
         def first_levels(rows: PackedRows) -> tuple[np.ndarray, np.ndarray | None]:
-            shards = _first_contradiction(spread(rows.right), spread(rows.wrong(m)), entry, order)
+            shards = _first_contradiction(shard(rows.right), shard(rows.wrong(m)), entry, order)
             first = joined(shards, 1)[:, : len(rows.right)]
             return np.minimum(first, n_levels), rows.weights
 

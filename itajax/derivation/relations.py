@@ -8,7 +8,7 @@ import numpy as np
 from itajax.data.items import Items, match
 from itajax.data.sources import as_array
 from itajax.structures.matrices import square_matrix
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 
 def aligned(relation: Any, items: Items) -> np.ndarray:

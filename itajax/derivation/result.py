@@ -11,7 +11,7 @@ from itajax.data.responses import OtherColumns
 from itajax.derivation.tables import Tables
 from itajax.display import Summarised, counted, listing, text_table
 from itajax.errors import option
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -32,7 +32,7 @@ from itajax.kernels.inductive import METHODS
 from itajax.runtime import progress
 from itajax.runtime.shapes import padded
 from itajax.runtime.threads import parallel_map
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd

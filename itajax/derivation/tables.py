@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +16,8 @@ from itajax.data.packed import PackedRows, any_item
 from itajax.data.responses import Data, as_responses
 from itajax.display import Summarised, counted, quoted
 from itajax.errors import InputError, non_negative, option
-from itajax.runtime import hosts
 from itajax.runtime.programs import sharded_program
-from itajax.runtime.sharding import joined, layout_of, spread
+from itajax.runtime.sharding import joined, layout_of, shard
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +32,7 @@ _weighted_gram = sharded_program(kernels.weighted_gram)
 _weighted_grams = sharded_program(jax.vmap(kernels.weighted_gram, (None, 0)))
 
 
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class Tables(Summarised):
     """For each pair (i, j), how many of those who answered both items solved which.
@@ -41,7 +41,7 @@ class Tables(Summarised):
     counterexamples to "i is a prerequisite of j". Tables of different respondents add with `+`.
     """
 
-    items: Items
+    items: Items = field(metadata={"static": True})
     n: float  # The respondents with at least one answer, weighted
     n_rows: int  # The same, unweighted
     # These three broadcast to m × m; complete data needs only the first in full.
@@ -169,19 +169,7 @@ def contingency(data: Data) -> Tables:
     responses = as_responses(data)
     items = check_size(responses.items)
     tables = total(responses.map_packed(lambda rows: count(rows, items)), items)
-    return of_all_processes(tables) if responses.is_shared else tables
-
-
-def of_all_processes(tables: Tables) -> Tables:
-    # Counts are exact in float64 far beyond any number of rows.
-    is_whole = hosts.gather(np.array(isinstance(tables.n, int))).all()
-    n, n_rows = hosts.total(np.array([tables.n, tables.n_rows], float)).tolist()
-    sums = (
-        np.broadcast_to(x, tables.overlap.shape)
-        for x in (tables._both, tables._solved, tables._answered)
-    )
-    summed = (hosts.total(x.astype(float)).astype(np.int64 if is_whole else float) for x in sums)
-    return Tables(tables.items, int(n) if is_whole else n, int(n_rows), *summed)
+    return responses.total(tables)
 
 
 def check_size(items: Items, most: int = MAX_ITEMS) -> Items:
@@ -196,19 +184,19 @@ def check_size(items: Items, most: int = MAX_ITEMS) -> Items:
 
 def count(rows: PackedRows, items: Items) -> Tables:
     """Count one batch. Its counts may be 32 bits wide until `total` has added them up."""
-    planes = spread(rows.planes)
+    planes = shard(rows.planes)
     if rows.weights is None:
         grams = _gram(planes)
     else:
         grams = _weighted_gram(
-            planes, spread(rows.weights, 1) if layout_of(planes) else rows.weights
+            planes, shard(rows.weights, 1) if layout_of(planes) else rows.weights
         )
     return _from_gram(reduce(np.add, grams), rows, items)
 
 
 def count_reweighted(rows: PackedRows, items: Items, weights: np.ndarray) -> list[Tables]:
     """Count one batch under each of several sets of weights."""
-    grams = joined(_weighted_grams(rows.planes, spread(weights)))
+    grams = joined(_weighted_grams(rows.planes, shard(weights)))
     return [
         _from_gram(g, replace(rows, weights=w), items) for g, w in zip(grams, weights, strict=False)
     ]

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from itajax.errors import InputError
-from itajax.models.blim import BLIM
+from itajax.models.catalogue import MODELS
 from itajax.models.model import FILE_FORMAT, FILE_VERSION, Model
-from itajax.models.slm import SLM
 from itajax.output import FilePath
-from itajax.structures.relation import SurmiseRelation
-from itajax.structures.structure import KnowledgeStructure
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 
 def load_model(path: FilePath) -> Model:
@@ -41,18 +39,13 @@ def load_model(path: FilePath) -> Model:
 
 
 def _model(stored: dict[str, Any]) -> Model:
-    items, beta, eta = stored["items"], list(stored["beta"]), list(stored["eta"])
-    if stored["model"] == "blim":
-        structure = KnowledgeStructure(_digits(stored["states"], len(items)), items)
-        return BLIM(structure, beta, eta, list(stored["pi"]))
-    if stored["model"] == "slm":
-        kind, key = (
-            (SurmiseRelation, "relation")
-            if "relation" in stored
-            else (KnowledgeStructure, "states")
-        )
-        return SLM(kind(_digits(stored[key], len(items)), items), beta, eta, list(stored["g"]))
-    raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
+    if (kind := MODELS.get(stored["model"])) is None:
+        raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
+    form, key = (
+        (SurmiseRelation, "relation") if "relation" in stored else (KnowledgeStructure, "states")
+    )
+    structure = form(_digits(stored[key], len(stored["items"])), stored["items"])
+    return kind(structure, **{block.name: list(stored[block.name]) for block in kind.blocks})
 
 
 def _digits(rows: list[str], n_items: int) -> np.ndarray:

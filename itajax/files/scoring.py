@@ -17,7 +17,7 @@ from itajax.files.parts import PartsFolder, parts_in
 from itajax.files.responses import responses_from
 from itajax.files.writing import NOTE, write_scores
 from itajax.models.model import Model
-from itajax.models.scores import ScoreTotals
+from itajax.models.scoring.scores import ScoreTotals
 from itajax.output import FilePath
 from itajax.runtime import hosts, progress
 from itajax.runtime.devices import chosen_precision

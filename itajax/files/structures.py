@@ -14,8 +14,7 @@ from itajax.files.chunks import TableFile
 from itajax.files.tables import open_table
 from itajax.output import FilePath, unquote_formula
 from itajax.structures.listing import check_count
-from itajax.structures.relation import SurmiseRelation
-from itajax.structures.structure import KnowledgeStructure
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 Kind = Literal["states", "basis", "skills", "relation"]
 

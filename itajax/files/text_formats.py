@@ -8,8 +8,7 @@ from itajax.data.responses import as_responses
 from itajax.errors import InputError
 from itajax.output import FilePath, atomic_file, csv_text
 from itajax.structures.matrices import compose
-from itajax.structures.relation import SurmiseRelation
-from itajax.structures.structure import KnowledgeStructure
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 FORMATS = ("csv", "matrix", "kst", "srbt")
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from itajax.data.responses import Responses
 from itajax.errors import InputError
 from itajax.models.model import Model
-from itajax.models.scores import Scores, ScoreTotals
+from itajax.models.scoring.scores import Scores, ScoreTotals
 from itajax.output import FORMULA, FilePath, atomic_file, csv_text
 
 NOTE = "itajax"

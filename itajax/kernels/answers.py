@@ -41,11 +41,15 @@ def chunked(rows: Array, size: int) -> Array:
     return jnp.moveaxis(padded.reshape(-1, size, *rows.shape[1:]), 1, -1)
 
 
-def safe_log(probability: Array) -> Array:
-    """Keep log 0 out of the products, where it would give NaN."""
+def lifted(probability: Array) -> Array:
+    """Keep a probability just above 0, whose logarithm would give NaN in the products."""
     # Not a plain sum, which XLA would fold into the 1 of 1 - p; nor a maximum, which has no slope.
     lift = jnp.maximum(jnp.finfo(probability.dtype).tiny ** 0.4 - probability, 0)
-    return jnp.log(probability + lax.stop_gradient(lift))
+    return probability + lax.stop_gradient(lift)
+
+
+def safe_log(probability: Array) -> Array:
+    return jnp.log(lifted(probability))
 
 
 def floored_log(probability: Array) -> Array:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax.numpy as jnp
 from jax import lax
 
+from itajax.kernels.underflow import is_safe, where_not_underflowed
+
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
 
@@ -29,6 +31,7 @@ class Circuit(NamedTuple):
     gates: Any  # blocks × 4 operands × gates
     root: Any
     class_index: Any  # Of each item
+    first_items: Any  # Of each class
     n_blocks: Any = None  # If given, the later blocks are skipped, at the price of reverse mode
 
 
@@ -110,16 +113,8 @@ def log_sum(circuit: Circuit, log_inputs: Float[Array, "3 class row"]) -> tuple[
     """`evaluate` in `LOG_SUM`, by way of the far quicker `SUM` unless that underflows."""
     top = lax.stop_gradient(jnp.maximum(log_inputs[MASTERED], log_inputs[BLOCKED]))
     total, flows = evaluate(SUM, circuit, jnp.exp(log_inputs - top[None]))
-    is_safe = total > jnp.finfo(total.dtype).tiny ** 0.4
-    quick = jnp.log(jnp.where(is_safe, total, 1)) + top.sum(0), flows
-
-    def mend() -> tuple[Array, Array]:
-        log_total, flows = evaluate(LOG_SUM, circuit, log_inputs)
-        return jnp.where(is_safe, quick[0], log_total), jnp.where(
-            is_safe[None, None], quick[1], flows
-        )
-
-    return lax.cond(is_safe.all(), lambda: quick, mend)
+    quick = jnp.log(jnp.where(is_safe(total), total, 1)) + top.sum(0), flows
+    return where_not_underflowed(total, quick, lambda: evaluate(LOG_SUM, circuit, log_inputs))
 
 
 def by_class(circuit: Circuit, n_classes: int, values: Float[Array, "item row"]) -> Array:

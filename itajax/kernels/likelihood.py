@@ -1,12 +1,43 @@
-"""A model's expected counts as a log-likelihood that JAX can transform."""
+"""From a model's expected counts to its gradient, and to a function that JAX can transform."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from itajax.kernels.answers import chunked, safe_log, signs
+from itajax.errors import InputError
+from itajax.kernels.answers import chunked, lifted, safe_log, signs
+
+
+class Slope(NamedTuple):
+    """What the data say about one block of parameters."""
+
+    gradient: Any
+    information: Any  # How many observations would inform each entry if the states were known
+
+    @classmethod
+    def of_rate(cls, rate: jax.Array, hits: jax.Array, misses: jax.Array) -> "Slope":
+        """From how often the rate's event is expected to have happened, and how often not."""
+        hits, misses = (jnp.where(counts < 0, 0, counts) for counts in (hits, misses))
+        return cls(hits / lifted(rate) - misses / lifted(1 - rate), hits + misses)
+
+
+class Evaluation(NamedTuple):
+    log_likelihood: Any
+    slopes: dict[str, Slope]
+
+
+def error_slopes(at: dict[str, jax.Array], counts: Any) -> dict[str, Slope]:
+    return {
+        "beta": Slope.of_rate(at["beta"], counts.slips, counts.solves),
+        "eta": Slope.of_rate(at["eta"], counts.guesses, counts.fails),
+    }
+
+
+def check_shape(name: str, array: Any, shape: tuple[int, ...], meaning: str) -> None:
+    if jnp.shape(array) != shape:
+        raise InputError(f"{name} needs {meaning}: shape {shape}, not {jnp.shape(array)}.")
 
 
 def chunk_room(device: Any = None) -> int | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,15 @@ import jax.numpy as jnp
 from itajax.kernels import circuits
 from itajax.kernels.answers import by_answer, evidence, floored_log, safe_log, sum_over_chunks
 from itajax.kernels.circuits import BLOCKED, MASTERED, READY, Circuit
-from itajax.kernels.likelihood import chunk_room, summed_log_likelihood, total_log_likelihood
+from itajax.kernels.likelihood import (
+    Evaluation,
+    Slope,
+    check_shape,
+    chunk_room,
+    error_slopes,
+    summed_log_likelihood,
+    total_log_likelihood,
+)
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
@@ -73,14 +81,32 @@ def expected_counts(
     return sum_over_chunks(count_chunk, answers, weights, n_chunks)
 
 
-def posterior(
-    beta: Float[Array, " item"],
-    eta: Float[Array, " item"],
-    g: Float[Array, " class"],
-    circuit: Circuit,
-    answers: Int[Array, "item row"],
-) -> Posterior:
-    inputs, base = _log_inputs(beta, eta, g, circuit, answers, floored_log)
+def evaluate(
+    at: dict[str, Array], circuit: Circuit, answers: Array, weights: Array, n_chunks: Array | None
+) -> Evaluation:
+    rows, counts = expected_counts(
+        at["beta"], at["eta"], at["g"], circuit, answers, weights, n_chunks
+    )
+    of_g = Slope.of_rate(at["g"], counts.learnt, counts.only_ready)
+    return Evaluation((rows * weights).sum(), error_slopes(at, counts) | {"g": of_g})
+
+
+def state_probabilities(at: dict[str, Array], standing: Any) -> Float[Array, " state"]:
+    """Give π for listed states, from the classes that each has `learnt` and is `ready` for."""
+    flags, logs = (
+        jnp.hstack([standing.learnt, standing.ready]),
+        safe_log(jnp.r_[at["g"], 1 - at["g"]]),
+    )
+    return standing.is_state * jnp.exp(jnp.matmul(flags, logs, precision="highest"))
+
+
+def state_slopes(at: dict[str, Array], standing: Any, counts: Array) -> dict[str, Slope]:
+    sums = (jnp.matmul(counts, x, precision="highest") for x in (standing.learnt, standing.ready))
+    return {"g": Slope.of_rate(at["g"], *sums)}
+
+
+def posterior(at: dict[str, Array], circuit: Circuit, answers: Int[Array, "item row"]) -> Posterior:
+    inputs, base = _log_inputs(at["beta"], at["eta"], at["g"], circuit, answers, floored_log)
     log_total, flows = circuits.log_sum(circuit, inputs)
     log_best, best = circuits.evaluate(circuits.LOG_MAX, circuit, inputs)
     entropy = log_total - (flows[:BLOCKED] * inputs[:BLOCKED]).sum((0, 1))
@@ -108,7 +134,13 @@ def slm_log_likelihood(
     responses: Float[Array, "row item"],
     weights: Float[Array, " row"] | None = None,
 ) -> Float[Array, ""]:
-    """Like `blim_log_likelihood`. `circuit` is a relation's, and `g` follows its `classes`."""
-    size = circuits.chunk_rows(circuit, chunk_room())
-    circuit = jax.tree.map(jnp.asarray, circuit)
+    """Like `blim_log_likelihood`. `circuit` is a relation's, and `g` follows its `classes`.
+
+    `g` may instead follow the items, as a model's does. Each class then takes its first item's.
+    """
+    size, circuit = circuits.chunk_rows(circuit, chunk_room()), jax.tree.map(jnp.asarray, circuit)
+    n_items, n_classes = len(circuit.class_index), len(circuit.first_items)
+    g = jnp.asarray(g)[circuit.first_items] if jnp.shape(g) == (n_items,) else g
+    check_shape("g", g, (n_classes,), "a value for each item, or for each class")
+    check_shape("responses", responses, (len(responses), n_items), "a column for each item")
     return total_log_likelihood(_log_likelihood, beta, eta, g, circuit, responses, weights, size)

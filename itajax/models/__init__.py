@@ -1,1 +1,1 @@
-"""From a structure and answers to a fitted model, and from a model to scores."""
+"""A model is its latent `units`, their `distributions` and a `summation` over the states."""

@@ -1,107 +1,57 @@
-"""A fitted model, and what can be asked of it."""
+"""Fitting a model to answers, and what can be asked of the result."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import compress
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from itajax.data.items import Items
 from itajax.data.patterns import Patterns
+from itajax.data.responses import Data, as_responses
 from itajax.display import Summarised
-from itajax.models.fit_report import FitReport
-from itajax.models.inference import goodness, rank, uncertainty
-from itajax.models.inference.goodness import GoodnessOfFit
+from itajax.errors import InputError, option, whole_number
+from itajax.models.distributions.free import BLIM
+from itajax.models.distributions.learning import SLM
+from itajax.models.fitting import jobs
+from itajax.models.fitting.optimiser import GAIN
+from itajax.models.fitting.problem import Problem, Solution
+from itajax.models.fitting.search import search
+from itajax.models.inference import goodness
 from itajax.models.inference.rank import Identifiability
+from itajax.models.inference.report import FitReport
+from itajax.models.inference.uncertainty import Uncertainty
 from itajax.models.model import Model
-from itajax.models.problem import Problem
+from itajax.models.parameters.blocks import ConstraintOptions
+from itajax.runtime import progress
+from itajax.runtime.devices import chosen_precision
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit(Summarised):
-    model: Model
-    log_likelihood: float
-    converged: bool  # The gradient vanishes, and no probability is stuck at 0
-    passes: int  # Over the data, for the chosen start
-    starts: int
-    starts_at_best: int  # How many starts ended as well as the chosen one
-    settled: np.ndarray  # Which rates (β, then η) the data leave open, so that a rule has set them
-    problem: Problem
-    patterns: Patterns
-    batch_width: int  # Of the search, so that later passes reuse its compiled program
+class Fit(Solution, Summarised):
+    """A `Solution` with its inference at hand. `beta`, `eta`, `pi` and `g` are the model's."""
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if "model" in vars(self) and name in self.model.parameters:
+            return getattr(self.model, name)
+        raise AttributeError(f"This fit has no {name}.")
 
     @property
     def items(self) -> Items:
         return self.model.items
 
-    @property
-    def beta(self) -> np.ndarray:
-        return self.model.beta
-
-    @property
-    def eta(self) -> np.ndarray:
-        return self.model.eta
-
-    @property
-    def pi(self) -> np.ndarray:
-        """A BLIM's probability of each state."""
-        return self.model.pi  # type: ignore[attr-defined]
-
-    @property
-    def g(self) -> np.ndarray:
-        """An SLM's chance of learning each item."""
-        return self.model.g  # type: ignore[attr-defined]
-
-    @property
-    def n(self) -> float:
-        """The number of respondents, weighted."""
-        return self.patterns.n
-
-    @property
-    def n_parameters(self) -> int:
-        """The free parameters, identified or not."""
-        return self.problem.constraints.n_parameters
-
     @cached_property
-    def g2(self) -> float:
-        """Twice the log-likelihood's distance from the best that any model can reach."""
-        return max(0.0, 2 * (self.patterns.saturated_log_likelihood() - self.log_likelihood))
+    def _uncertainty(self) -> Uncertainty:
+        return Uncertainty(self)
 
     @property
-    def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.log_likelihood
-
-    @property
-    def bic(self) -> float:
-        return float(np.log(self.n) * self.n_parameters - 2 * self.log_likelihood)
-
-    @property
-    def suspect_items(self) -> Items:
-        """The items with β + η ≥ 1, which masters solve no more often than others."""
-        return tuple(compress(self.items, self.beta + self.eta >= 1 - 1e-6))
-
-    @property
-    def is_small(self) -> bool:
-        """Whether the rank and the information are quick enough for summaries to show them."""
-        cells = len(self.patterns.codes) * self.model.engine.cells_per_row
-        return self.n_parameters <= 1_500 and cells * len(self.settled) <= 2**29
-
-    @cached_property
     def identifiability(self) -> Identifiability:
         """The rank at the estimates, under the fit's constraints and with its missing cells."""
-        return rank.analyse(
-            self.model, self.problem.constraints, np.random.default_rng(0), self.patterns
-        )
-
-    @cached_property
-    def information_errors(self) -> tuple[np.ndarray, np.ndarray]:
-        return uncertainty.information_errors(self)
+        return self._uncertainty.identifiability
 
     def standard_errors(
         self,
@@ -117,31 +67,107 @@ class Fit(Summarised):
         """
         import pandas as pd
 
-        columns = uncertainty.parameter_columns(self, method, level, replicates, seed)
-        return pd.DataFrame(columns).set_index("parameter")
+        blocks = self._uncertainty.by_block(method, level, replicates, seed).values()
+        return pd.concat(map(pd.DataFrame, blocks)).set_index("parameter")
 
-    def goodness_of_fit(self, replicates: int = 1000, seed: int = 0) -> GoodnessOfFit:
+    def goodness_of_fit(self, replicates: int = 1000, seed: int = 0) -> goodness.GoodnessOfFit:
         """Compare G² with that of refits to data drawn from the model, missing cells alike."""
-        return goodness.goodness_of_fit(self, replicates, seed)
+        return goodness.goodness_of_fit(self._uncertainty, replicates, seed)
 
-    def pattern_residuals(self) -> pd.DataFrame:
-        """Compare each observed pattern's count with its expected one, the worst first."""
-        return goodness.pattern_residuals(self)
-
-    def pair_residuals(self) -> pd.DataFrame:
-        """Compare how many solved both items of each pair with the expected number."""
-        return goodness.pair_residuals(self)
+    pattern_residuals = goodness.pattern_residuals
+    pair_residuals = goodness.pair_residuals
 
     def to_frame(self) -> pd.DataFrame:
-        """Tabulate the rates by item."""
+        """Tabulate the parameters by item."""
         return self.model.to_frame()
 
     def report(self, replicates: int = 0, seed: int = 0) -> FitReport:
         """Gather what `itajax fit` prints, with a bootstrap p-value if there are replicates."""
-        return FitReport(self, self.goodness_of_fit(replicates, seed))
+        return FitReport(self._uncertainty, self.goodness_of_fit(replicates, seed))
 
     def to_dict(self) -> dict[str, Any]:
         return self.report().to_dict()
 
     def summary(self) -> str:
         return self.report().summary()
+
+
+def fit_model(
+    start: Model,
+    data: Data,
+    method: str = "ml",
+    starts: int | None = None,
+    seed: int = 0,
+    max_passes: int = 10_000,
+    gain: float = GAIN,
+    **options: Any,
+) -> Fit:
+    """Fit any model, first from the parameters of `start`. See `fit_blim` and `optimiser.GAIN`."""
+    if (method := str(method).lower()) not in start.methods:
+        raise InputError(
+            f"For the {start.title}, {option('method')} must be one of "
+            f"{', '.join(start.methods)}, not {method!r}."
+        )
+    responses = as_responses(data)
+    patterns = Patterns.of(responses, start.items, "the structure")
+    model, max_passes = start.renamed(patterns.items), whole_number("max_passes", max_passes, 1)
+    problem = Problem(model, model.layout(options), method, max_passes, gain, chosen_precision())
+    solve = partial(search, patterns=patterns, starts=starts, seed=seed)
+    found = jobs.together(solve, problem, patterns) if responses.is_shared else solve(problem)
+    progress.report("Fitting", 1)
+    return Fit(**vars(found))
+
+
+def fit_blim(
+    data: Data,
+    structure: Any,
+    method: str = "ml",
+    starts: int | None = None,
+    seed: int = 0,
+    *,
+    pi_prior: Any = None,
+    max_passes: int = 10_000,
+    **constraints: Unpack[ConstraintOptions],
+) -> Fit:
+    """Estimate the BLIM's error rates and state probabilities.
+
+    Args:
+        data: A `Responses`, an array or a frame.
+        structure: A `KnowledgeStructure`, or a `SurmiseRelation` whose states are then listed.
+        method: Maximum likelihood by gradients ("ml") or by EM ("em"); minimum discrepancy ("md");
+            or maximum likelihood among the nearest states ("mdml", Heller & Wickelmaier 2013).
+        starts: How many starting points to try; by default 24, more where they disagree and
+            fewer on large problems. The first is always β = η = 0.1 with equally likely states.
+        seed: For the other starts.
+        pi_prior: The parameters of a Dirichlet prior on the states: one for all, or one for each.
+        max_passes: The most passes over the data for each start.
+        **constraints: `fixed_beta` and `fixed_eta`, a rate or a dict by item; `tied_beta` and
+            `tied_eta`, True for all items or lists of items that share a rate; `beta_prior` and
+            `eta_prior`, the (a, b) of a Beta prior.
+    """
+    start = BLIM.initial(structure)
+    return fit_model(
+        start, data, method, starts, seed, max_passes, pi_prior=pi_prior, **constraints
+    )
+
+
+def fit_slm(
+    data: Data,
+    relation: Any,
+    starts: int | None = None,
+    seed: int = 0,
+    *,
+    method: str = "ml",
+    g_prior: tuple[float, float] | None = None,
+    max_passes: int = 10_000,
+    **constraints: Unpack[ConstraintOptions],
+) -> Fit:
+    """Estimate the simple learning model's error rates and chances of learning.
+
+    `relation` is a `SurmiseRelation`, whose states are never listed, or a learning space.
+    `g_prior` is the (a, b) of a Beta prior on each g. The other arguments are those of `fit_blim`.
+    """
+    if not isinstance(relation, SurmiseRelation | KnowledgeStructure):
+        relation = SurmiseRelation(relation)
+    start = SLM.initial(relation)
+    return fit_model(start, data, method, starts, seed, max_passes, g_prior=g_prior, **constraints)

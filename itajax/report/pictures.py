@@ -8,7 +8,7 @@ import numpy as np
 
 from itajax.errors import InputError
 from itajax.output import FilePath, atomic_file
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 INK, ACCENT, SECOND, MUTED = "#22303c", "#1f6fb2", "#d9822b", "#9aa7b1"
 

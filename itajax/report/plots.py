@@ -5,15 +5,14 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Protocol
 
 from itajax.display import printable
 from itajax.report.pictures import ACCENT, INK, MUTED, SECOND, Picture
 
 if TYPE_CHECKING:
-    from itajax.analysis.result import Analysis
+    import pandas as pd
+
     from itajax.derivation.classical_result import ITAResult
     from itajax.models.fit import Fit
 
@@ -31,6 +30,15 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 _WIDTH, _ROW_HEIGHT, _MOST_ROWS = 6.4, 0.22, 200
+
+
+class Analysed(Protocol):
+    """What the plots need of an `Analysis`."""
+
+    @property
+    def readiness(self) -> pd.DataFrame: ...
+
+    def comparison_rows(self) -> list[dict[str, Any]]: ...
 
 
 def _plot(height: float, paint: Callable[[Any], None]) -> Picture:
@@ -93,7 +101,7 @@ def plot_rates(fit: Fit) -> Picture:
     items = fit.items[:_MOST_ROWS]
 
     def paint(figure: Any) -> None:
-        rates = fit.model.rates_by_column(np.array(fit.report().rates, object))
+        rates = fit.report().rates_by_item
         panels = figure.subplots(1, 2, sharey=True, sharex=True)
         for axes, kind, title in zip(
             panels, ("beta", "eta"), ("Slip (β)", "Guess (η)"), strict=True
@@ -115,7 +123,7 @@ def plot_rates(fit: Fit) -> Picture:
     return _plot(1.1 + _ROW_HEIGHT * len(items), paint)
 
 
-def plot_comparison(analysis: Analysis) -> Picture:
+def plot_comparison(analysis: Analysed) -> Picture:
     """Plot how much better than independent items each model predicts held-out respondents."""
     rows = analysis.comparison_rows()[1:]
 
@@ -130,7 +138,7 @@ def plot_comparison(analysis: Analysis) -> Picture:
     return _plot(0.8 + 0.3 * len(rows), paint)
 
 
-def plot_readiness(analysis: Analysis, most: int = 30) -> Picture:
+def plot_readiness(analysis: Analysed, most: int = 30) -> Picture:
     """Plot the items that most of the group are ready to learn."""
     table = analysis.readiness.sort_values("ready", ascending=False, kind="stable")[:most]
 

@@ -1,15 +1,20 @@
 """Several processes that each read a share of the rows, joined by `jax.distributed`."""
 
+import io
+import operator
 import os
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import cache, reduce
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
 from itajax.errors import InputError, option, whole_number
 from itajax.runtime.devices import scope
-from itajax.runtime.shapes import padded
+from itajax.runtime.shapes import bucket, padded
+
+Value = TypeVar("Value")
 
 _JOINING_SECONDS = 300
 _PREEMPTION = "jax_enable_preemption_service"
@@ -68,9 +73,9 @@ def own_share() -> slice:
     )
 
 
-def gather(array: np.ndarray) -> np.ndarray:
-    """Stack the arrays of all processes, which must have one shape and type. All must call this."""
-    by_process, everywhere = _exchange()
+def _gather(array: np.ndarray) -> np.ndarray:
+    """Stack the arrays of all processes, which must have one shape and type."""
+    by_process, everywhere = _shardings()
     with scope(), jax.default_device(None):
         own = jax.device_put(np.asarray(array)[None], *by_process.addressable_devices)
         shape = jax.process_count(), *own.shape[1:]
@@ -79,7 +84,7 @@ def gather(array: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _exchange() -> tuple[jax.NamedSharding, Any]:
+def _shardings() -> tuple[jax.NamedSharding, Any]:
     # One device of each process takes part, for they may have different numbers.
     devices = [jax.local_devices(process)[0] for process in range(jax.process_count())]
     mesh = jax.sharding.Mesh(np.array(devices), ("process",))
@@ -87,18 +92,21 @@ def _exchange() -> tuple[jax.NamedSharding, Any]:
     return jax.NamedSharding(mesh, jax.P("process")), everywhere
 
 
-def of_first(array: np.ndarray) -> np.ndarray:
-    """Give every process the array of rank 0."""
-    return gather(array)[0]
+def exchange(arrays: Mapping[str, Any]) -> list[dict[str, np.ndarray]]:
+    """Give every process the named arrays of each, whatever their shapes. All must call this."""
+    message = io.BytesIO()
+    np.savez(message, allow_pickle=False, **arrays)
+    own = np.frombuffer(message.getbuffer(), np.uint8)
+    lengths = _gather(np.array(len(own)))
+    received = zip(_gather(padded(own, bucket(int(lengths.max())))), lengths, strict=True)
+    return [dict(np.load(io.BytesIO(row[:length].tobytes()))) for row, length in received]
 
 
-def total(array: Any) -> np.ndarray:
-    """Add in the order of the ranks, so that all processes get the same rounding."""
-    return gather(array).sum(axis=0)
-
-
-def concatenate(array: np.ndarray) -> np.ndarray:
-    """Join the rows of all processes, however many each has."""
-    lengths = gather(np.array(len(array)))
-    parts = gather(padded(array, max(1, int(lengths.max()))))
-    return np.concatenate([part[:length] for part, length in zip(parts, lengths, strict=True)])
+def total(own: Value, add: Callable[[Value, Value], Value] = operator.add) -> Value:
+    """Add up a pytree of numbers in the order of the ranks, so that all get the same rounding."""
+    leaves, tree = jax.tree.flatten(own)
+    parts = (
+        jax.tree.unflatten(tree, [x if x.ndim else x.item() for x in part.values()])
+        for part in exchange({str(index): leaf for index, leaf in enumerate(leaves)})
+    )
+    return reduce(add, parts)

@@ -1,7 +1,7 @@
 """Kernels as host functions: NumPy in and out, in float64, with no global setting changed."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -9,12 +9,13 @@ import numpy as np
 
 from itajax.kernels.answers import map_chunks
 from itajax.runtime.devices import scope
-from itajax.runtime.sharding import joined, layout_of, per_shard, spread
+from itajax.runtime.sharding import joined, layout_of, per_shard, shard
 
 # XLA would split each small loop body over its own threads, which only gets in the way of ours.
 _ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
+@cache
 def program(
     kernel: Callable[..., Any], *, threaded: bool = False, **jit: Any
 ) -> Callable[..., Any]:
@@ -29,7 +30,7 @@ def program(
 
 
 def sharded_program(kernel: Callable[..., Any], n_static: int = 0) -> Callable[..., Any]:
-    """Like `program`, for arguments that may be `spread`. Results have a first axis of shards.
+    """Like `program`, for arguments that may be sharded. Results have a first axis of shards.
 
     The call takes a `precision` for its floats.
     """
@@ -53,16 +54,20 @@ def sharded_program(kernel: Callable[..., Any], n_static: int = 0) -> Callable[.
     return run
 
 
-def row_program(describe: Callable[..., Any]) -> Callable[..., Any]:
-    """Turn a kernel on one chunk of signs into a call on many, whose results have rows first."""
+@cache
+def row_program(prepare: Callable[..., Any], *static: Any) -> Callable[..., Any]:
+    """Turn a kernel on one chunk of signs into a call on many, whose results have rows first.
+
+    `prepare` makes that kernel from the `static` arguments and the call's constants.
+    """
 
     def on_chunks(constants: Any, answers: Any, n_chunks: Any) -> Any:
-        return map_chunks(partial(describe, *constants), answers, n_chunks)
+        return map_chunks(prepare(*static, *constants), answers, n_chunks)
 
     compiled = sharded_program(on_chunks)
 
     def run(constants: Any, answers: Any, n_rows: int, precision: str = "float64") -> Any:
-        size, answers = answers.shape[-1], spread(answers)
+        size, answers = answers.shape[-1], shard(answers)
         layout = layout_of(answers)
         n_shards = layout.mesh.size if layout else 1
 

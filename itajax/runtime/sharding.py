@@ -15,7 +15,7 @@ def _sharding(*axes: str | None) -> jax.NamedSharding:
     return jax.NamedSharding(jax.sharding.Mesh(np.array(local_devices()), (_ROWS,)), jax.P(*axes))
 
 
-def spread(array: Any, axis: int = 0) -> Any:
+def shard(array: Any, axis: int = 0) -> Any:
     """Deal the slices along `axis` round the devices, so that padding at the end is shared too.
 
     Zeros fill up the last round. An array that is on a device already stays there.
@@ -31,24 +31,24 @@ def spread(array: Any, axis: int = 0) -> Any:
 
 
 def joined(shards: np.ndarray, axis: int = 0) -> np.ndarray:
-    """Undo `spread` on the shards' results, along their `axis`. The zeros stay."""
+    """Undo `shard` on the shards' results, along their `axis`. The zeros stay."""
     shape = list(shards.shape[1:])
     shape[axis] *= len(shards)
     return np.moveaxis(shards, 0, axis + 1).reshape(shape)
 
 
-def kept(arrays: Any) -> Any:
-    """Copy arrays that many calls will use to the devices once; to each, unless they are spread."""
+def replicate(arrays: Any) -> Any:
+    """Copy arrays that many calls will use to each device once, unless they are sharded."""
     place = _sharding() if len(local_devices()) > 1 else None
     with scope():
         return jax.tree.map(lambda x: x if layout_of(x) else jax.device_put(x, place), arrays)
 
 
 def layout_of(array: Any) -> jax.NamedSharding | None:
-    """Give the sharding of an array that is spread."""
+    """Give the sharding of an array that is sharded."""
     sharding = getattr(array, "sharding", None)
-    is_spread = isinstance(sharding, jax.NamedSharding) and _ROWS in sharding.spec
-    return sharding if is_spread else None
+    is_sharded = isinstance(sharding, jax.NamedSharding) and _ROWS in sharding.spec
+    return sharding if is_sharded else None
 
 
 def per_shard(kernel: Callable[..., Any], layouts: tuple[Any, ...]) -> Callable[..., Any]:

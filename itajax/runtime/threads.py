@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -50,3 +51,31 @@ def parallel_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """Like `parallel_map`, for tasks of milliseconds that start no others: its threads stay."""
+    devices, results = local_devices(), dict[int, Result]()
+    numbered = iter(list(enumerate(tasks)))
+
+    def work() -> None:
+        for number, task in numbered:
+            results[number] = function(task)
+
+    def help_out() -> None:
+        with using(devices):
+            work()
+
+    n_helpers = min(n_threads(), len(tasks)) - 1
+    helpers = [_helpers(os.getpid()).submit(help_out) for _ in range(n_helpers)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[number] for number in range(len(tasks))]
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads, and so gets a pool of its own."""
+    return ThreadPoolExecutor(_MOST_THREADS, "itajax")

@@ -1,6 +1,7 @@
 """Hamming distances between answers and states."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from itajax.kernels.circuits import Circuit
 from itajax.runtime.devices import accelerator_cells
 from itajax.runtime.programs import row_program, sharded_program
 from itajax.runtime.shapes import bucket, chunk_bucket, model_width, padded
-from itajax.runtime.sharding import joined, kept, spread
+from itajax.runtime.sharding import joined, replicate, shard
 from itajax.runtime.threads import parallel_map
 from itajax.structures.gates import standardised
 
@@ -39,7 +40,7 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
     patterns = Patterns.of(data, items, "the structure")
     # Repeating states up to a standard size changes no minimum. float32 holds these sums exactly.
     repeated = np.resize(states, (bucket(len(states), 64), len(items))).astype(np.float32)
-    repeated = kept(padded(repeated, len(repeated), model_width(len(items))))
+    repeated = replicate(padded(repeated, len(repeated), model_width(len(items))))
     size = chunk_rows(len(repeated), accelerator_cells())
     n_chunks = min(bucket(-(-len(patterns.codes) // size)), _CHUNKS_PER_TASK)
 
@@ -49,7 +50,7 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
             chunks_of_signs(patterns.codes[rows], size, n_chunks),
             patterns.weights[rows],
         )
-        of_rows, of_states = _nearest_distances(repeated, spread(answers))
+        of_rows, of_states = _nearest_distances(repeated, shard(answers))
         return weights @ joined(of_rows).ravel()[: len(weights)], of_states.min(0)[: len(states)]
 
     total, nearest = 0.0, np.full(len(states), np.inf)
@@ -58,7 +59,7 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
     return Distances(float(total / patterns.n), float(nearest.mean()))
 
 
-_by_elimination = row_program(circuits.nearest_distance)
+_by_elimination = row_program(lambda circuit: partial(circuits.nearest_distance, circuit))
 
 
 def distance_by_elimination(circuit: Circuit, items: Items, data: Data) -> np.ndarray:

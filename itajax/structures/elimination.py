@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,24 +30,34 @@ class _TooWide(Exception):
         self.variables = variables
 
 
+class Plan(NamedTuple):
+    circuit: Circuit
+    cells: int  # The least budget within which it can be built
+
+
 def plan(
     covers: np.ndarray, class_index: np.ndarray, items: Items, most_gates: int = MAX_GATES
-) -> Circuit:
-    """Try a few ways to join prerequisites and to order the classes. Keep the smallest circuit."""
+) -> Plan:
+    """Try a few ways to join prerequisites and to order the classes. Keep the smallest circuit.
+
+    The budget decides only whether a plan is found, not which.
+    """
     from networkx.algorithms.approximation import treewidth_min_degree, treewidth_min_fill_in
 
-    best = None
+    best, few = None, _FEW_GATES_PER_CLASS * len(covers)
     widest: list[int] = []
     most_parents = int(covers.sum(axis=0).max())
     for joined in sorted({min(most_parents, k) for k in (2, 4, 8)}):
         parents = _with_joins(covers, max(joined, 2))
         families = [[*ups, child] for child, ups in enumerate(parents)]
         for heuristic in (treewidth_min_degree, treewidth_min_fill_in):
-            if best is not None and best.count <= _FEW_GATES_PER_CLASS * len(covers):
+            if best is not None and best.cells <= few:
                 break
-            builder = _Builder(parents, len(covers), most_gates if best is None else best.count)
+            budget = max(most_gates, few) if best is None else best.cells - 1
+            builder = _Builder(parents, len(covers), budget)
             try:
-                best = builder.eliminate(_order(families, heuristic))
+                builder.eliminate(_order(families, heuristic))
+                best = builder
             except _TooWide as error:
                 widest = widest or builder.classes_behind(error.variables)
     if best is None:
@@ -57,7 +68,8 @@ def plan(
             "It is widest among these items, so drop some of them or of their pairs: "
             f"{listing(names, 40)}."
         )
-    return Circuit(*best.scheduled(), class_index.astype(np.int32))
+    classes = class_index, np.unique(class_index, return_index=True)[1]
+    return Plan(Circuit(*best.gates.scheduled(), *map(np.int32, classes)), best.cells)
 
 
 def _order(families: list[list[int]], heuristic) -> list[int]:  # type: ignore[no-untyped-def]
@@ -118,7 +130,7 @@ class _Builder:
         import networkx as nx
 
         self._parents, self._n_classes, self._most_gates = parents, n_classes, most_gates
-        self._gates = Gates(FIRST_INPUT + 3 * n_classes)
+        self.gates, self.cells = Gates(FIRST_INPUT + 3 * n_classes), 0
         # For each variable, those that must hold if it does
         self._below = np.eye(len(parents), dtype=bool)
         for variable in list(nx.topological_sort(nx.DiGraph(dict(enumerate(parents)))))[::-1]:
@@ -136,9 +148,10 @@ class _Builder:
         order = self._below[np.ix_(scope, scope)].T
         # Joins of the same classes imply each other; either may be taken as the lower.
         strict = order & (~order.T | np.triu(order, 1))
-        rows = order_ideals(strict, np.arange(len(scope)), self._most_gates - self._gates.count)
+        rows = order_ideals(strict, np.arange(len(scope)), self._most_gates - self.gates.count)
         if rows is None:
             raise _TooWide(scope)
+        self.cells = max(self.cells, self.gates.count + len(rows))
         return rows
 
     def _own_table(self, variable: int) -> _Table:
@@ -166,9 +179,9 @@ class _Builder:
             scope.remove(summed)
         operands = np.full((2, 2, len(rows)), ZERO)
         operands[term, :, position] = factors.T
-        return _Table(scope, rows, self._gates.add(operands.reshape(4, -1)))
+        return _Table(scope, rows, self.gates.add(operands.reshape(4, -1)))
 
-    def eliminate(self, order: list[int]) -> Gates:
+    def eliminate(self, order: list[int]) -> None:
         place = np.argsort(order)
         buckets: list[list[_Table]] = [[] for _ in range(len(order) + 1)]
 
@@ -185,5 +198,4 @@ class _Builder:
             result = self._combine(bucket[0], [*bucket, _UNIT][1], summed)
             if summed is not None:
                 file(result)
-        self._gates.root = int(result.nodes[0])
-        return self._gates
+        self.gates.root = int(result.nodes[0])

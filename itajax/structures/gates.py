@@ -53,7 +53,7 @@ class Gates:
 
 def standardised(circuit: Circuit) -> Circuit:
     """Pad to `model_width` items, as many classes, and a standard number of blocks."""
-    n_classes, width = int(circuit.class_index.max()) + 1, model_width(len(circuit.class_index))
+    n_classes, width = len(circuit.first_items), model_width(len(circuit.class_index))
 
     def moved(nodes: np.ndarray) -> np.ndarray:
         rows_before = np.clip((nodes - FIRST_INPUT) // n_classes, 0, 3)
@@ -67,13 +67,14 @@ def standardised(circuit: Circuit) -> Circuit:
         else (bucket(n_blocks), None)
     )
     gates = padded(moved(circuit.gates), room)
-    return Circuit(gates, moved(circuit.root), padded(circuit.class_index, width), used)
+    classes = padded(circuit.class_index, width), padded(circuit.first_items, width)
+    return Circuit(gates, moved(circuit.root), *classes, used)
 
 
 def count_terms(circuit: Circuit) -> int:
     """Evaluate with every input 1, in Python's integers: counts of states outgrow any float."""
     n_blocks, _, size = circuit.gates.shape
-    first_gate = FIRST_INPUT + 3 * (int(circuit.class_index.max()) + 1)
+    first_gate = FIRST_INPUT + 3 * len(circuit.first_items)
     values = np.ones(first_gate + n_blocks * size, object)
     values[ZERO] = 0
     for block, operands in enumerate(np.asarray(circuit.gates)):

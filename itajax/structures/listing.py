@@ -6,7 +6,6 @@ import numpy as np
 
 from itajax.data.rows import distinct_rows, row_flags, row_words
 from itajax.errors import TooLarge
-from itajax.structures.relation import SurmiseRelation
 
 MAX_STATES = 1_000_000
 MAX_STATE_CELLS = 100_000_000
@@ -24,9 +23,9 @@ def check_count(n_states: float, n_items: int) -> None:
         )
 
 
-def down_sets(relation: SurmiseRelation) -> np.ndarray:
-    n_items = len(relation.items)
-    states = order_ideals(relation.class_order, relation.class_index, most_states(n_items))
+def down_sets(order: np.ndarray, class_index: np.ndarray) -> np.ndarray:
+    n_items = len(class_index)
+    states = order_ideals(order, class_index, most_states(n_items))
     check_count(np.inf if states is None else len(states), n_items)
     return cast(np.ndarray, states)
 

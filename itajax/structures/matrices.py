@@ -49,6 +49,12 @@ def compose(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return left.astype(np.float32) @ right.astype(np.float32) > 0
 
 
+def digit_rows(flags: np.ndarray) -> list[str]:
+    """Write each row as a text of 0 and 1."""
+    digits = np.ascontiguousarray(flags.view(np.uint8) + np.uint8(ord("0")))
+    return digits.view(f"S{flags.shape[1]}")[:, 0].astype(str).tolist()
+
+
 def frozen(array: np.ndarray) -> np.ndarray:
     array.setflags(write=False)
     return array

@@ -41,6 +41,10 @@ class Steps:
     def _in_classes(self) -> np.ndarray:
         return self._states[:, np.unique(self.class_index, return_index=True)[1]]
 
+    def partners(self, item: int | np.intp) -> np.ndarray:
+        """For each state, find the one that differs in just this item, or -1."""
+        return self.find(self.words ^ self.item_words[item])
+
     def toggled(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """For some states and each change, find the state that differs in just those items."""
         words = self.words[rows]
@@ -64,7 +68,7 @@ class Steps:
         if len(new := np.unique(rows[~self._has_fringes[rows]])):
             self._fringes[:, new] = self._find_fringes(new)
             self._has_fringes[new] = True
-        return self._fringes[0, rows], self._fringes[1, rows]
+        return self._fringes[0].take(rows, axis=0), self._fringes[1].take(rows, axis=0)
 
     def _find_fringes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         states = self._states[rows]

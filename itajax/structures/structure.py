@@ -1,4 +1,4 @@
-"""Families of knowledge states (Doignon & Falmagne 1999)."""
+"""Families of knowledge states, and the relations that they stand for (Doignon & Falmagne 1999)."""
 
 from __future__ import annotations
 
@@ -18,12 +18,23 @@ from itajax.output import FilePath, csv_text, write_text
 from itajax.structures.distances import Distances, distances
 from itajax.structures.listing import by_size, check_count, delineated, down_sets, unions
 from itajax.structures.matrices import boolean_matrix, compose, frozen
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.quasi_order import QuasiOrder
 from itajax.structures.skills import skill_matrix
 from itajax.structures.steps import Steps
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class SurmiseRelation(QuasiOrder):
+    """A quasi order on items: `matrix[i, j]` is true when i is a prerequisite of j.
+
+    The matrix must be reflexive and transitive. `closure` and `from_pairs` complete any other.
+    """
+
+    def structure(self) -> KnowledgeStructure:
+        """List the states: the sets of items that hold all prerequisites of their members."""
+        return KnowledgeStructure.from_relation(self)
 
 
 class KnowledgeStructure(Summarised):
@@ -52,7 +63,7 @@ class KnowledgeStructure(Summarised):
     def from_relation(cls, relation: Any) -> KnowledgeStructure:
         if not isinstance(relation, SurmiseRelation):
             relation = SurmiseRelation(relation)
-        return cls(by_size(down_sets(relation)), relation.items)
+        return cls(by_size(down_sets(relation.class_order, relation.class_index)), relation.items)
 
     @classmethod
     def from_basis(cls, basis: Any, items: Iterable[object] | None = None) -> KnowledgeStructure:

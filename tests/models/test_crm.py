@@ -117,6 +117,13 @@ def test_the_rates_are_differentiable():
     np.testing.assert_allclose(slope, (states * (1 - model.beta - model.eta)).T, rtol=1e-6)
 
 
+def test_a_projection_that_scipys_nnls_gets_wrong():
+    crm = CRM([set(), {"b"}, {"a", "c"}, {"a", "b", "c"}])
+    np.testing.assert_allclose(
+        crm.nearest({"a": 0.3, "b": 0, "c": 0.7}), [0.5 * (q != "b") for q in crm.items], atol=1e-12
+    )
+
+
 def test_projection_where_the_constraints_depend_on_each_other():
     rng = np.random.default_rng(0)
     for _ in range(300):

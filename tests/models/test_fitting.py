@@ -6,9 +6,9 @@ import pytest
 
 import itajax
 from itajax import InputError, fit_blim
-from itajax.models import expectation
+from itajax.models.fitting import expectation, ridge
 from tests import naive_models as naive
-from tests.samples import FIRM_STATES, NINE_STATES, blim, simulated, structure_of
+from tests.samples import FIRM_STATES, NINE_STATES, blim, flat, simulated, structure_of
 
 MODEL = blim(FIRM_STATES)
 STRUCTURE, DATA = MODEL.structure, simulated(MODEL, 800, missing=0.1)
@@ -25,7 +25,7 @@ def test_simulated_parameters_are_recovered():
     assert fit.converged
     table = fit.standard_errors()
     assert table["se"].max() < 0.015
-    assert np.all(abs(table["estimate"] - np.concatenate(MODEL.parameters)) < 3.5 * table["se"])
+    assert np.all(abs(table["estimate"] - flat(MODEL)) < 3.5 * table["se"])
 
 
 def test_the_reported_figures():
@@ -110,7 +110,7 @@ def test_priors_give_the_posterior_mode():
 @pytest.mark.parametrize("method", ["ml", "em"])
 def test_an_unfinished_fit_says_so(method):
     fit = fit_blim(DATA, STRUCTURE, method, max_passes=3)
-    assert not fit.converged
+    assert (fit.converged, fit.status, fit.to_dict()["status"]) == (False, *["out_of_passes"] * 2)
     assert "did not converge" in fit.summary()
     with pytest.raises(InputError, match="did not converge"):
         fit.standard_errors()
@@ -134,21 +134,19 @@ def test_constant_unanswered_and_lone_rows_give_no_nan():
 
 @pytest.mark.parametrize("states", [NINE_STATES, ["", "a", "ab", "abc", "d", "ad", "abd", "abcd"]])
 def test_the_ridge_is_settled_at_no_cost_wherever_the_search_ended(states):
-    from itajax.models import ridge
-
     model = blim(states)
     data = simulated(model, 3000)
     fit = fit_blim(data, model.structure)
-    rates, rules = np.r_[fit.beta, fit.eta], fit.problem.constraints
-    np.testing.assert_array_equal(fit.settled, model.graded_rates)
+    rates, rules = np.r_[fit.beta, fit.eta], fit.problem.layout
+    np.testing.assert_array_equal(fit.settled, model.graded_errors())
     for kind, loose in zip(rates.reshape(2, -1), fit.settled.reshape(2, -1), strict=True):
         assert np.all(kind[loose] <= kind[~loose].mean() + 1e-5)
         assert kind[loose].max() == pytest.approx(kind[~loose].mean(), abs=1e-5)
     pinned = {"fixed_beta": dict.fromkeys(model.structure.backward_graded, 0.01)}
     elsewhere = fit_blim(data, model.structure, fixed_eta={"a": 0.02}, **pinned)
     assert elsewhere.log_likelihood == pytest.approx(fit.log_likelihood, abs=1e-4)
-    moved, _ = ridge.settle(elsewhere.model, rules, rates < 0, 3000)
-    np.testing.assert_allclose(np.concatenate(moved.parameters), np.r_[rates, fit.pi], atol=1e-3)
+    moved, _ = ridge.settle(elsewhere.model, rules, rates.reshape(2, -1) < 0, 3000)
+    np.testing.assert_allclose(flat(moved), np.r_[rates, fit.pi], atol=1e-3)
     other_seed = fit_blim(data, model.structure, seed=5).model
     np.testing.assert_allclose(
         other_seed.score(data).mastery, fit.model.score(data).mastery, atol=1e-6
@@ -236,7 +234,7 @@ def test_a_ridge_that_only_unused_states_would_block_is_settled_too():
     weights[(patterns == [0, 0, 1, 1, 0]).all(axis=1)] = 0
     fit = fit_blim(itajax.Responses(patterns, weights=weights), structure)
     assert "a" not in structure.forward_graded
-    assert fit.settled[5]
+    assert fit.settled[1, 0]
     assert fit.eta[0] == pytest.approx(fit.eta[1:].mean(), abs=1e-4)
 
 

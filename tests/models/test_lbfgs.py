@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.optimize import rosen, rosen_der
 
-from itajax.models.lbfgs import minimise
+from itajax.models.fitting.lbfgs import minimise
 
 
 def test_each_problem_of_a_batch_finds_its_own_minimum():

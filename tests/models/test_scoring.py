@@ -7,7 +7,7 @@ import pytest
 import itajax
 from itajax import BLIM, InputError
 from tests import naive_models as naive
-from tests.samples import FIRM_STATES, NINE_STATES, blim, simulated, structure_of
+from tests.samples import FIRM_STATES, NINE_STATES, blim, flat, simulated, structure_of
 
 MODEL = blim(NINE_STATES)
 DATA = simulated(MODEL, 700, missing=0.3)
@@ -125,9 +125,7 @@ def test_the_model_file_round_trips_exactly(tmp_path, items):
     loaded = itajax.load_model(tmp_path / "model.json")
     assert loaded.items == model.items
     np.testing.assert_array_equal(loaded.structure.states, structure.states)
-    np.testing.assert_array_equal(
-        np.concatenate(loaded.parameters), np.concatenate(model.parameters)
-    )
+    np.testing.assert_array_equal(flat(loaded), flat(model))
 
 
 VERSION_1 = {

@@ -8,9 +8,9 @@ from jax.test_util import check_grads
 
 import itajax
 from itajax import SLM, InputError, SurmiseRelation, fit_slm
-from itajax.models import ridge
+from itajax.models.fitting import ridge
 from tests import naive_models as naive
-from tests.samples import quasi_orders, simulated, structure_of
+from tests.samples import flat, quasi_orders, simulated, structure_of
 
 # Either a or b opens c: a learning space that no relation describes.
 EITHER = structure_of(["", "a", "b", "ab", "ac", "bc", "abc", "abcd"])
@@ -77,7 +77,7 @@ def test_every_quantity_equals_enumeration(name, tmp_path):
         np.testing.assert_array_equal(model.relation.distance_to_states(data), apart.min(axis=1))
     model.save(tmp_path / "model.json")
     loaded = itajax.load_model(tmp_path / "model.json")
-    np.testing.assert_array_equal(loaded.parameters[0], model.parameters[0])
+    np.testing.assert_array_equal(flat(loaded), flat(model))
     assert (loaded.relation, loaded.structure) == (model.relation, model.structure)
 
 
@@ -150,7 +150,7 @@ def test_identified_parameters_are_recovered(name):
     model = MODELS[name]()
     fit = fit_slm(simulated(model, 30_000, missing=0.1), model.structure, starts=3)
     table = fit.standard_errors()
-    errors = (table["estimate"] - model.parameters[0]) / table["se"]
+    errors = (table["estimate"] - flat(model)) / table["se"]
     assert fit.converged
     assert errors.count() >= 6
     assert errors.abs().max() < 4
@@ -177,9 +177,9 @@ def test_the_ridge_changes_no_prediction():
     relation = SurmiseRelation.from_pairs([(0, 2), (1, 2), (2, 3), (2, 4), (4, 5)], range(7))
     model = SLM(relation, np.linspace(0.05, 0.2, 7), np.linspace(0.2, 0.05, 7), 0.6)
     data = simulated(model, 300)
-    rules = fit_slm(data, relation, starts=1).problem.constraints
-    moved, settled = ridge.settle(model, rules, np.zeros(21, bool), 300)
-    names = np.array(model.rate_names())[settled].tolist()
+    rules = fit_slm(data, relation, starts=1).problem.layout
+    moved, settled = ridge.settle(model, rules, np.zeros((2, 7), bool), 300)
+    names = ridge.errors_of(model.parameter_names())[settled].tolist()
     assert names == ["beta[3]", "beta[5]", "beta[6]", "eta[0]", "eta[1]", "eta[6]"]
     assert names == itajax.identifiability(model).to_fix
     np.testing.assert_allclose(moved.beta[[3, 5, 6]], model.beta[[0, 1, 2, 4]].mean())

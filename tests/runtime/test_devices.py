@@ -24,15 +24,16 @@ FOUR_DEVICES = """
 import jax, numpy as np, pandas as pd, itajax
 from itajax.data import on_device, sources
 from itajax.data.patterns import Patterns
-from itajax.models import expectation
+from itajax.models.fitting import expectation
 from itajax.models.inference.derivatives import observed_information
 from itajax.runtime import sharding
 from tests.samples import blim, simulated
 
 sources.batch_rows = lambda n_items: 150
 expectation._CELLS_WORTH_THREADS = 100
-model = blim()
-assert len(sharding.spread(np.zeros(9)).devices()) == 4
+model, cut = blim(), itajax.BLIM(itajax.SurmiseRelation(np.kron(np.eye(4), np.tri(3))), 0.1, 0.2)
+assert cut.summation.constants[0].halves
+assert len(sharding.shard(np.zeros(9)).devices()) == 4
 
 def results(data):
     relation = itajax.ita(data).relation
@@ -47,7 +48,9 @@ def results(data):
         itajax.SLM(relation, 0.1, 0.2, 0.7).score(data).ready,
         relation.distance_to_states(data),
         model.structure.distances(data).total,
-        observed_information(model, Patterns.of(data)),
+        cut.score(np.tile(data, 2)).mastery,
+        itajax.fit_blim(np.tile(data, 2), cut.structure, starts=1, max_passes=3).pi,
+        observed_information(model, model.layout({}), Patterns.of(data)),
     ]
     return [table.to_numpy(float) for table in tables] + numbers
 

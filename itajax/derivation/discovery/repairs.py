@@ -10,7 +10,6 @@ import numpy as np
 from itajax.data.cells import MISSING, RIGHT, WRONG, Batch
 from itajax.data.responses import Responses
 from itajax.derivation.tables import Tables
-from itajax.runtime import hosts
 
 _LEAST_ITEMS = 6
 # Rows that are all alike are too many from this ratio to those expected, and this z.
@@ -34,8 +33,7 @@ class Reweighting(NamedTuple):
             counts = (_near(batch, weights, *kind) for kind in ((RIGHT, harder), (WRONG, easier)))
             return np.r_[weights @ weights, *counts]
 
-        sums = sum(responses.map(tally))
-        sums = hosts.total(sums) if responses.is_shared else np.asarray(sums)
+        sums = np.asarray(responses.total(sum(responses.map(tally))))
         # Weights that average no more than 1 count no repeated rows: take Kish's effective size.
         scale = tables.n / tables.unit / sums[0] if tables.n <= 1.001 * tables.n_rows else 1
         counts = scale * sums[1:].reshape(2, -1)
@@ -71,7 +69,7 @@ def _near(batch: Batch, weights: np.ndarray, code: int, among: np.ndarray) -> np
 
 
 def _share_expected(none: float, twice: float, once: np.ndarray) -> float:
-    """Who masters nothing guesses hard items independently, so one and two hits tell of none."""
+    """Estimate the expected share of the all-wrong rows from rows with one or two lucky guesses."""
     products = (once.sum() ** 2 - once @ once) / 2
     if min(none, twice, products) <= 0:
         return 1

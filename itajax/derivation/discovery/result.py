@@ -12,7 +12,7 @@ import numpy as np
 from itajax.derivation.result import DerivedRelation, pair_columns, pair_table
 from itajax.display import counted, listing, paragraph, records
 from itajax.errors import InputError, non_negative, option
-from itajax.structures.relation import SurmiseRelation
+from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd

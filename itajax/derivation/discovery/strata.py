@@ -9,11 +9,10 @@ from itajax.data.responses import Responses
 from itajax.data.signs import chunks_of_signs
 from itajax.derivation.tables import Tables
 from itajax.kernels.discovery.strata import CENTRES, N_BINS, Predictor, stratified_tables
-from itajax.runtime import hosts
 from itajax.runtime.devices import accelerator_cells, local_devices
 from itajax.runtime.programs import sharded_program
 from itajax.runtime.shapes import FEW_ROWS, batch_rows, chunk_bucket, model_width, padded
-from itajax.runtime.sharding import spread
+from itajax.runtime.sharding import shard
 
 _stratified_tables = sharded_program(stratified_tables)
 
@@ -36,14 +35,14 @@ def stratify(responses: Responses, tables: Tables) -> Strata:
         # Two sizes serve all inputs, for unused chunks cost next to nothing.
         room = chunk_bucket(n_rows if n_rows <= FEW_ROWS else max(n_rows, batch_rows(width)), size)
         weights = np.ones(n_rows) if batch.weights is None else batch.weights
-        answers = spread(chunks_of_signs(batch.codes, size, room))
-        weights = spread(padded(weights, room * size).reshape(room, size))
+        answers = shard(chunks_of_signs(batch.codes, size, room))
+        weights = shard(padded(weights, room * size).reshape(room, size))
         n_chunks = -(-n_rows // (size * n_devices))
         return _stratified_tables(predictor, answers, weights, n_chunks).sum(axis=0)
 
     i, j = np.triu_indices(width, 1)
     found = sum(responses.map(count), np.zeros((len(i), N_BINS, N_BINS, 2, 2)))
-    found = hosts.total(found) if responses.is_shared else found
+    found = responses.total(found)
     counts = np.zeros((width, width, *found.shape[1:]))
     counts[i, j], counts[j, i] = found, found.transpose(0, 2, 1, 4, 3)
     answers = np.stack([tables.a.diagonal(), tables.d.diagonal()])

@@ -1,22 +1,16 @@
 """Drawing data sets like a fit's own, and refitting them in batches."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from itajax.data.cells import MISSING, Batch
 from itajax.data.patterns import Patterns
 from itajax.errors import whole_number
-from itajax.models.estimation import Estimates, Points
+from itajax.models.fitting.optimiser import Estimates
+from itajax.models.fitting.problem import Solution
 from itajax.runtime import progress
-
-if TYPE_CHECKING:
-    from itajax.models.fit import Fit
 
 # Far below the noise between replicates, and a fifth quicker than the tolerance of the fit itself
 _GAIN = 1e-5
@@ -27,15 +21,16 @@ _CELLS_PER_DRAW = 2**22
 Draw = Callable[[np.random.Generator], Patterns]
 
 
-def refit(fit: Fit, datasets: Sequence[Patterns]) -> Estimates:
+def refit(fit: Solution, datasets: Sequence[Patterns]) -> Estimates:
     """Repeat the fit on each data set, from a little inside its estimates."""
-    point = fit.problem.point_of(fit.model)[np.zeros(len(datasets), int)]
-    start = Points(0.02 + 0.96 * point.groups, 0.9 * point.pi + 0.1 / max(point.pi.shape[1], 1))
+    start = fit.problem.layout.map(lambda form, values: form.blurred(values), fit.point)
     with progress.muted():
-        return replace(fit.problem, gain=_GAIN).solve(datasets, start)
+        return replace(fit.problem, gain=_GAIN).solve(datasets, start.repeat(len(datasets), 0))
 
 
-def replicates_of(fit: Fit, draw: Draw, replicates: int, seed: int) -> Iterator[list[Patterns]]:
+def replicates_of(
+    fit: Solution, draw: Draw, replicates: int, seed: int
+) -> Iterator[list[Patterns]]:
     """Yield batches of drawn data sets. Each depends only on the seed and its own number."""
     replicates, seed = whole_number("replicates", replicates, 2), whole_number("seed", seed, 0)
     fit.patterns.check_sample_size()
@@ -47,19 +42,19 @@ def replicates_of(fit: Fit, draw: Draw, replicates: int, seed: int) -> Iterator[
         progress.report("Bootstrapping", (numbers[-1] + 1) / replicates)
 
 
-def resampled_estimates(fit: Fit, replicates: int, seed: int) -> np.ndarray:
+def resampled_estimates(fit: Solution, replicates: int, seed: int) -> np.ndarray:
     """Draw respondents with replacement. Give a row of free parameters for each replicate."""
     patterns = fit.patterns
 
     def draw(rng: np.random.Generator) -> Patterns:
         counts = patterns.resampled_weights(rng)
-        return Patterns(patterns.items, patterns.codes[counts > 0], counts[counts > 0])
+        return patterns.reweighted(counts, counts > 0)
 
-    found = map(partial(refit, fit), replicates_of(fit, draw, replicates, seed))
-    return np.vstack([np.hstack([each.points.groups, each.points.pi]) for each in found])
+    batches = replicates_of(fit, draw, replicates, seed)
+    return np.vstack([refit(fit, datasets).points for datasets in batches])
 
 
-def simulated_replicates(fit: Fit, replicates: int, seed: int) -> Iterator[list[Patterns]]:
+def simulated_replicates(fit: Solution, replicates: int, seed: int) -> Iterator[list[Patterns]]:
     """Draw answers from the fitted model, with the same cells missing as in the data."""
     patterns, model = fit.patterns, fit.model
     ends = np.rint(np.cumsum(patterns.weights)).astype(np.int64)
@@ -68,14 +63,16 @@ def simulated_replicates(fit: Fit, replicates: int, seed: int) -> Iterator[list[
     def batches(rng: np.random.Generator) -> Iterator[Batch]:
         for start in range(0, ends[-1], size):
             rows = np.arange(start, min(start + size, ends[-1]))
-            codes = model.draw_answers(rng, model.draw_states(rng, len(rows)))
+            _, codes = model.draw(rng, len(rows))
             if not complete:
-                codes[patterns.codes[np.searchsorted(ends, rows, side="right")] == MISSING] = (
-                    MISSING
-                )
+                own = patterns.codes[np.searchsorted(ends, rows, side="right")]
+                codes[own == MISSING] = MISSING
             yield Batch(codes, complete)
 
-    return replicates_of(fit, lambda rng: patterns.like(batches(rng)), replicates, seed)
+    def draw(rng: np.random.Generator) -> Patterns:
+        return Patterns.from_batches(patterns.items, batches(rng))
+
+    return replicates_of(fit, draw, replicates, seed)
 
 
 def p_value(observed: float, drawn: np.ndarray) -> float:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from itajax.data.cells import Batch
 from itajax.data.items import order_if_same
 from itajax.data.patterns import Patterns
 from itajax.errors import InputError
-from itajax.models.fit import Fit
+from itajax.models.fitting.problem import Solution
 from itajax.models.inference import bootstrap
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ class RatioTest:
     replicates: int
 
 
-def compare_models(fits: Mapping[object, Fit] | Iterable[Fit]) -> pd.DataFrame:
+def compare_models(fits: Mapping[object, Solution] | Iterable[Solution]) -> pd.DataFrame:
     """Tabulate the fits, in their order, with how far each AIC and BIC lies above the best."""
     import pandas as pd
 
@@ -39,7 +38,7 @@ def compare_models(fits: Mapping[object, Fit] | Iterable[Fit]) -> pd.DataFrame:
 
 
 def likelihood_ratio_test(
-    null: Fit, other: Fit, replicates: int = 1000, seed: int = 0
+    null: Solution, other: Solution, replicates: int = 1000, seed: int = 0
 ) -> RatioTest:
     """Test whether `other` fits better than it would on data that `null` had produced.
 
@@ -51,25 +50,26 @@ def likelihood_ratio_test(
         raise InputError("The second fit is the worse one. Pass the simpler model first.")
     gains = []
     for datasets in bootstrap.simulated_replicates(null, replicates, seed):
-        reordered = [Patterns.of(dataset, other.items) for dataset in datasets]
+        reordered = [Patterns.of(dataset, other.model.items) for dataset in datasets]
         fitted = bootstrap.refit(other, reordered).log_likelihood
         gains.append(2 * (fitted - bootstrap.refit(null, datasets).log_likelihood))
     statistic = 2 * (other.log_likelihood - null.log_likelihood)
     return RatioTest(statistic, bootstrap.p_value(statistic, np.concatenate(gains)), replicates)
 
 
-def _check_same_data(fits: list[Fit]) -> None:
-    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+def _check_same_data(fits: list[Solution]) -> None:
+    if not fits or not all(isinstance(fit, Solution) for fit in fits):
         raise InputError("Pass the fits to compare, as fit_blim returns them.")
-    first = fits[0].patterns
+    items = fits[0].patterns.items
+
+    def tally(fit: Solution) -> Patterns:
+        return Patterns.from_batches(items, Patterns.of(fit.patterns, items).batches())
+
+    def is_alike(own: Patterns, first: Patterns) -> bool:
+        return np.array_equal(own.codes, first.codes) and np.allclose(own.weights, first.weights)
+
     for fit in fits[1:]:
-        same = order_if_same(first.items, fit.items) is not None
-        if same:
-            tallies = [
-                p.like([Batch(Patterns.of(p, first.items).codes, False, p.weights)])
-                for p in (first, fit.patterns)
-            ]
-            same = np.array_equal(tallies[0].codes, tallies[1].codes)
-            same = same and np.allclose(tallies[0].weights, tallies[1].weights)
-        if not same:
+        if order_if_same(items, fit.patterns.items) is None or not is_alike(
+            tally(fit), tally(fits[0])
+        ):
             raise InputError("Fits can be compared only if they were made on the same answers.")

@@ -1,83 +1,78 @@
-"""Derivatives of a model's log-likelihood in its rates and then its pi, by autodiff."""
+"""Derivatives of a model's log-likelihood in its free parameters, in the order of their layout."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns
+from itajax.data.signs import chunks_of_signs
+from itajax.models.fitting.expectation import Expectation
 from itajax.models.model import Model
+from itajax.models.parameters.layout import Layout
 from itajax.runtime.programs import sharded_program
-from itajax.runtime.shapes import bucket, model_width, padded
-from itajax.runtime.sharding import joined, kept, spread
+from itajax.runtime.sharding import joined, shard
 from itajax.runtime.threads import parallel_map
 
 _ROWS_AT_ONCE = 128
 
 
-def _gradient(log_likelihood: Callable, point: Any, *data: Any) -> jax.Array:
-    return jnp.concatenate(jax.grad(log_likelihood, (0, 1))(*point, *data))
+def _gradient(evaluate: Any, kernels: Any, *arguments: Any) -> dict[str, jax.Array]:
+    slopes = evaluate(kernels, *arguments, careful=True).slopes
+    return {name: slope.gradient for name, slope in slopes.items()}
 
 
-def _row_gradients(log_likelihood: Callable, point: Any, constants: Any, rows: Any) -> jax.Array:
-    return jax.vmap(lambda row: _gradient(log_likelihood, point, constants, row[None], None))(rows)
+def _row_gradients(evaluate: Any, kernels: Any, at: Any, constants: Any, rows: Any) -> Any:
+    def one(row: jax.Array) -> Any:
+        return _gradient(evaluate, kernels, at, constants, row[None], jnp.ones((1, 1)), None)
+
+    return jax.vmap(one)(rows)
 
 
-def _gradient_slope(log_likelihood: Callable, point: Any, direction: Any, *data: Any) -> jax.Array:
-    def gradient(rates: jax.Array) -> jax.Array:
-        return _gradient(log_likelihood, (rates, point[1]), *data)
-
-    return jax.jvp(gradient, (point[0],), (direction,))[1]
-
-
-_run_row_gradients = sharded_program(_row_gradients, n_static=1)
-_run_gradient_slope = sharded_program(_gradient_slope, n_static=1)
+def _gradient_slope(evaluate: Any, kernels: Any, at: Any, direction: Any, *share: Any) -> Any:
+    constants, answers, weights, n_chunks = share
+    data = constants, answers[0], weights[0], n_chunks
+    return jax.jvp(lambda at: _gradient(evaluate, kernels, at, *data), (at,), (direction,))[1]
 
 
-def _responses(codes: np.ndarray, n_rows: int) -> np.ndarray:
-    # The kernels take any value but 0 and 1 as missing.
-    return spread(padded(codes, n_rows, model_width(codes.shape[1]), fill=MISSING))
+_run_row_gradients = sharded_program(_row_gradients, n_static=2)
+_run_gradient_slope = sharded_program(_gradient_slope, n_static=2)
 
 
-def _padded_point(model: Model) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-    """Give the model as its kernels take it, and its parameters' places in their gradient."""
-    engine, (rates, pi) = model.engine, model.parameters
-    point = engine.padded(rates, pi)
-    return point, np.r_[engine.rate_places, len(point[0]) + np.arange(len(pi))]
-
-
-def pattern_scores(model: Model, codes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+def pattern_scores(model: Model, layout: Layout, codes: np.ndarray) -> Iterator[tuple[slice, Any]]:
     """Yield blocks of rows of `codes`, with the gradient of each row's log-probability."""
-    engine, (point, places) = model.engine, _padded_point(model)
+    sums = model.summation
+    given = sums.evaluate, sums.kernels, sums.padded(model.parameters), sums.constants
 
     def block(start: int) -> tuple[slice, np.ndarray]:
         rows = slice(start, start + _ROWS_AT_ONCE)
-        responses = _responses(codes[rows], _ROWS_AT_ONCE)
-        scores = _run_row_gradients(engine.log_likelihood, point, engine.constants, responses)
-        return rows, joined(scores)[: len(codes[rows])].take(places, axis=1)
+        found = _run_row_gradients(*given, shard(chunks_of_signs(codes[rows], 1, _ROWS_AT_ONCE)))
+        return rows, layout.summed(jax.tree.map(joined, found))[: len(codes[rows])]
 
     return parallel_map(block, range(0, len(codes), _ROWS_AT_ONCE))
 
 
-def observed_information(model: Model, patterns: Patterns) -> np.ndarray:
+def observed_information(model: Model, layout: Layout, patterns: Patterns) -> np.ndarray:
     """Give minus the Hessian, taking each pi as a free weight."""
-    engine, (point, places) = model.engine, _padded_point(model)
-    n_rates, n_rows = engine.n_rates, bucket(len(patterns.codes), 64)
-    weights = spread(padded(patterns.weights, n_rows))
-    data = kept((engine.constants, _responses(patterns.codes, n_rows), weights))
+    sums, is_state = model.summation, layout.is_state
+    given = sums.evaluate, sums.kernels, sums.padded(model.parameters)
+    shares = Expectation(sums, [patterns]).shares
 
-    def column(direction: np.ndarray) -> np.ndarray:
-        return _run_gradient_slope(engine.log_likelihood, point, direction, *data).sum(0)[places]
+    def column(index: int) -> np.ndarray:
+        direction = layout.parameters(1.0 * (np.arange(len(is_state)) == index), fixed=0)
+        found = (_run_gradient_slope(*given, sums.padded(direction, 0), *share) for share in shares)
+        return -sum(layout.summed(shards).sum(axis=0) for shards in found)  # type: ignore[return-value]
 
-    by_rates = -np.array(list(parallel_map(column, np.eye(len(point[0]))[places[:n_rates]])))
-    information = np.zeros((by_rates.shape[1],) * 2)
-    information[:n_rates], information[:, :n_rates] = by_rates, by_rates.T
-    if len(point[1]):
+    information, others = np.zeros((len(is_state),) * 2), np.flatnonzero(~is_state).tolist()
+    for index, values in zip(others, parallel_map(column, others), strict=True):
+        information[index] = information[:, index] = values
+    if is_state.any():
         # A pattern's probability is linear in pi, so this block needs only first derivatives.
-        for rows, scores in pattern_scores(model, patterns.codes):
-            weighted = scores[:, n_rates:] * np.sqrt(patterns.weights[rows])[:, None]
-            information[n_rates:, n_rates:] += weighted.T @ weighted
+        by_states = np.zeros((is_state.sum(),) * 2)
+        for rows, scores in pattern_scores(model, layout, patterns.codes):
+            weighted = scores[:, is_state] * np.sqrt(patterns.weights[rows])[:, None]
+            by_states += weighted.T @ weighted
+        information[np.ix_(is_state, is_state)] = by_states
     return information

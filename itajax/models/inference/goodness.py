@@ -12,13 +12,14 @@ from itajax.data.patterns import Patterns, all_patterns
 from itajax.data.responses import Responses
 from itajax.display import Summarised, counted, paragraph
 from itajax.errors import on_command_line
+from itajax.models.fitting.optimiser import Status
+from itajax.models.fitting.problem import Solution
 from itajax.models.inference import bootstrap
+from itajax.models.inference.uncertainty import Uncertainty
 from itajax.models.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from itajax.models.fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,17 +58,19 @@ class GoodnessOfFit(Summarised):
         return paragraph(text)
 
 
-def goodness_of_fit(fit: Fit, replicates: int, seed: int) -> GoodnessOfFit:
+def goodness_of_fit(known: Uncertainty, replicates: int, seed: int) -> GoodnessOfFit:
+    fit = known.fit
+
     def refit(datasets: list[Patterns]) -> tuple[np.ndarray, np.ndarray]:
         found = bootstrap.refit(fit, datasets)
         saturated = [dataset.saturated_log_likelihood() for dataset in datasets]
-        return 2 * (saturated - found.log_likelihood), found.converged
+        return 2 * (saturated - found.log_likelihood), found.status == Status.CONVERGED
 
     batches = bootstrap.simulated_replicates(fit, replicates, seed) if replicates else ()
     g2s, converged = np.hstack([np.empty((2, 0)), *map(refit, batches)])
     n_unconverged = int(np.count_nonzero(converged == 0))
     p_value = bootstrap.p_value(fit.g2, g2s) if replicates else None
-    return GoodnessOfFit(fit.g2, p_value, g2s, n_unconverged, *_chi_square(fit))
+    return GoodnessOfFit(fit.g2, p_value, g2s, n_unconverged, *_chi_square(known))
 
 
 def _probabilities(model: Model, codes: np.ndarray) -> np.ndarray:
@@ -75,17 +78,14 @@ def _probabilities(model: Model, codes: np.ndarray) -> np.ndarray:
     return np.exp(np.concatenate(list(model.map_scores(lambda s, _: s.log_likelihood, answers))))
 
 
-def _chi_square(fit: Fit) -> tuple[int, float] | tuple[None, None]:
+def _chi_square(known: Uncertainty) -> tuple[int, float] | tuple[None, None]:
     """Test only by Cochran's rule: every pattern is expected at least once, and 80% five times."""
-    n_items = len(fit.items)
-    is_plain = fit.problem.maximises_likelihood and not fit.problem.constraints.has_priors
-    if not (is_plain and fit.patterns.complete and fit.is_small and fit.n >= 4 * 2**n_items):
+    fit, n_items = known.fit, len(known.fit.model.items)
+    is_plain = fit.problem.maximises_likelihood and not fit.problem.layout.has_priors
+    if not (is_plain and fit.patterns.complete and known.is_cheap and fit.n >= 4 * 2**n_items):
         return None, None
-    codes = all_patterns(n_items)
-    expected, df = (
-        fit.n * _probabilities(fit.model, codes),
-        2**n_items - 1 - fit.identifiability.rank,
-    )
+    expected = fit.n * _probabilities(fit.model, all_patterns(n_items))
+    df = 2**n_items - 1 - known.identifiability.rank
     if df < 1 or expected.min() < 1 or np.mean(expected >= 5) < 0.8:
         return None, None
     from scipy.special import chdtrc
@@ -106,17 +106,19 @@ def _largest_first(columns: dict[str, Any]) -> pd.DataFrame:
     return table.sort_values("residual", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
-def pattern_residuals(fit: Fit) -> pd.DataFrame:
+def pattern_residuals(fit: Solution) -> pd.DataFrame:
+    """Compare each observed pattern's count with its expected one, the worst first."""
     patterns = fit.patterns
     marks = np.frombuffer(b"01.", np.uint8)[np.ascontiguousarray(patterns.codes)]
-    texts = marks.view(f"S{len(fit.items)}")[:, 0].astype(str)
+    texts = marks.view(f"S{len(fit.model.items)}")[:, 0].astype(str)
     n = np.bincount(patterns.booklets, patterns.weights)[patterns.booklets]
     chance = _probabilities(fit.model, patterns.codes)
     return _largest_first({"pattern": texts, **_residuals(patterns.weights, n, chance)})
 
 
-def pair_residuals(fit: Fit) -> pd.DataFrame:
-    patterns, n_items = fit.patterns, len(fit.items)
+def pair_residuals(fit: Solution) -> pd.DataFrame:
+    """Compare how many solved both items of each pair with the expected number."""
+    patterns, n_items = fit.patterns, len(fit.model.items)
     both, answered = np.zeros((2, n_items, n_items))
     for start in range(0, len(patterns.codes), 2**14):
         codes, weights = (x[start : start + 2**14] for x in (patterns.codes, patterns.weights))
@@ -126,5 +128,5 @@ def pair_residuals(fit: Fit) -> pd.DataFrame:
     codes = np.full((len(i), n_items), MISSING, np.uint8)
     codes[np.arange(len(i)), i] = codes[np.arange(len(i)), j] = RIGHT
     residuals = _residuals(both[i, j], answered[i, j], _probabilities(fit.model, codes))
-    names = np.array(fit.items)
+    names = np.array(fit.model.items)
     return _largest_first({"i": names[i], "j": names[j], "n": answered[i, j], **residuals})

@@ -5,11 +5,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from itajax.errors import InputError, whole_number
-from itajax.models.blim import BLIM
-from itajax.models.constraints import ConstraintOptions, Constraints
-from itajax.models.fit import Fit
-from itajax.models.inference.rank import Identifiability, analyse, generic_point
+from itajax.models.distributions.free import BLIM
+from itajax.models.fitting.problem import Solution
+from itajax.models.inference.rank import Identifiability, analyse
+from itajax.models.inference.uncertainty import Uncertainty
 from itajax.models.model import Model
+from itajax.models.parameters.blocks import ConstraintOptions
 
 
 def identifiability(
@@ -23,14 +24,12 @@ def identifiability(
         seed: For the generic point and the sampled patterns.
         **constraints: Fixed and tied rates, as `fit_blim` takes them.
     """
-    if isinstance(subject, Fit):
+    if isinstance(subject, Solution):
         if constraints:
             raise InputError("A fit keeps its own constraints. To try others, pass fit.model.")
-        return subject.identifiability
+        return Uncertainty(subject).identifiability
     rng = np.random.default_rng(whole_number("seed", seed, 0))
-    model = subject if isinstance(subject, Model) else BLIM(subject, 0.1, 0.1)
-    rates, pi = model.parameters
-    rules = Constraints.of(model.items, len(rates), len(pi), constraints)
-    if isinstance(subject, Model):
-        return analyse(model.with_parameters(rules.rates(rates[rules.first_rates]), pi), rules, rng)
-    return analyse(generic_point(model, rules, rng), rules, rng)
+    model = subject if isinstance(subject, Model) else BLIM.initial(subject)
+    layout = model.layout(constraints)
+    point = layout.vector(model.parameters) if model is subject else layout.drawn(rng, 1, True)[0]
+    return analyse(model.with_parameters(**layout.parameters(point)), layout, rng)

@@ -7,10 +7,10 @@ import numpy as np
 from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns, all_patterns
 from itajax.errors import TooLarge
-from itajax.models.blim import BLIM
-from itajax.models.constraints import Constraints
 from itajax.models.inference.derivatives import pattern_scores
 from itajax.models.model import Model
+from itajax.models.parameters.blocks import ERRORS
+from itajax.models.parameters.layout import Layout
 
 MAX_PARAMETERS, MAX_STATE_CELLS = 6_000, 10**7
 # Estimates below this are 0 but for the optimiser's tolerance.
@@ -30,27 +30,33 @@ class Reduced(NamedTuple):
 
 
 def reduced_jacobian(
-    model: Model, constraints: Constraints, rng: np.random.Generator, data: Patterns | None
+    model: Model, layout: Layout, rng: np.random.Generator, data: Patterns | None
 ) -> Reduced:
     """With cells missing as in `data`."""
-    rates, pi = model.parameters
-    n_errors = 2 * len(model.items)
-    rates = np.where(np.minimum(rates, 1 - rates) < BOUNDARY, np.rint(rates), rates)
+    at = {
+        name: np.where(np.abs(x - 0.5) > 0.5 - BOUNDARY, np.rint(x), x)
+        for name, x in model.parameters.items()
+    }
     # The errors are an invertible map on distributions unless some β + η is 1, so they affect the
     # rank through that alone. Drawing them towards 1/2 keeps it, and makes every pattern possible.
-    rates[:n_errors] = 0.02 + 0.96 * rates[:n_errors]
-    pi = np.where(pi * len(pi) < BOUNDARY, 0, pi)
-    model = model.with_parameters(rates, pi / pi.sum())
+    at |= {name: 0.02 + 0.96 * at[name] for name in ERRORS}
+    if (pi := model.parameters.get("pi")) is not None:
+        at["pi"] = np.where(pi * len(pi) < BOUNDARY, 0, pi)
+    model = model.with_parameters(**at)
     gaps = None
     if data is not None and (data.codes == MISSING).any(axis=1).all():
         gaps = data.codes[np.unique(data.booklets, return_index=True)[1]] == MISSING
-    if isinstance(model, BLIM) and gaps is None and np.abs(1 - model.beta - model.eta).min() > 0.01:
+    if pi is not None and gaps is None and np.abs(1 - model.beta - model.eta).min() > 0.01:
         if (cells := model.structure.states.size) > MAX_STATE_CELLS:
             raise _too_large(f"{MAX_STATE_CELLS:,} states times items", cells)
-        return _without_errors(model, constraints, rng)
-    if constraints.n_parameters > MAX_PARAMETERS:
-        raise _too_large(f"{MAX_PARAMETERS:,} parameters here", constraints.n_parameters)
-    return _from_scores(model, constraints, rng, gaps)
+        return _without_errors(model, layout, rng)
+    if layout.n_parameters > MAX_PARAMETERS:
+        raise _too_large(f"{MAX_PARAMETERS:,} parameters here", layout.n_parameters)
+    return _from_scores(model, layout, rng, gaps)
+
+
+def states_first(layout: Layout) -> np.ndarray:
+    return np.argsort(~layout.is_state, kind="stable")
 
 
 def _too_large(limit: str, size: int) -> TooLarge:
@@ -60,7 +66,7 @@ def _too_large(limit: str, size: int) -> TooLarge:
     )
 
 
-def _without_errors(model: BLIM, constraints: Constraints, rng: np.random.Generator) -> Reduced:
+def _without_errors(model: Model, layout: Layout, rng: np.random.Generator) -> Reduced:
     """Undo the errors' map. A rate then moves probability to the sets that differ in its item.
 
     What lands on states, their own probabilities can make up for. What lands outside decides.
@@ -74,8 +80,8 @@ def _without_errors(model: BLIM, constraints: Constraints, rng: np.random.Genera
     )
     keys = np.bitwise_xor.reduce(states * item_keys, axis=1) ^ multipliers[0]
     for item, has in enumerate(states.T):
-        partners = model.partners(item)
-        moved = model.pi / (1 - model.beta[item] - model.eta[item])
+        partners = model.structure.steps.partners(item)
+        moved = model.parameters["pi"] / (1 - model.beta[item] - model.eta[item])
         for kind, leaves in enumerate([has, ~has]):
             lands, leaks = leaves & (partners >= 0), leaves & (partners < 0)
             inside[kind, item, leaves] = -moved[leaves]
@@ -84,29 +90,30 @@ def _without_errors(model: BLIM, constraints: Constraints, rng: np.random.Genera
             weights = ((draws >> 24 & 0xFFFF) / 2**15 - 1) * moved[leaks, None]
             rows = (draws >> 40).astype(np.intp) % n_rows
             outside[kind, item] = np.bincount(rows.ravel(), weights.ravel(), n_rows)
-    coupling, corner = (constraints.summed(x.reshape(2 * n_items, -1).T) for x in (inside, outside))
+    errors = Layout(layout.blocks[name] for name in ERRORS)
+    coupling, corner = (errors.summed({"beta": x[0].T, "eta": x[1].T}) for x in (inside, outside))
     scale = _column_norms(coupling)
     return Reduced(coupling / scale, np.asarray(np.linalg.qr(corner / scale, mode="r")))
 
 
 def _from_scores(
-    model: Model, constraints: Constraints, rng: np.random.Generator, gaps: np.ndarray | None
+    model: Model, layout: Layout, rng: np.random.Generator, gaps: np.ndarray | None
 ) -> Reduced:
     """The scores of a few patterns for each parameter span the same space as those of all."""
     from scipy.linalg import solve_triangular
 
-    codes, n_states = _probing_patterns(model, rng), len(model.parameters[1])
+    codes, n_states = _probing_patterns(model, rng), layout.is_state.sum()
     if gaps is not None:
         gaps = gaps[np.argsort(gaps.sum(axis=1), kind="stable")]
         # Each pattern meets a few booklets, and each of the fullest booklets some patterns.
-        copies = min(len(gaps), max(2, 2**24 // (len(codes) * constraints.n_parameters + 1)), 12)
+        copies = min(len(gaps), max(2, 2**24 // (len(codes) * layout.n_parameters + 1)), 12)
         codes = codes.repeat(copies, axis=0)
         codes[np.resize(gaps, codes.shape)] = MISSING
-    size = constraints.n_groups + n_states
+    size = len(layout.is_state)
     scores = np.zeros((max(len(codes), size), size))
-    for rows, block in pattern_scores(model, codes):
+    for rows, block in pattern_scores(model, layout, codes):
         block = block / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-300)
-        scores[: len(codes)][rows] = np.roll(constraints.by_group(block), n_states, axis=1)
+        scores[: len(codes)][rows] = block[:, states_first(layout)]
     scores /= _column_norms(scores)
     upper = np.asarray(np.linalg.qr(scores, mode="r"))
     firm = int(np.argmin(np.r_[np.abs(upper.diagonal()[:n_states]) > 1e-3, False]))
@@ -120,7 +127,7 @@ def _column_norms(matrix: np.ndarray) -> np.ndarray:
 
 
 def _probing_patterns(model: Model, rng: np.random.Generator) -> np.ndarray:
-    states, n_items = model.probing_states(rng), len(model.items)
+    states, n_items = model.summation.probing_states(rng), len(model.items)
     n_noisy = len(states) + 24 * n_items
     if 2**n_items <= 2 * n_noisy:
         return all_patterns(n_items)

@@ -10,9 +10,10 @@ import numpy as np
 
 from itajax.data.patterns import Patterns
 from itajax.display import Summarised, counted, listing, paragraph
-from itajax.models.constraints import Constraints
-from itajax.models.inference.jacobians import Reduced, reduced_jacobian
+from itajax.models.inference.jacobians import Reduced, reduced_jacobian, states_first
 from itajax.models.model import Model
+from itajax.models.parameters.blocks import ERRORS
+from itajax.models.parameters.layout import Layout
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,25 +100,24 @@ class Identifiability(Summarised):
 
 
 def analyse(
-    model: Model, constraints: Constraints, rng: np.random.Generator, data: Patterns | None = None
+    model: Model, layout: Layout, rng: np.random.Generator, data: Patterns | None = None
 ) -> Identifiability:
     """Find the rank at the model's own parameters, with cells missing as in `data`."""
-    null, singular_values, tolerance, gap = _null_space(
-        reduced_jacobian(model, constraints, rng, data)
-    )
-    names, n_groups = constraints.names(model.parameter_names()), constraints.n_groups
-    null = np.roll(null, n_groups, axis=1)
+    jacobian = reduced_jacobian(model, layout, rng, data)
+    null, singular_values, tolerance, gap = _null_space(jacobian)
+    names, is_state = layout.names(model.parameter_names()), layout.is_state
+    null = null[:, np.argsort(states_first(layout))]
     loose = np.linalg.norm(null, axis=0) > _LOADING
-    graded = np.zeros(len(names), bool)
-    graded[:n_groups] = constraints.wholly(model.graded_rates)[constraints.first_rates]
-    pivots, ridges = _ridges(null, np.where(graded, 2, np.arange(len(names)) < n_groups))
+    graded = layout.vector(
+        layout.free_groups_within(dict(zip(ERRORS, model.graded_errors(), strict=True)))
+    )
+    pivots, ridges = _ridges(null, np.where(graded, 2, ~is_state))
     return Identifiability(
-        # Letting the probabilities of the states scale freely has added a dimension.
-        rank=len(names) - len(null) - (len(names) > n_groups),
-        n_parameters=constraints.n_parameters,
+        rank=layout.n_parameters - len(null),
+        n_parameters=layout.n_parameters,
         n_items=len(model.items),
-        unidentified=list(compress(names[:n_groups], loose)),
-        unidentified_states=list(compress(names[n_groups:], loose[n_groups:])),
+        unidentified=list(compress(names, loose & ~is_state)),
+        unidentified_states=list(compress(names, loose & is_state)),
         explained_by_gradedness=list(compress(names, graded & loose)),
         to_fix=[names[pivot] for pivot in pivots],
         trade_offs={
@@ -130,14 +130,6 @@ def analyse(
         names=names,
         is_identified=~loose,
     )
-
-
-def generic_point(model: Model, constraints: Constraints, rng: np.random.Generator) -> Model:
-    _, pi = model.parameters
-    is_error = constraints.first_rates < 2 * len(model.items)
-    groups = rng.uniform(np.where(is_error, 0.03, 0.6), np.where(is_error, 0.15, 0.9))
-    weights = rng.uniform(1, 2, len(pi))
-    return model.with_parameters(constraints.rates(groups), weights / weights.sum())
 
 
 def _null_space(jacobian: Reduced) -> tuple[np.ndarray, np.ndarray, float, float]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,25 +16,22 @@ from itajax.errors import InputError, TooLarge
 from itajax.kernels.circuits import Circuit
 from itajax.output import FilePath, csv_text, write_text
 from itajax.structures.distances import distance_by_elimination
+from itajax.structures.elimination import MAX_GATES, Plan, plan
 from itajax.structures.gates import count_terms
 from itajax.structures.matrices import compose, frozen, square_matrix
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from itajax.structures.structure import KnowledgeStructure
-
 Pair = tuple[Item, Item]
 
 _MOST_LINES = 40
 
 
-class SurmiseRelation(Summarised):
-    """A quasi order on items: `matrix[i, j]` is true when i is a prerequisite of j.
+class QuasiOrder(Summarised):
+    """All of a `SurmiseRelation` that needs no list of its states."""
 
-    The matrix must be reflexive and transitive. `closure` and `from_pairs` complete any other.
-    """
-
+    _plan: Plan | None = None
     matrix: np.ndarray
     items: Items
 
@@ -45,14 +42,14 @@ class SurmiseRelation(Summarised):
             raise InputError(f"{flaw} SurmiseRelation.closure(matrix) adds the implied pairs.")
 
     @classmethod
-    def unchecked(cls, matrix: np.ndarray, items: Items) -> SurmiseRelation:
+    def unchecked(cls, matrix: np.ndarray, items: Items) -> Self:
         """Wrap a Boolean matrix that is a quasi order by construction."""
         relation = cls.__new__(cls)
         relation.matrix, relation.items = frozen(matrix), items
         return relation
 
     @classmethod
-    def closure(cls, matrix: Any, items: Iterable[object] | None = None) -> SurmiseRelation:
+    def closure(cls, matrix: Any, items: Iterable[object] | None = None) -> Self:
         """Build the smallest surmise relation that holds all pairs of `matrix`."""
         values, names = square_matrix(matrix, items)
         np.fill_diagonal(values, True)
@@ -63,7 +60,7 @@ class SurmiseRelation(Summarised):
     @classmethod
     def from_pairs(
         cls, pairs: Iterable[tuple[object, object]], items: Iterable[object] | None = None
-    ) -> SurmiseRelation:
+    ) -> Self:
         """Build the closure of (prerequisite, item) pairs. `items` defaults to those they name."""
         pairs = list(pairs)
         if any(np.array(pair, object).shape != (2,) for pair in pairs):
@@ -139,24 +136,21 @@ class SurmiseRelation(Summarised):
     def _named(self, matrix: np.ndarray) -> list[Pair]:
         return [(self.items[i], self.items[j]) for i, j in np.argwhere(matrix).tolist()]
 
-    @cached_property
+    @property
     def circuit(self) -> Circuit:
         """The plan for sums over all states, as `kernels.slm_log_likelihood` takes it."""
-        from itajax.structures.elimination import plan
-
-        return plan(self.class_covers, self.class_index, self.items)
+        return self._planned(MAX_GATES).circuit
 
     def is_within(self, most_gates: int) -> bool:
-        """Tell whether exact inference needs at most so many table cells, and keep the plan."""
-        from itajax.structures.elimination import plan
-
+        """Tell whether exact inference needs at most so many table cells."""
         with suppress(TooLarge):
-            if "circuit" not in vars(self):
-                vars(self)["circuit"] = plan(
-                    self.class_covers, self.class_index, self.items, most_gates
-                )
-            return True
+            return self._planned(most_gates).cells <= most_gates
         return False
+
+    def _planned(self, most_gates: int) -> Plan:
+        if self._plan is None:
+            self._plan = plan(self.class_covers, self.class_index, self.items, most_gates)
+        return self._plan
 
     @cached_property
     def n_states(self) -> int:
@@ -166,12 +160,6 @@ class SurmiseRelation(Summarised):
     def distance_to_states(self, data: Data) -> np.ndarray:
         """Count each respondent's answers that disagree with the nearest state, listing none."""
         return distance_by_elimination(self.circuit, self.items, data)
-
-    def structure(self) -> KnowledgeStructure:
-        """List the states: the sets of items that hold all prerequisites of their members."""
-        from itajax.structures.structure import KnowledgeStructure
-
-        return KnowledgeStructure.from_relation(self)
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -242,7 +230,7 @@ class SurmiseRelation(Summarised):
         return np.array(self.matrix, dtype, copy=copy)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, SurmiseRelation):
+        if not isinstance(other, QuasiOrder):
             return NotImplemented
         order = order_if_same(self.items, other.items)
         return order is not None and np.array_equal(self.matrix, other.matrix[np.ix_(order, order)])

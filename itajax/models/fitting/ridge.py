@@ -6,51 +6,58 @@ The rule: start these rates at 0 and raise them together towards the mean of the
 their kind. A rate stops early where going on would make some probability leave [0, 1].
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from itajax.models.constraints import Constraints
-from itajax.models.estimation import EDGE
+from itajax.models.fitting.optimiser import EDGE
 from itajax.models.model import Model
+from itajax.models.parameters.blocks import ERRORS
+from itajax.models.parameters.layout import Layout
 
 _WITHOUT_OTHERS = 0.1
 _BISECTIONS, _PROBE = 30, 1e-3
 
 
-def settle(
-    model: Model, constraints: Constraints, idle: np.ndarray, n: float
-) -> tuple[Model, np.ndarray]:
+def errors_of(by_block: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Stack a row for β and a row for η, as all arrays here have them."""
+    return np.array([by_block[name] for name in ERRORS])
+
+
+def settle(model: Model, layout: Layout, idle: np.ndarray, n: float) -> tuple[Model, np.ndarray]:
     """Give the model at the rule's point of the ridge, and which error rates the rule has set.
 
-    `idle` rates apply to nobody, so they go straight to the mean.
+    `idle` rates apply to nobody, so they go straight to the mean. A prior decides its own rates.
     """
-    for on_ridge in (model.ridge_rates(), model.graded_rates):
-        if found := _settle(model, constraints, constraints.wholly(on_ridge), idle, n):
-            return found
-    return model, np.zeros(len(idle), bool)
+    blocks = [layout.blocks[name] for name in ERRORS]
+    group = np.array([block.group + kind * len(block.group) for kind, block in enumerate(blocks)])
+    for on_ridge in (model.ridge_errors(), model.graded_errors()):
+        pairs = zip(blocks, on_ridge, strict=True)
+        loose = np.array([b.free_groups_within(row & ~b.prior.any()) for b, row in pairs])
+        if moved := _settle(model, np.where(loose, group, -1), loose & ~idle, idle, n):
+            return moved, loose | idle
+    return model, np.zeros_like(idle)
 
 
 def _settle(
-    model: Model, constraints: Constraints, loose: np.ndarray, idle: np.ndarray, n: float
-) -> tuple[Model, np.ndarray] | None:
+    model: Model, group: np.ndarray, loose: np.ndarray, idle: np.ndarray, n: float
+) -> Model | None:
     """Give None if the loose rates cannot all be lowered at once."""
-    errors = slice(2 * len(model.items))
-    rates, pi = model.parameters
-    group, idle, loose = constraints.group[errors], idle[errors], (loose & ~idle)[errors]
-    means = _typical_rates(rates[errors], loose | idle)
-    rates[errors] = np.where(idle, means, rates[errors])
-    model = model.with_parameters(rates, pi)
-    settled = np.r_[loose | idle, np.zeros(len(rates) - len(loose), bool)]
+    means = _typical_rates(errors_of(model.parameters), loose | idle)
+    errors = np.where(idle, means, errors_of(model.parameters))
+    model = model.with_parameters(beta=errors[0], eta=errors[1])
     if not loose.any():
-        return model, settled
-    start, end = _course(rates[errors], loose, means, group)
+        return model
+    start, end = _course(errors, loose, means, group)
     move = model.ridge(loose)
     # The optimiser leaves impossible states a trace of probability, which must not block a rate.
     slack = 1e-5 / max(n, 100)
 
     def is_possible(way: np.ndarray) -> bool:
-        return bool(np.abs(move(start + way * (end - start)) - 0.5).max() <= 0.5 + slack)
+        moved = move(start + way * (end - start)).values()
+        return all(np.abs(values - 0.5).max() <= 0.5 + slack for values in moved)
 
-    way, moving = np.zeros(len(loose)), loose.copy()
+    way, moving = np.zeros(loose.shape), loose.copy()
     if not is_possible(way):
         return None
     while moving.any() and not is_possible(np.where(moving, 1, way)):
@@ -65,28 +72,25 @@ def _settle(
         blocked = [tied for tied in groups if not is_possible(way + _PROBE * tied)]
         moving &= ~np.any(blocked, axis=0) if blocked else False
     final = start + np.where(moving, 1, way) * (end - start)
-    moved = move(final).clip(0, 1)
-    if len(pi):
-        return model.with_parameters(final, moved / moved.sum()), settled
-    return model.with_parameters(np.r_[final, moved.clip(EDGE, 1 - EDGE)], pi), settled
+    forms = {block.name: block.transform for block in model.blocks}
+    moved = {k: forms[k].inside(x[None], EDGE)[0] for k, x in move(final).items()}
+    return model.with_parameters(beta=final[0], eta=final[1], **moved)
 
 
 def _typical_rates(rates: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-    """Give, for each rate, the mean of the known ones of its kind on items with β + η below 1."""
-    by_kind = rates.reshape(2, -1)
-    usable = ~unknown.reshape(2, -1) & (by_kind.sum(axis=0) < 1 - 1e-6)
+    """Give the mean of the known rates of each kind, on items with β + η below 1."""
+    usable = ~unknown & (rates.sum(axis=0) < 1 - 1e-6)
     count = usable.sum(axis=1)
-    means = np.where(count, (by_kind * usable).sum(axis=1) / np.maximum(count, 1), _WITHOUT_OTHERS)
-    return np.repeat(means.clip(EDGE), by_kind.shape[1])
+    means = np.where(count, (rates * usable).sum(axis=1) / np.maximum(count, 1), _WITHOUT_OTHERS)
+    return means.clip(EDGE)[:, None]
 
 
 def _course(
     rates: np.ndarray, loose: np.ndarray, target: np.ndarray, group: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give where each rate starts and where it is headed. The others stay as they are."""
-    by_kind, is_loose = rates.reshape(2, -1), loose.reshape(2, -1)
     # An item that is loose in both rates shares the room between them.
-    partner, partner_loose = by_kind[::-1].ravel(), is_loose[::-1].ravel()
+    partner, partner_loose = rates[::-1], loose[::-1]
     room = np.where(partner_loose, 0.5, 1 - partner)
     # With β + η above 1 the ridge runs the other way, from 1 down.
     reverse = ~partner_loose & (rates > room)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from itajax.data.rows import row_words
-from itajax.structures.relation import SurmiseRelation
-from itajax.structures.structure import KnowledgeStructure
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 # Some states, and a weight for each
 Weighted = tuple[np.ndarray, np.ndarray]
@@ -23,8 +22,8 @@ def _null_vector(matrix: np.ndarray) -> np.ndarray | None:
 def _nnls(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Minimise |matrix @ x - target| over x ≥ 0, by Lawson and Hanson's active sets.
 
-    SciPy's solvers can stop at a wrong answer where columns depend on each other, as these do. Here
-    a column enters only if it clearly helps, which a dependent one never does.
+    SciPy's solvers, as of 1.17, can stop at a wrong answer where columns depend on each other, as
+    these do. Here a column enters only if it clearly helps, which a dependent one never does.
     """
     x, used = np.zeros(matrix.shape[1]), np.zeros(matrix.shape[1], bool)
     while (gains := (target - matrix[:, used] @ x[used]) @ matrix * ~used).max() > 1e-13:

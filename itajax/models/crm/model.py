@@ -18,11 +18,10 @@ from itajax.data.items import Items, positions_of
 from itajax.display import Summarised, listing, paragraph
 from itajax.errors import InputError
 from itajax.kernels.answers import correct_rates
-from itajax.models.hulls import ListedHull, OrderPolytope
-from itajax.models.model import distribution, rates_by_item
+from itajax.models.crm.hulls import ListedHull, OrderPolytope
+from itajax.models.parameters.blocks import distribution, rates_by_item
 from itajax.runtime.programs import program
-from itajax.structures.relation import SurmiseRelation
-from itajax.structures.structure import KnowledgeStructure, as_structure
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation, as_structure
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,0 +1,83 @@
+"""A free π for each state: the basic local independence model (Doignon & Falmagne 1999)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from itajax.errors import TooLarge, on_command_line, option
+from itajax.kernels.blim import free_probabilities, free_slopes
+from itajax.models.model import Model
+from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters, distribution
+from itajax.models.parameters.transforms import SIMPLEX
+from itajax.models.summation.listed import ListedKernels
+from itajax.models.units import ItemUnits
+from itajax.structures.structure import as_structure
+
+# A probability that is 0 but for the tolerance of the search
+_NOBODY = 1e-6
+
+
+class BLIM(Model):
+    """A probability for each state, and errors that are independent given the state.
+
+    Args:
+        structure: A `KnowledgeStructure`, or a `SurmiseRelation` whose states are then listed.
+        beta: The chance of failing a mastered item: one for all, one for each, or a dict by item.
+        eta: The chance of solving an item that is not mastered, likewise.
+        pi: The probability of each state, in the structure's order. By default all are equal.
+    """
+
+    kind, title, methods = "blim", "BLIM", ("ml", "em", "md", "mdml")
+    blocks = BETA, ETA, Block("pi", "states", SIMPLEX)
+    on_list = ListedKernels(free_probabilities, free_slopes, needs_units=False)
+    pi: np.ndarray
+
+    def __init__(self, structure: Any, beta: Any, eta: Any, pi: Any = None) -> None:
+        try:
+            units = ItemUnits(as_structure(structure))
+        except TooLarge as limit:
+            other = option("model", "slm") if on_command_line.get() else "fit_slm"
+            raise TooLarge(f"{limit} For a relation use {other}, which lists no states.") from None
+        n_states = len(units.structure)
+        pi = distribution(np.full(n_states, 1 / n_states) if pi is None else pi, n_states)
+        super().__init__(units, beta=beta, eta=eta, pi=pi)
+
+    def graded_errors(self) -> np.ndarray:
+        graded = (self.structure.backward_graded, self.structure.forward_graded)
+        return np.array([[item in items for item in self.items] for items in graded])
+
+    def ridge_errors(self) -> np.ndarray:
+        """States that nobody is in do not stand in the way of gradedness."""
+        stranded = np.zeros((2, len(self.items)))
+        for item, has in enumerate(self.structure.states.T):
+            alone = self.structure.steps.partners(item) < 0
+            stranded[:, item] = self.pi[alone & has].sum(), self.pi[alone & ~has].sum()
+        return stranded < _NOBODY
+
+    def ridge(self, loose: np.ndarray) -> Callable[[np.ndarray], Parameters]:
+        sides = {}
+        for item in np.flatnonzero(loose.any(axis=0)):
+            partners, has = self.structure.steps.partners(item), self.structure.states[:, item]
+            without = np.flatnonzero(~has & (partners >= 0))
+            sides[item] = without, partners[without], has & (partners < 0), ~has & (partners < 0)
+
+        def move(errors: np.ndarray) -> Parameters:
+            pi = self.pi.copy()
+            for item, (without, with_it, cannot_lose, cannot_gain) in sides.items():
+                beta, eta = errors[:, item]
+                more_beta, more_eta = beta - self.beta[item], eta - self.eta[item]
+                lost = abs(more_beta * pi[cannot_lose].sum()) + abs(
+                    more_eta * pi[cannot_gain].sum()
+                )
+                if lost > _NOBODY:
+                    return {"pi": pi - 1}
+                if more_beta or more_eta:
+                    gained = (more_beta * pi[with_it] - more_eta * pi[without]) / (1 - beta - eta)
+                    pi[with_it] += gained
+                    pi[without] -= gained
+            return {"pi": pi}
+
+        return move

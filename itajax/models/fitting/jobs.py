@@ -1,0 +1,60 @@
+"""A fit by several processes: rank 0 searches, and all compute their share of each pass.
+
+Searches of their own would part ways, for processors and libraries round differently.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from itajax.data.patterns import Patterns
+from itajax.errors import InputError
+from itajax.kernels.likelihood import Evaluation
+from itajax.models.fitting.expectation import Expectation
+from itajax.models.fitting.optimiser import Status
+from itajax.models.fitting.problem import Problem, Solution
+from itajax.runtime import hosts
+
+_FOUND = ("log_likelihood", "status", "passes", "starts", "starts_at_best", "batch_width")
+
+
+def together(search: Callable[[Problem], Solution], problem: Problem, data: Patterns) -> Solution:
+    """Run `search` on rank 0 while the others serve it, and give its result to all."""
+
+    @cache
+    def own_share(recipe: str) -> Expectation:
+        share = data.reweighted(data.weights, hosts.own_share())
+        return Expectation(problem.model.summation, [share], **json.loads(recipe))
+
+    def obey(order: dict[str, Any]) -> Evaluation:
+        at = {name: order[name] for name in problem.model.parameters}
+        own = own_share(str(order["recipe"]))(at, np.zeros(len(at["beta"]), int))
+        return hosts.total(own, lambda *parts: jax.tree.map(np.add, *parts))
+
+    def leading(summation: Any, datasets: Any, n_points: int, **options: Any) -> Callable:
+        recipe = json.dumps(options | {"n_points": n_points})
+        return lambda at, problems: obey(hosts.exchange(at | {"recipe": recipe})[0])
+
+    if hosts.is_first():
+        try:
+            found = search(replace(problem, expectation=leading))
+            fields = json.dumps({name: getattr(found, name) for name in _FOUND})
+            last = {**found.model.parameters, "settled": found.settled, "found": fields}
+        except InputError as error:
+            last = {"refusal": str(error)}
+        order = hosts.exchange(last)[0]
+    else:
+        while "recipe" in (order := hosts.exchange({})[0]):
+            obey(order)
+    if "refusal" in order:
+        raise InputError(str(order["refusal"]))
+    numbers, settled = json.loads(str(order.pop("found"))), order.pop("settled")
+    numbers |= {"status": Status(numbers["status"]), "settled": settled}
+    return Solution(
+        problem.model.with_parameters(**order), problem=problem, patterns=data, **numbers
+    )

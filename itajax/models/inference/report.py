@@ -1,0 +1,118 @@
+"""How a fit reads, as text and as JSON."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from itajax.display import counted, listing, paragraph, records, text_table
+from itajax.models.fitting.problem import METHODS
+from itajax.models.inference.goodness import GoodnessOfFit
+from itajax.models.inference.uncertainty import Uncertainty
+from itajax.models.parameters.blocks import ERRORS, FIXED
+
+_MARKS = {"unidentified": "*", "boundary": "(boundary)", "fixed": "(fixed)", "estimated": ""}
+
+
+@dataclass(frozen=True)
+class FitReport:
+    known: Uncertainty
+    goodness: GoodnessOfFit
+
+    @cached_property
+    def rates(self) -> dict[str, list[dict[str, Any]]]:
+        """By block, each estimate and status, with its error and interval where these are cheap."""
+        fit, layout = self.known.fit, self.known.fit.problem.layout
+        names = fit.model.parameter_names(with_states=False)
+        has_errors = fit.problem.maximises_likelihood and fit.converged and fit.patterns.is_sample
+        if has_errors and self.known.is_cheap:
+            return {k: records(x) for k, x in self.known.by_block().items() if k in names}
+        flags = fit.model.graded_errors() | fit.settled
+        found, loose = {}, layout.free_groups_within(dict(zip(ERRORS, flags, strict=True)))
+        for name, labels in names.items():
+            kinds = [layout.blocks[name].group == FIXED, loose[name]]
+            columns = {"parameter": np.array(labels), "estimate": fit.model.parameters[name]}
+            status = np.select(kinds, ["fixed", "unidentified"], "estimated")
+            found[name] = records(columns | {"status": status})
+        return found
+
+    @property
+    def rates_by_item(self) -> dict[str, np.ndarray]:
+        return self.known.fit.model.item_columns(self.rates)
+
+    def to_dict(self) -> dict[str, Any]:
+        fit, known = self.known.fit, self.known
+        fields = (
+            *("n_parameters", "log_likelihood", "g2", "aic", "bic", "converged", "status"),
+            *("passes", "starts", "starts_at_best", "suspect_items"),
+        )
+        return {
+            "model": fit.model.kind,
+            "method": fit.problem.method,
+            "n_respondents": fit.n,
+            **fit.patterns.columns._asdict(),
+            "items": fit.model.items,
+            **{field: getattr(fit, field) for field in fields},
+            **{name: getattr(fit.model, name).tolist() for name in fit.model.parameters},
+            "rates": [rate for block in self.rates.values() for rate in block],
+            "identifiability": known.identifiability.to_dict() if known.is_cheap else None,
+            "goodness_of_fit": self.goodness.to_dict(),
+        }
+
+    def summary(self) -> str:
+        fit = self.known.fit
+        heading = f"{fit.model.describe()}, fitted to {counted(fit.n, 'respondent')} by "
+        heading += METHODS[fit.problem.method]
+        heading += " with priors" if fit.problem.layout.has_priors else ""
+        ending = f"{'yes, in' if fit.converged else 'NO, after'} {fit.passes:,} passes"
+        if fit.starts > 1:
+            ending += f"; {fit.starts_at_best} of {fit.starts} starts reached this maximum"
+        numbers = (
+            f"Log-likelihood  {fit.log_likelihood:,.3f}\n"
+            f"AIC, BIC        {fit.aic:,.1f}, {fit.bic:,.1f} "
+            f"({counted(fit.n_parameters, 'parameter')})\n"
+            f"Converged       {ending}"
+        )
+        findings = paragraph(
+            "The model is too large for this summary to include the rank and standard errors. "
+            "In Python, see fit.identifiability and fit.standard_errors()."
+        )
+        if self.known.is_cheap:
+            findings = "\n".join(self.known.identifiability.lines())
+        top = "\n".join([paragraph(heading), *fit.patterns.columns.lines()])
+        cautions = map(paragraph, self._cautions())
+        return "\n\n".join(
+            [top, numbers, self._table(), *cautions, findings, self.goodness.summary()]
+        )
+
+    def _table(self) -> str:
+        def cell(rate: dict[str, Any]) -> str:
+            note = _MARKS[rate["status"]] if rate.get("se") is None else f"({rate['se']:.4f})"
+            return f"{rate['estimate']:.4f} {note:<10}"
+
+        header = (f"{k} (SE)" if "se" in rates[0] else k for k, rates in self.rates.items())
+        columns = (map(cell, rates) for rates in self.rates_by_item.values())
+        rows = zip(self.known.fit.model.items, *columns, strict=True)
+        return text_table([["item", *(name.ljust(17) for name in header)], *rows])
+
+    def _cautions(self) -> list[str]:
+        fit, cautions = self.known.fit, []
+        loose = {k: [r["status"] == "unidentified" for r in x] for k, x in self.rates.items()}
+        if any(map(any, loose.values())):
+            note = "* Not identified: other values fit equally well."
+            if fit.settled.any():
+                names = np.array([[rate["parameter"] for rate in self.rates[k]] for k in ERRORS])
+                note += " Set as near to the other rates' mean as the fit allows: "
+                note += f"{listing(names[fit.settled])}."
+            is_open = np.any([loose[name] for name in ERRORS], where=~fit.settled)
+            if is_open and not fit.problem.layout.has_priors:
+                note += " Other such rates are where the search ended: scores on their items are "
+                note += "uncertain."
+            cautions.append(note)
+        if fit.suspect_items:
+            cautions.append(
+                "β + η is 1 or more, so the item is likely miskeyed, misplaced in the structure or "
+                f"constant: {listing(fit.suspect_items)}."
+            )
+        return cautions if fit.converged else [*cautions, f"{fit.status.advice} Do not rely on it."]

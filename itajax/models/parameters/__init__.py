@@ -1,0 +1,1 @@
+"""Named blocks of parameters, their transforms, and their layout as one vector."""

@@ -1,0 +1,155 @@
+"""A named block of parameters, and the options that fix, tie or give a prior to its entries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from itajax.data.items import Items, item_names, match, positions_of
+from itajax.data.sources import as_array
+from itajax.display import listing
+from itajax.errors import InputError, option
+from itajax.models.parameters.transforms import RATE, SIMPLEX, Transform
+
+FIXED = -1
+Parameters = dict[str, np.ndarray]
+
+
+class ConstraintOptions(TypedDict, total=False):
+    fixed_beta: float | Mapping[Any, float] | None
+    fixed_eta: float | Mapping[Any, float] | None
+    tied_beta: bool | Sequence[Any] | None
+    tied_eta: bool | Sequence[Any] | None
+    beta_prior: tuple[float, float] | None
+    eta_prior: tuple[float, float] | None
+
+
+_empty = partial(np.empty, 0)
+
+
+@dataclass(frozen=True)
+class Block:
+    """A model declares the first fields. `constrained` fills in the others for one fit."""
+
+    name: str
+    over: Literal["items", "units", "states"]
+    transform: Transform = RATE
+    start: float = 0.1
+    other_starts: tuple[float, float] = (0.01, 0.4)
+    generic: tuple[float, float] = (0.03, 0.15)  # Values that share no special property
+    typical: float = 0.15  # Towards which smoothing draws it
+    group: np.ndarray = field(default_factory=_empty)  # For each entry, or FIXED
+    fixed: np.ndarray = field(default_factory=_empty)  # The values of the fixed entries
+    prior: np.ndarray = field(default_factory=_empty)  # A column for each entry
+
+    @property
+    def options(self) -> list[str]:
+        """The keywords of a fit that concern this block."""
+        constraints = [f"fixed_{self.name}", f"tied_{self.name}"] if self.over == "items" else []
+        return [*constraints, f"{self.name}_prior"]
+
+    def constrained(self, size: int, items: Items, options: Mapping[str, Any]) -> Block:
+        name, group, fixed = self.name, np.arange(size), np.full(size, np.nan)
+        if (given := options.get(f"fixed_{name}")) is not None:
+            fixed = _fixed(given, items, f"fixed_{name}")
+        for tie in _ties(options.get(f"tied_{name}"), items):
+            group[np.isin(group, group[tie])] = group[tie].min()
+        for shared in np.flatnonzero(np.bincount(group) > 1):
+            if len(values := np.unique(fixed[(group == shared) & ~np.isnan(fixed)])) > 1:
+                raise InputError(f"Tied rates are fixed at different values: {listing(values)}.")
+            fixed[group == shared] = values[0] if len(values) else np.nan
+        shape = (1, size) if self.transform is SIMPLEX else (2, 1)
+        prior = _pseudo_counts(options.get(f"{name}_prior"), shape, f"{name}_prior")
+        block = replace(self, group=group, fixed=fixed, prior=prior * np.ones(size))
+        return block.holding(~np.isnan(fixed), fixed)
+
+    def prior_worth(self, respondents: float, size: int) -> Any:
+        """Give the prior that is worth so many respondents, as a fit's option takes it."""
+        if self.transform is SIMPLEX:
+            return 1 + 4 * respondents / size
+        return 1 + respondents * self.typical, 1 + respondents * (1 - self.typical)
+
+    def holding(self, which: np.ndarray, values: np.ndarray) -> Block:
+        """Fix some more entries, whole groups of them."""
+        free = (self.group != FIXED) & ~which
+        group = np.full(len(free), FIXED)
+        group[free] = np.unique(self.group[free], return_inverse=True)[1]
+        return replace(self, group=group, fixed=np.where(which, values, self.fixed))
+
+    def free_groups_within(self, which: np.ndarray) -> np.ndarray:
+        """Keep those of some entries that are free, and tied to no entry outside them."""
+        return (self.group != FIXED) & ~np.isin(self.group, self.group[~which])
+
+    @cached_property
+    def members(self) -> tuple[np.ndarray, np.ndarray]:
+        """The free entries, group by group, and where each group starts among them."""
+        order = np.argsort(self.group, kind="stable")[np.count_nonzero(self.group == FIXED) :]
+        return order, np.unique(self.group[order], return_index=True)[1]
+
+
+BETA, ETA = Block("beta", "items"), Block("eta", "items")
+ERRORS = (BETA.name, ETA.name)
+
+
+def rates_by_item(given: Any, items: Items, name: str) -> np.ndarray:
+    """Check one rate for all items, one for each in their order, or a dict or Series by name."""
+    if hasattr(given, "keys"):
+        order = match(items, item_names(given.keys(), len(given)), "the structure", name)
+        given = np.array([value for _, value in given.items()])[order]
+    rates = probabilities(given, name)
+    if rates.shape not in ((), (len(items),)):
+        raise InputError(f"{name} needs one rate, or {len(items):,}, but has shape {rates.shape}.")
+    return np.broadcast_to(rates, len(items))
+
+
+def probabilities(given: Any, name: str) -> np.ndarray:
+    values = as_array(given, f"The values of {name}")
+    if values.dtype.kind not in "iuf" or not np.all((values >= 0) & (values <= 1)):
+        raise InputError(f"The values of {name} must be numbers between 0 and 1.")
+    return values.astype(np.float64)
+
+
+def distribution(given: Any, n_states: int) -> np.ndarray:
+    pi = probabilities(given, "pi")
+    if pi.shape != (n_states,):
+        raise InputError(f"pi needs a value for each of {n_states:,} states, not shape {pi.shape}.")
+    if (off := abs(pi.sum() - 1)) > 1e-5:
+        raise InputError(f"pi must sum to 1, but sums to {pi.sum():.6g}.")
+    return pi / pi.sum() if off > 1e-12 else pi
+
+
+def _fixed(given: Any, items: Items, name: str) -> np.ndarray:
+    values = np.full(len(items), np.nan)
+    which: Any = slice(None)
+    if hasattr(given, "items"):
+        which, given = positions_of(given.keys(), items), [value for _, value in given.items()]
+    try:
+        values[which] = given
+    except (TypeError, ValueError):
+        raise InputError(f"{option(name)} takes one rate, or rates by item.") from None
+    probabilities(values[which], option(name))
+    return values
+
+
+def _ties(given: Any, items: Items) -> list[list[int]]:
+    if not isinstance(given, Iterable):
+        return [list(range(len(items)))] if given else []
+    if any(isinstance(tie, str) or not isinstance(tie, Iterable) for tie in given):
+        given = [given]
+    return [positions for tie in given if (positions := positions_of(tie, items))]
+
+
+def _pseudo_counts(given: Any, shape: tuple[int, int], name: str) -> np.ndarray:
+    """Turn a Beta or Dirichlet prior's parameters into the counts that they add."""
+    values, size = np.asarray(1 if given is None else given), shape[0] * shape[1]
+    is_usable = values.dtype.kind in "iuf" and values.shape in ((), (size,))
+    if not is_usable or not np.all((values >= 1) & np.isfinite(values)):
+        raise InputError(
+            f"{option(name)} takes {size:,} numbers, or one for all, of at least 1: below that the "
+            "posterior has no maximum."
+        )
+    return np.broadcast_to(values - 1.0, size).reshape(shape)

@@ -1,0 +1,65 @@
+"""Summing over the states of a relation by variable elimination, without a list of them."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from itajax.kernels import circuits
+from itajax.kernels.likelihood import Evaluation
+from itajax.models.summation.base import Summation
+from itajax.runtime.devices import accelerator_cells
+from itajax.structures.gates import standardised
+from itajax.structures.matrices import digit_rows
+
+
+class CircuitKernels(NamedTuple):
+    """Each takes the parameters first."""
+
+    evaluate: Callable[..., Evaluation]  # Then the circuit and the data
+    posterior: Callable[..., Any]  # Then the circuit and one chunk of answers
+    would_learn: Callable[..., np.ndarray]  # Then a generator and n; draws units × learners
+
+
+class CircuitSum(Summation):
+    @staticmethod
+    def evaluate(kernels: Any, *arguments: Any, careful: bool = True) -> Evaluation:
+        return kernels.evaluate(*arguments)
+
+    @staticmethod
+    def posterior(kernels: Any, at: Any, circuit: Any) -> Any:
+        return partial(kernels.posterior, at, circuit)
+
+    @cached_property
+    def constants(self) -> Any:
+        return standardised(self.units.relation.circuit)
+
+    @property
+    def chunk_rows(self) -> int:
+        return circuits.chunk_rows(self.constants, accelerator_cells())
+
+    @property
+    def cells_per_row(self) -> int:
+        return self.units.relation.circuit.gates.size // 4 + 2 * len(self.units.items)
+
+    def draw_states(self, parameters: Any, rng: np.random.Generator, n: int) -> np.ndarray:
+        return self.units.states_of(self.kernels.would_learn(parameters, rng, n))
+
+    def probing_states(self, rng: np.random.Generator) -> np.ndarray:
+        relation, n = self.units.relation, len(self.units.parents)
+        least = relation.matrix.T[relation.first_of_classes]
+        just_ready = relation.class_order.T[:, relation.class_index]
+        drawn = self.units.states_of(rng.random((n, n)) < rng.uniform(0.6, 1, n))
+        return np.vstack([least, just_ready, least | drawn])
+
+    def stored(self) -> dict[str, list[str]]:
+        return {"relation": digit_rows(self.units.relation.matrix)}
+
+    def scores(self, parameters: Any, answers: np.ndarray, n_rows: int) -> dict[str, np.ndarray]:
+        found, relation = super().scores(parameters, answers, n_rows), self.units.relation
+        learnt = found["state"].T[relation.first_of_classes]
+        last = learnt.copy()
+        for child, parents in enumerate(self.units.parents):
+            last[parents] &= ~learnt[child]
+        return found | {"inner_fringe": last[relation.class_index].T}
