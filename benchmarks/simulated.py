@@ -75,10 +75,11 @@ def states(kind: str, n_items: int, n_states: int, seed: int = 0) -> np.ndarray:
     if kind == "random":
         drawn = rng.random((n_states - 2, n_items)) < 0.5
         return np.unique(np.vstack([drawn, np.zeros(n_items), np.ones(n_items)]), axis=0) > 0
-    if kind == "skills":  # Each item needs one to three.
-        ranks = rng.random((n_items, n_states.bit_length())).argsort(axis=1)
-        needs = ranks < rng.integers(1, 4, (n_items, 1))
-        return itajax.KnowledgeStructure.from_skill_map(needs).states
+    while kind == "skills":  # Each item needs one to three.
+        ranks = rng.random((n_items, n_states.bit_length() + rng.integers(2))).argsort(axis=1)
+        found = itajax.KnowledgeStructure.from_skill_map(ranks < rng.integers(1, 4, (n_items, 1)))
+        if abs(len(found) / n_states - 1) < 0.1:
+            return found.states
     order = relation if kind == "banded" else sparse_order
     return order(n_items, n_states, seed).structure().states
 

@@ -12,9 +12,11 @@ import numpy as np
 # The cost of an exponential and what goes with it, in multiplications
 _EXPONENTIAL = 25
 _LEAST_STATES, _LEAST_GAIN = 128, 1.5
-_MOST_STARTS, _MOST_ROUNDS = 3, 12
-# The search sorts about this many keys at most, after its first start.
+_STARTS, _MOST_ROUNDS = 3, 12
+# The rounds of the search sort about this many keys at most.
 _KEYS = 2**24
+# Its cost, and which items are in the left half
+_Cut = tuple[int, np.ndarray]
 
 
 class Halves(NamedTuple):
@@ -55,11 +57,12 @@ def _parts(flags: np.ndarray, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _best_cut(states: np.ndarray) -> np.ndarray | None:
     """Flag the items of one half, or give None if no cut is clearly better than the plain list."""
-    search = _Search(states)
-    n_starts = int(np.clip(_KEYS // (_MOST_ROUNDS * states.size), 1, _MOST_STARTS))
-    n_rounds = min(_KEYS // states.size, _MOST_ROUNDS)
-    cuts = [search.descend(order, n_rounds) for order in _spectral_orders(states)[:n_starts]]
-    cost, is_left = min(cuts, key=lambda cut: cut[0])
+    search, n_rounds = _Search(states), min(_KEYS // states.size, _MOST_ROUNDS)
+    nothing = np.zeros(states.shape[1], bool)
+    starts = (search.best_run(nothing, order) for order in _spectral_orders(states)[:_STARTS])
+    # Two rounds mostly show which start will end best.
+    tried = (search.descend(start, 2 if n_rounds > _STARTS else 0) for start in starts)
+    cost, is_left = search.descend(min(tried, key=lambda cut: cut[0]), n_rounds)
     plain = len(states) * (2 * states.shape[1] + _EXPONENTIAL)
     return is_left if cost * _LEAST_GAIN < plain and 0 < is_left.sum() < len(is_left) else None
 
@@ -81,31 +84,36 @@ class _Search:
     """Counts distinct parts by a hash: the XOR of a random key for each item of the part."""
 
     def __init__(self, states: np.ndarray) -> None:
-        item_keys = np.random.default_rng(0).integers(2**32, size=states.shape[1], dtype=np.uint32)
+        item_keys = np.random.default_rng(0).integers(2**32, size=states.shape[1]).astype(np.uint32)
         self._keys = np.ascontiguousarray(states.T) * item_keys[:, None]
-        self._whole: np.ndarray = np.bitwise_xor.reduce(self._keys)
+        self._whole = np.bitwise_xor.reduce(self._keys)
+
+    def _hashes(self, is_left: np.ndarray) -> np.ndarray:
+        return np.bitwise_xor.reduce(self._keys[is_left])
 
     def _costs(self, hashes: np.ndarray, n_left: np.ndarray) -> np.ndarray:
         """Give the multiplications for a row, for each cut's hashes of its left parts."""
+        sides = np.sort(hashes), np.sort(hashes ^ self._whole)
         a, b = (
-            1 + np.count_nonzero(np.diff(np.sort(side)), axis=1)
-            for side in (hashes, hashes ^ self._whole)
+            1 + np.array([np.count_nonzero(row) for row in x[:, 1:] != x[:, :-1]]) for x in sides
         )
         n_right = len(self._keys) - n_left
         return 3 * a * b + a * (2 * n_left + _EXPONENTIAL) + b * (2 * n_right + _EXPONENTIAL)
 
-    def descend(self, moves: np.ndarray, n_rounds: int) -> tuple[int, np.ndarray]:
-        """Make the best run of `moves`. Then line up the moves that help alone, and repeat."""
-        is_left, hashes = np.zeros(len(self._keys), bool), np.zeros_like(self._whole)
-        while True:
-            runs = hashes ^ np.bitwise_xor.accumulate(self._keys[moves])
-            costs = self._costs(runs, is_left.sum() + np.where(is_left, -1, 1)[moves].cumsum())
-            best = int(costs.argmin())
-            is_left[moves[: best + 1]] ^= True
-            hashes, n_rounds = runs[best], n_rounds - 1
-            if n_rounds < 0:
-                return costs[best], is_left
-            alone = self._costs(hashes ^ self._keys, is_left.sum() + np.where(is_left, -1, 1))
-            moves = np.argsort(alone, kind="stable")[: np.count_nonzero(alone < costs[best])]
-            if not len(moves):
-                return costs[best], is_left
+    def best_run(self, is_left: np.ndarray, moves: np.ndarray) -> _Cut:
+        """Move these items to the other half, one after another, and stop where it is best."""
+        hashes: np.ndarray = self._hashes(is_left) ^ np.bitwise_xor.accumulate(self._keys[moves])
+        costs = self._costs(hashes, is_left.sum() + np.where(is_left, -1, 1)[moves].cumsum())
+        moved = np.isin(np.arange(len(is_left)), moves[: costs.argmin() + 1])
+        return costs.min(), is_left ^ moved
+
+    def descend(self, cut: _Cut, n_rounds: int) -> _Cut:
+        """In each round, line up the moves that help alone, and make the best run of them."""
+        for _ in range(n_rounds):
+            cost, is_left = cut
+            sizes = is_left.sum() + np.where(is_left, -1, 1)
+            alone = self._costs(self._hashes(is_left) ^ self._keys, sizes)
+            if alone.min() >= cost:
+                break
+            cut = self.best_run(is_left, np.argsort(alone, kind="stable")[: np.sum(alone < cost)])
+        return cut

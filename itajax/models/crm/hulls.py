@@ -96,13 +96,8 @@ class OrderPolytope:
         # Each (i, j) here demands τ(j) ≤ τ(i). Positions -2 and -1 stand for the numbers 0 and 1.
         tops, bottoms = (first[relation.class_covers.sum(axis=axis) == 0] for axis in (1, 0))
         self._pairs = np.vstack([covers, self._twins, self._twins[:, ::-1]])
-        self._limits = np.vstack(
-            [
-                self._pairs,
-                np.c_[tops, np.full(len(tops), -2)],
-                np.c_[np.full(len(bottoms), -1), bottoms],
-            ]
-        )
+        ends = np.c_[tops, np.full(len(tops), -2)], np.c_[np.full(len(bottoms), -1), bottoms]
+        self._limits = np.vstack([self._pairs, *ends])
         self.n_inequalities = len(self._limits)
 
     def _normals(self, pairs: np.ndarray) -> np.ndarray:

@@ -20,8 +20,9 @@ from itajax.errors import InputError
 from itajax.kernels.answers import correct_rates
 from itajax.models.crm.hulls import ListedHull, OrderPolytope
 from itajax.models.parameters.blocks import distribution, rates_by_item
+from itajax.models.units import ItemUnits
 from itajax.runtime.programs import program
-from itajax.structures.structure import KnowledgeStructure, SurmiseRelation, as_structure
+from itajax.structures.structure import as_structure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,20 +74,13 @@ class CRM(Summarised):
     def __init__(
         self, structure: Any, beta: Any = 0, eta: Any = 0, *, free_errors: bool = False
     ) -> None:
-        self._hull: ListedHull | OrderPolytope
-        if isinstance(structure, SurmiseRelation):
-            self.structure: KnowledgeStructure | SurmiseRelation = structure
-            self._hull = OrderPolytope(structure)
-        else:
-            self.structure = listed = as_structure(structure)
-            self._hull = (
-                OrderPolytope(listed.relation()) if listed.is_quasi_ordinal else ListedHull(listed)
-            )
-        self.items, self.free_errors = self.structure.items, free_errors
-        self.beta, self.eta = (
-            rates_by_item(beta, self.items, "beta"),
-            rates_by_item(eta, self.items, "eta"),
+        units = ItemUnits(structure)
+        self.structure, self.items, self.free_errors = units.given, units.items, free_errors
+        self._hull = (
+            OrderPolytope(units.relation) if units.is_order else ListedHull(units.structure)
         )
+        self.beta = rates_by_item(beta, self.items, "beta")
+        self.eta = rates_by_item(eta, self.items, "eta")
         self._slope = 1 - self.beta - self.eta
         if useless := list(compress(self.items, self._slope <= 0)):
             raise InputError(f"β + η must be below 1, but is not for {listing(useless)}.")

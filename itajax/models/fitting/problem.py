@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from itajax.data.items import Items
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data
 from itajax.models.fitting.expectation import Expectation
@@ -109,11 +111,9 @@ class Solution:
         return float(np.log(self.n) * self.n_parameters - 2 * self.log_likelihood)
 
     @property
-    def suspect_items(self) -> tuple:
+    def suspect_items(self) -> Items:
         """The items with β + η ≥ 1, which masters solve no more often than others."""
-        return tuple(
-            np.array(self.model.items, object)[self.model.beta + self.model.eta > 1 - 1e-6]
-        )
+        return tuple(compress(self.model.items, self.model.beta + self.model.eta >= 1 - 1e-6))
 
     @property
     def point(self) -> np.ndarray:

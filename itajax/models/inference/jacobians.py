@@ -33,14 +33,12 @@ def reduced_jacobian(
     model: Model, layout: Layout, rng: np.random.Generator, data: Patterns | None
 ) -> Reduced:
     """With cells missing as in `data`."""
-    at = {
-        name: np.where(np.abs(x - 0.5) > 0.5 - BOUNDARY, np.rint(x), x)
-        for name, x in model.parameters.items()
-    }
+    given = model.parameters
+    at = {k: np.where(abs(x - 0.5) > 0.5 - BOUNDARY, np.rint(x), x) for k, x in given.items()}
     # The errors are an invertible map on distributions unless some β + η is 1, so they affect the
     # rank through that alone. Drawing them towards 1/2 keeps it, and makes every pattern possible.
     at |= {name: 0.02 + 0.96 * at[name] for name in ERRORS}
-    if (pi := model.parameters.get("pi")) is not None:
+    if (pi := given.get("pi")) is not None:
         at["pi"] = np.where(pi * len(pi) < BOUNDARY, 0, pi)
     model = model.with_parameters(**at)
     gaps = None

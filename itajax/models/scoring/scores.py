@@ -34,9 +34,7 @@ class Scores(Summarised):
     outer_fringe: np.ndarray  # What can be learnt next in it
     entropy: np.ndarray  # Of the posterior over the states, in bits
     log_likelihood: np.ndarray  # Of the learner's answers
-    ready: np.ndarray | None = (
-        None  # From an SLM: the probability that each item can be learnt next
-    )
+    ready: np.ndarray | None = None  # From an SLM: the chance that each item can be learnt next
 
     @classmethod
     def joined(cls, parts: Iterable[Scores]) -> Scores:
@@ -69,6 +67,7 @@ class Scores(Summarised):
     def to_arrow(self) -> pa.Table:
         """Give the table that `itajax score` writes. Sets of items are names joined by ";"."""
         import pyarrow as pa
+        import pyarrow.compute as pc
 
         _, position = distinct_rows(row_words(self.state))
         examples = np.empty(position.max(initial=-1) + 1, np.intp)
@@ -76,27 +75,25 @@ class Scores(Summarised):
         names = pa.array(map(_field, self.items))
 
         def sets(flags: np.ndarray) -> pa.Array:
-            import pyarrow.compute as pc
-
             rows, columns = np.nonzero(flags[examples])
             starts = np.searchsorted(rows, np.arange(len(examples) + 1)).astype(np.int32)
             texts = pc.binary_join(pa.ListArray.from_arrays(starts, names.take(columns)), ";")
             texts = texts.dictionary_encode()
             return pa.DictionaryArray.from_arrays(texts.indices.take(position), texts.dictionary)
 
-        columns = {
-            "state": sets(self.state),
-            "probability": self.probability,
-            "inner_fringe": sets(self.inner_fringe),
-            "outer_fringe": sets(self.outer_fringe),
-            "entropy": self.entropy,
-            "log_likelihood": self.log_likelihood,
-        }
+        fields = (
+            "state",
+            "probability",
+            "inner_fringe",
+            "outer_fringe",
+            "entropy",
+            "log_likelihood",
+        )
+        values = {name: getattr(self, name) for name in fields}
+        columns = {name: sets(x) if x.ndim > 1 else x for name, x in values.items()}
         for kind, chances in (("mastery", self.mastery), ("ready", self.ready)):
             if chances is not None:
-                columns |= {
-                    f"{kind}_{item}": row for item, row in zip(self.items, chances.T, strict=True)
-                }
+                columns |= zip((f"{kind}_{item}" for item in self.items), chances.T, strict=True)
         if self.id_name is not None:
             name = f"id_{self.id_name}" if self.id_name in columns else self.id_name
             columns = {name: self.ids} | columns

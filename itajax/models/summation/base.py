@@ -1,7 +1,7 @@
 """What a way of summing over the states offers, in the standard sizes of its kernels."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from itajax.runtime.programs import row_program
 from itajax.runtime.shapes import fine_bucket, model_width
 
 
-class Summation:
+class Summation(ABC):
     """`kernels` are the distribution's pure functions for this way of summing.
 
     `evaluate` takes them, `padded` parameters, the `constants`, chunks of answers and of weights,
@@ -23,34 +23,24 @@ class Summation:
 
     evaluate: Callable[..., Evaluation]
     posterior: Callable[..., Any]
+    constants: Any
+    chunk_rows: Any
+    cells_per_row: Any  # A measure of what one row costs
 
     def __init__(self, units: ItemUnits, kernels: Any, blocks: Iterable[Block]) -> None:
         self.units, self.kernels = units, kernels
         self._over = {block.name: block.over for block in blocks}
 
-    @cached_property
-    def constants(self) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def draw_states(self, parameters: Any, rng: np.random.Generator, n: int) -> np.ndarray: ...
 
-    @property
-    def chunk_rows(self) -> int:
-        raise NotImplementedError
-
-    @property
-    def cells_per_row(self) -> int:
-        """A measure of what one row costs."""
-        raise NotImplementedError
-
-    def draw_states(self, parameters: Any, rng: np.random.Generator, n: int) -> np.ndarray:
-        raise NotImplementedError
-
+    @abstractmethod
     def probing_states(self, rng: np.random.Generator) -> np.ndarray:
         """Give states near which, between them, every parameter shows its effect."""
-        raise NotImplementedError
 
+    @abstractmethod
     def stored(self) -> dict[str, list[str]]:
         """Give the structure as the model file holds it."""
-        raise NotImplementedError
 
     def padded(self, parameters: Mapping[str, np.ndarray], rate: float = 0.5) -> Parameters:
         """Add items that nobody answers and states that nobody is in, along the last axes."""
