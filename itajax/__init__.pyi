@@ -24,6 +24,7 @@ from .files.structures import read_relation as read_relation
 from .files.structures import read_structure as read_structure
 from .files.text_formats import write as write
 from .models.crm.model import CRM as CRM
+from .models.distributions.ability import AbilitySLM as AbilitySLM
 from .models.distributions.free import BLIM as BLIM
 from .models.distributions.learning import SLM as SLM
 from .models.fit import Fit as Fit

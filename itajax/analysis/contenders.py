@@ -1,38 +1,43 @@
-"""The models that the workflow compares: a method's structure, under the SLM or the BLIM."""
+"""The relations that the workflow compares, and the models that it fits to them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from itajax.data.responses import Responses
+from itajax.analysis.holdout import Contender, Judge
+from itajax.analysis.search import is_affordable
+from itajax.data.cells import RIGHT, WRONG
+from itajax.data.patterns import Patterns
 from itajax.derivation import inductive, tables
 from itajax.derivation.classical import ita
 from itajax.derivation.discovery import method as discovery
-from itajax.errors import InputError
+from itajax.errors import InputError, TooLarge
 from itajax.models.catalogue import MODELS
+from itajax.models.fit import fit_model
 from itajax.models.model import Model
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
-BASELINE, GIVEN = "independent", "given"
+INDEPENDENT, ABILITY, SEARCH, GIVEN = "independent", "ability", "search", "given"
 METHOD_NAMES = {
-    BASELINE: "independent items",
+    ABILITY: "general ability alone",
+    SEARCH: "ability and the pairs that hold with it",
+    INDEPENDENT: "independent items",
     "ita": "classical item tree analysis",
     "iita": "inductive item tree analysis",
     "discover": "discover",
     GIVEN: "the given structure",
 }
-# Imagined respondents behind each prior
-SMOOTHINGS = (1, 4, 16)
+# The respondents that each prior is worth, from the most to the fewest
+SMOOTHINGS, USUAL_SMOOTHING = (16, 4, 1), 4
 _STRICTER_CONFIDENCES = [0.6, 0.7, 0.8, 0.9, 0.95, 0.99]
-# Patterns times states or gates: what a pass may cost, for the whole workflow to take about a
-# minute
-_CELLS_PER_PASS = 2**24
-_LEAST_GATES, _MOST_GATES, _MOST_STATES = 2_000, 50_000, 2_000
+# Patterns times states or gates: what a pass of a model without an ability may cost
+_CELLS_PER_PASS = 2**23
+_LEAST_GATES, _MOST_GATES, _MOST_STATES = 2_000, 12_000, 2_000
+_GAIN, _MOST_PASSES = 3e-4, 60
 
 
 @dataclass(frozen=True)
@@ -41,44 +46,41 @@ class Derived:
     result: Any = None  # Of the method
     rank: int = 0  # Among the method's candidates; above 0 if its choice was too large to fit
 
+    @property
+    def relation(self) -> SurmiseRelation:
+        return (
+            self.structure
+            if isinstance(self.structure, SurmiseRelation)
+            else self.structure.relation()
+        )
+
 
 def methods_for(n_items: int) -> list[str]:
     limits = {"ita": tables.MAX_ITEMS, "iita": inductive.MAX_ITEMS, "discover": discovery.MAX_ITEMS}
     return [method for method, most in limits.items() if n_items <= most]
 
 
-def derive(method: str, data: Responses, n_patterns: int, min_overlap: float | None) -> Derived:
+def derive(method: str, data: Patterns, min_overlap: float | None) -> Derived:
     """Take the method's choice, or a good candidate that is small enough to fit."""
-    empty = SurmiseRelation.unchecked(np.eye(len(data.items), dtype=bool), data.items)
     result: Any
-    if method == BASELINE:
-        return Derived(empty)
+    most_gates = int(np.clip(_CELLS_PER_PASS // len(data.codes), _LEAST_GATES, _MOST_GATES))
     if method == "ita":
         result = ita(data, min_overlap=min_overlap)
         levels = result.to_frame().sort_values("ca", ascending=False, kind="stable")["level"]
         others, candidate = [level for level in levels if level != result.level], result.relation_at
     elif method == "discover":
-        result = discovery.discover(data, min_overlap=min_overlap)
+        result, most_gates = discovery.discover(data, min_overlap=min_overlap), _MOST_GATES
         others, candidate = _STRICTER_CONFIDENCES, result.relation_at
     else:
         result = inductive.iita(data, min_overlap=min_overlap)
-        others, candidate = (
-            list(result.candidates["diff"].argsort(kind="stable"))[1:],
-            result.candidate,
-        )
-    most_gates = int(
-        np.clip(_CELLS_PER_PASS // n_patterns, _LEAST_GATES + 8 * len(data.items), _MOST_GATES)
-    )
+        others = list(result.candidates["diff"].argsort(kind="stable"))[1:]
+        candidate = result.candidate
 
     def fitting(rank: int) -> SurmiseRelation | None:
-        relation = (
-            result.relation
-            if not rank
-            else empty
-            if rank > len(others)
-            else candidate(others[rank - 1])
-        )
-        return relation if relation.is_within(most_gates) else None
+        if rank > len(others):
+            return SurmiseRelation.empty(data.items)
+        relation = candidate(others[rank - 1]) if rank else result.relation
+        return relation if is_affordable(relation, most_gates + 8 * len(data.items)) else None
 
     rank, relation = _first(fitting, len(others) + 1)
     return Derived(relation, result, rank)
@@ -87,11 +89,11 @@ def derive(method: str, data: Responses, n_patterns: int, min_overlap: float | N
 def _first(
     attempt: Callable[[int], SurmiseRelation | None], last: int
 ) -> tuple[int, SurmiseRelation]:
-    """Find an early rank that succeeds, by doubling and then bisecting. The last one must."""
+    """Find an early rank that succeeds, by growing steps and then bisecting. The last one must."""
     failed, rank = -1, 0
     while (found := attempt(rank)) is None:
-        failed, rank = rank, min(2 * rank + 1, last)
-    while rank - failed > 1:
+        failed, rank = rank, min(4 * rank + 1, last)
+    while rank - failed > 1 + rank // 4:
         middle = (failed + rank) // 2
         if (better := attempt(middle)) is None:
             failed = middle
@@ -101,25 +103,52 @@ def _first(
 
 
 def models_for(
-    method: str, structure: SurmiseRelation | KnowledgeStructure, n_patterns: int
+    structure: SurmiseRelation | KnowledgeStructure, n_patterns: int
 ) -> dict[str, Model]:
     """Give the models that the structure allows; one with a free π only if its states are few."""
-    is_small = structure.n_states <= min(_MOST_STATES, max(100, _CELLS_PER_PASS // n_patterns))
-    models: dict[str, Model] = {}
+    models = {}
     for family in MODELS.values():
-        by_state = any(block.over == "states" for block in family.blocks)
-        if not (by_state and models) or (is_small and method != BASELINE):
-            with suppress(InputError):
-                models[family.title] = family.initial(structure)
+        most = min(_MOST_STATES, max(100, _CELLS_PER_PASS // n_patterns))
+        if any(block.over == "states" for block in family.blocks):
+            is_only_one = (
+                isinstance(structure, KnowledgeStructure) and not structure.is_learning_space
+            )
+            if structure.n_states > most and not is_only_one:
+                continue
+        # The structure is valid by now, so a refusal means that the model does not take it.
+        try:
+            models[family.title] = family.initial(structure)
+        except TooLarge:
+            raise
+        except InputError:
+            continue
     return models
 
 
-def priors(method: str, model: Model, smoothing: float) -> dict[str, Any]:
+def priors(model: Model, smoothing: float | None) -> dict[str, Any]:
     """Give the options of a fit whose priors are each worth so many respondents."""
-    options = {
+    return {
         f"{block.name}_prior": block.prior_worth(smoothing, len(model.parameters[block.name]))
         for block in model.blocks
+        if smoothing is not None
     }
-    if method == BASELINE:  # Without related items, errors cannot be told from states.
-        options |= {"fixed_beta": 0, "fixed_eta": 0, "beta_prior": None, "eta_prior": None}
-    return options
+
+
+def smoothed_fits(
+    method: str, model: Model, training: Patterns, smoothings: tuple[float, ...]
+) -> Iterator[tuple[Contender, Judge]]:
+    """Fit with ever less smoothing, each time from the last fit; or with the model's own priors."""
+    for smoothing in [None] if model.default_priors else smoothings:
+        fit = fit_model(
+            model, training, None, 1, 0, _MOST_PASSES, priors(model, smoothing), gain=_GAIN
+        )
+        yield Contender(method, model.title, smoothing), fit.log_likelihood_of
+        model = fit.model
+
+
+def independent_items(training: Patterns) -> Judge:
+    def counts(patterns: Patterns) -> np.ndarray:
+        return np.array([patterns.weighted_count(code) for code in (RIGHT, WRONG)])
+
+    seen = counts(training) + 0.5
+    return lambda test: float(np.sum(counts(test) * np.log(seen / seen.sum(axis=0, keepdims=True))))

@@ -1,33 +1,34 @@
 """Comparing models on respondents that neither the derivation nor the fit has seen."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from itajax.analysis.contenders import BASELINE, SMOOTHINGS, Derived, models_for, priors
 from itajax.data.patterns import Patterns
-from itajax.data.responses import Responses
-from itajax.models.fit import fit_model
-from itajax.models.model import Model
 from itajax.runtime import progress
 
 _PARTS = 3
 # From here on, one held-out part is precise enough.
-_MANY_RESPONDENTS = 2_000
-_GAIN, _MOST_PASSES = 1e-3, 150
+_MANY_RESPONDENTS = 500
 
 
-@dataclass(frozen=True)
-class Trial:
+class Contender(NamedTuple):
     method: str
     model: str
-    smoothing: float
+    smoothing: float | None = None  # Where several were tried
+
+
+class Trial(NamedTuple):
+    method: str
+    model: str
+    smoothing: float | None
     log_likelihood: float  # For each held-out respondent
+
+
+# Gives the log-likelihood of other answers.
+Judge = Callable[[Patterns], float]
 
 
 def splits(patterns: Patterns, seed: int) -> list[np.ndarray]:
@@ -45,53 +46,23 @@ def splits(patterns: Patterns, seed: int) -> list[np.ndarray]:
 def compare(
     patterns: Patterns,
     held_out: list[np.ndarray],
-    methods: list[str],
-    derive: Callable[[str, Responses], Derived],
+    fitted: Callable[[Patterns], Iterable[tuple[Contender, Judge]]],
 ) -> list[Trial]:
     """Give each contender that could be fitted in every split, at its best smoothing."""
-    values: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
+    values: dict[Contender, list[float]] = defaultdict(list)
     for split, weights in enumerate(held_out):
-        # Both keep all patterns, so that they share one compiled program.
-        training, test = map(patterns.reweighted, (patterns.weights - weights, weights))
-        known: list[tuple[Any, dict[str, np.ndarray]]] = []
-        for done, method in enumerate(methods):
-            progress.report("Comparing methods", (split + done / len(methods)) / len(held_out))
-            with progress.muted():
-                structure = derive(method, training).structure
-                if method != BASELINE and getattr(structure, "n_pairs", 1) == 0:
-                    # No pairs is the baseline's model, under either name.
-                    for kind in ("SLM", "BLIM"):
-                        values[method, kind].append(values[BASELINE, "SLM"][-1])
-                    continue
-                # Methods often agree, and then so do their fits.
-                fits = next((fits for other, fits in known if other == structure), None) or {
-                    kind: _held_out(method, model, training, test)
-                    for kind, model in models_for(method, structure, len(patterns.codes)).items()
-                }
-                known.append((structure, fits))
-                for kind, value in fits.items():
-                    values[method, kind].append(value)
+        training, test = (
+            patterns.reweighted(w, w > 1e-9) for w in (patterns.weights - weights, weights)
+        )
+        progress.report("Comparing methods", split / len(held_out))
+        with progress.muted():
+            for contender, judge in fitted(training):
+                values[contender].append(judge(test))
     progress.report("Comparing methods", 1)
-    n = sum(weights.sum() for weights in held_out)
-    totals = {
-        key: np.sum(found, axis=0) for key, found in values.items() if len(found) == len(held_out)
-    }
-    # A method that never found a pair needs only one row.
-    totals = {
-        key: v for key, v in totals.items() if key[1] == "SLM" or any(v != totals[BASELINE, "SLM"])
-    }
-    return [
-        Trial(*key, SMOOTHINGS[total.argmax()], float(total.max() / n))
-        for key, total in totals.items()
-    ]
-
-
-def _held_out(method: str, model: Model, training: Patterns, test: Patterns) -> np.ndarray:
-    """Fit with ever less smoothing, each time from the last fit, and evaluate each."""
-    found = []
-    for smoothing in SMOOTHINGS[::-1]:
-        options = priors(method, model, smoothing)
-        fit = fit_model(model, training, starts=1, max_passes=_MOST_PASSES, gain=_GAIN, **options)
-        model = fit.model
-        found.append(fit.log_likelihood_of(test))
-    return np.array(found[::-1])
+    n, trials = sum(weights.sum() for weights in held_out), dict[tuple, Trial]()
+    for contender, found in values.items():
+        trial = Trial(*contender, float(sum(found) / n))
+        if len(found) == len(held_out):
+            best = trials.setdefault(contender[:2], trial)
+            trials[contender[:2]] = max(best, trial, key=lambda each: each.log_likelihood)
+    return list(trials.values())

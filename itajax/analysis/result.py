@@ -10,15 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.analysis.contenders import BASELINE, GIVEN, METHOD_NAMES, Derived
+from itajax.analysis import findings
+from itajax.analysis.contenders import GIVEN, INDEPENDENT, METHOD_NAMES, Derived
 from itajax.analysis.holdout import Trial
+from itajax.analysis.search import Tested
 from itajax.data.cells import MISSING
 from itajax.data.items import Items
+from itajax.data.patterns import Patterns
 from itajax.data.responses import Responses
 from itajax.data.rows import distinct_rows, row_flags, row_words
-from itajax.derivation.discovery.result import FIRM, Discovery
+from itajax.derivation.classical import ita
+from itajax.derivation.discovery.result import Discovery
 from itajax.derivation.stability import Stability, stability
-from itajax.display import Summarised, counted, listing, paragraph, text_table
+from itajax.display import Summarised, counted, listing, paragraph, records, text_table
 from itajax.errors import InputError
 from itajax.models.fit import Fit
 from itajax.models.inference.report import FitReport
@@ -40,11 +44,12 @@ _MOST_EDGES = 1_200
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Summarised):
     data: Responses
+    patterns: Patterns  # Of all respondents, or of a large sample
     n_respondents: float
-    derived: dict[str, Derived]  # By method, from all respondents
-    trials: list[Trial]
+    derived: dict[str, Derived]  # By method, from those patterns
+    trials: list[Trial]  # The first is that of ability alone.
     best: Trial
-    is_overridden: bool
+    tested: Tested | None  # The search's result, unless the user chose the relation
     n_splits: int
     fit: Fit
     seed: int
@@ -58,9 +63,30 @@ class Analysis(Summarised):
     def model(self) -> Model:
         return self.fit.model
 
-    @cached_property
+    @property
     def relation(self) -> SurmiseRelation:
-        return self._relation_of(self.method)
+        return self.model.relation
+
+    def _pair_columns(self) -> dict[str, np.ndarray]:
+        """The direct pairs, the best supported first."""
+        pairs, names = self.relation.direct_pairs, np.array(self.relation.items, object)
+        unknown, index = np.full(len(pairs), np.nan), self.relation.class_index
+        columns = {
+            "prerequisite": names[pairs[:, 0]],
+            "item": names[pairs[:, 1]],
+            "equivalent": index[pairs[:, 0]] == index[pairs[:, 1]],
+            "evidence": self.tested.dependence.evidence if self.tested else unknown,
+            "support": unknown if self.support is None else self.support[*pairs.T],
+        }
+        order = np.lexsort([-columns["support"], -columns["evidence"]])
+        return {name: values[order] for name, values in columns.items()}
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """The direct pairs. `evidence` is the log-likelihood that each adds beside the ability."""
+        import pandas as pd
+
+        return pd.DataFrame(self._pair_columns())
 
     @cached_property
     def scores(self) -> Scores:
@@ -75,11 +101,11 @@ class Analysis(Summarised):
         """
         if self.method not in ("ita", "iita"):
             return None
-        n_rows, m = self.fit.patterns.codes.shape
+        n_rows, m = self.patterns.codes.shape
         replicates = int(np.clip(_STABILITY_CELLS // (m * m * (m + n_rows // 100)), 20, 200))
         method = "minimized" if self.method == "iita" else self.method
         return stability(
-            self.fit.patterns,
+            self.patterns,
             method,
             replicates,
             self.seed,
@@ -88,22 +114,24 @@ class Analysis(Summarised):
 
     @property
     def discovery(self) -> Discovery | None:
-        """The result of `discover`, whichever method was kept; None for too many items."""
+        """The result of `discover`, unless the items were too many or another method was chosen."""
         return self.derived["discover"].result if "discover" in self.derived else None
 
     @property
     def support(self) -> np.ndarray | None:
-        """How firm each pair is, by the kept method's bootstrap or confidences."""
+        """How firm each pair is, by the search's evidence, or the kept method's own measure."""
+        if self.tested:
+            return self.tested.support
         if self.method == "discover":
             return self.derived[self.method].result.confidence
         return None if self.stability is None else self.stability.support
 
     @cached_property
     def fit_report(self) -> FitReport:
-        """With up to 199 replicates for the goodness of fit, or none if under 19 are affordable."""
-        affordable = _GOODNESS_CELLS // (
-            len(self.fit.patterns.codes) * self.model.summation.cells_per_row
-        )
+        """With a bootstrap of G² where that is affordable, and has power: on few items."""
+        n_patterns, m = self.fit.patterns.codes.shape
+        affordable = _GOODNESS_CELLS // (n_patterns * self.model.summation.cells_per_row)
+        affordable = affordable if 2**m <= 8 * self.fit.n else 0
         return self.fit.report(min(affordable, 199) if affordable >= 19 else 0, self.seed)
 
     @cached_property
@@ -131,7 +159,7 @@ class Analysis(Summarised):
 
     @property
     def _is_answered(self) -> np.ndarray:
-        return self.fit.patterns.codes.min(axis=0) < MISSING
+        return self.patterns.codes.min(axis=0) < MISSING
 
     def commonest_states(self, most: int = 8) -> list[tuple[Items, float]]:
         """The states that are most often the likeliest, with their shares of the respondents."""
@@ -145,7 +173,9 @@ class Analysis(Summarised):
             {
                 "method": trial.method,
                 "model": trial.model,
-                "n_pairs": self._relation_of(trial.method).n_pairs,
+                "n_pairs": self.derived[trial.method].relation.n_pairs
+                if trial.method in self.derived
+                else 0,
                 "smoothing": trial.smoothing,
                 "held_out": trial.log_likelihood,
                 "gain": trial.log_likelihood - baseline,
@@ -154,13 +184,9 @@ class Analysis(Summarised):
             for trial in self.trials
         ]
 
-    def _relation_of(self, method: str) -> SurmiseRelation:
-        structure = self.derived[method].structure
-        return structure if isinstance(structure, SurmiseRelation) else structure.relation()
-
     @property
     def comparison(self) -> pd.DataFrame:
-        """Each contender's log-likelihood per held-out respondent, and its gain on the baseline."""
+        """Each contender's log-likelihood per held-out respondent, and its gain on the first."""
         import pandas as pd
 
         return pd.DataFrame(self.comparison_rows())
@@ -182,10 +208,10 @@ class Analysis(Summarised):
                 f"Nobody answered {listing(unanswered)}, so the scores for that are guesses."
             )
         if (p_value := self.fit_report.goodness.p_value) is not None:
-            verdict = "hold more regularities than this model explains"
+            verdict = "The model fits poorly: some items go together more than it predicts"
             if p_value > 0.05:
-                verdict = "do not contradict this model"
-            found.append(f"The answers {verdict} (p = {p_value:.3f}).")
+                verdict = "A test of fit finds nothing against the model"
+            found.append(f"{verdict} (p = {p_value:.3f}).")
         if self.fit.suspect_items:
             found.append(
                 f"Check the key or the place of {listing(self.fit.suspect_items)}: those "
@@ -194,10 +220,10 @@ class Analysis(Summarised):
         if not self.fit.converged:
             found.append("The fit did not converge, so do not rely on its rates and scores.")
         for method, derived in self.derived.items():
-            if derived.rank:
+            if derived.rank and method == self.method:
                 found.append(
-                    f"The choice of {METHOD_NAMES[method]} was too large to fit. Its candidate "
-                    f"ranked {derived.rank + 1:,} took its place."
+                    f"The relation of {METHOD_NAMES[method]} was too dense to fit, so another of "
+                    "its candidates was used."
                 )
         if self.fit.n < 0.999 * self.n_respondents:
             found.append(
@@ -207,51 +233,14 @@ class Analysis(Summarised):
         return found
 
     def _structure_findings(self) -> list[str]:
-        gain, relation = self.best.log_likelihood - self.trials[0].log_likelihood, self.relation
-        if self.method == BASELINE:
-            return [
-                "No prerequisites were found: no relation predicts new respondents better than "
-                "independent items do. The scores only repeat the answers."
-            ]
-        name = METHOD_NAMES[self.method]
-        lead = (
-            f"As asked, the result is that of {name}"
-            if self.is_overridden
-            else f"New respondents are predicted best by {name}"
-        )
-        found = [
-            f"{lead}: {counted(relation.n_pairs, 'prerequisite pair')} among "
-            f"{len(relation.items):,} items, under the {self.best.model}."
-        ]
-        if gain > 0:
-            times = f"{np.exp(gain):,.2f} times" if gain < 14 else "over a million times"
+        gains = {row["method"]: row["gain"] for row in self.comparison_rows()}
+        gain = self.best.log_likelihood - self.trials[0].log_likelihood
+        if self.tested:
+            return findings.of_search(self.relation, self.tested.support, gain, -gains[INDEPENDENT])
+        found = findings.of_kept(self.relation, self.best, gain)
+        if self.support is not None and self.relation.n_pairs:
             found.append(
-                f"It makes a typical new respondent's answers {times} as likely as "
-                "independent items do."
-            )
-        else:
-            found.append("It predicts new respondents no better than independent items do.")
-        return found + self._firmness_findings() * bool(relation.n_pairs)
-
-    def _firmness_findings(self) -> list[str]:
-        relation, found = self.relation, []
-
-        def n_among(others: np.ndarray) -> int:
-            return int(np.count_nonzero(relation.matrix & others)) - len(relation.items)
-
-        if self.support is not None:
-            firm = n_among(self.support >= FIRM)
-            how = f"return in at least {FIRM:.0%} of resampled groups"
-            if self.stability is None:
-                how = f"have a confidence of at least {FIRM:.0%}"
-            rest = "; treat the others as tentative" * (firm < relation.n_pairs)
-            found.append(f"{firm:,} of its pairs {how}{rest}.")
-        if self.method != "discover" and self.discovery is not None:
-            confirmed = n_among(self.discovery.relation.matrix)
-            rest = ": the others may be mere correlations" * (confirmed < relation.n_pairs)
-            found.append(
-                "The method discover, which seeks true prerequisites rather than good "
-                f"predictions, confirms {confirmed:,} of the {relation.n_pairs:,}{rest}."
+                findings.of_support(self.relation, self.support, self.stability is not None)
             )
         return found
 
@@ -262,6 +251,7 @@ class Analysis(Summarised):
             "n_respondents": self.n_respondents,
             **self.relation.to_dict(),
             "support": None if self.support is None else self.support.tolist(),
+            "direct_pairs": records(self._pair_columns()),
             "comparison": self.comparison_rows(),
             "fit": self.fit_report.to_dict(),
         }
@@ -276,7 +266,7 @@ class Analysis(Summarised):
                 row["model"],
                 f"{row['n_pairs']:,}",
                 f"{row['held_out']:.3f}",
-                "<- kept" * row["chosen"],
+                "<- kept" if row["chosen"] else "",
             ]
             for row in self.comparison_rows()
         ]
@@ -284,20 +274,42 @@ class Analysis(Summarised):
             [
                 "\n".join([f"Analysis: {size}", *self.data.columns.lines()]),
                 "\n".join(map(paragraph, self.findings())),
-                "\n".join(self.relation.outline()),
+                *self._pair_tables(),
                 text_table([["method", "model", "pairs", "held-out log-likelihood", ""], *rows]),
             ]
         )
+
+    def _pair_tables(self) -> list[str]:
+        if not self.relation.n_pairs:
+            return []
+        rows = [
+            [
+                f"{row['item']} {'=' if row['equivalent'] else '<-'} {row['prerequisite']}",
+                f"{row['evidence']:,.1f}",
+                f"{row['support']:.0%}",
+            ]
+            for row in (records(self._pair_columns()) if self.tested else [])
+        ]
+        if rows:
+            return [text_table([["item <- what it needs", "evidence", "support"], *rows])]
+        return ["\n".join(self.relation.outline())]
+
+    @property
+    def _classical(self) -> Any:
+        if "ita" in self.derived:
+            return self.derived["ita"].result
+        return ita(self.patterns, min_overlap=self.min_overlap)
 
     def to_html(self, title: str = "the answers") -> str:
         """Give the report: one page that needs no other file and holds no respondent's ID."""
         from itajax.report.page import render
         from itajax.report.pictures import draw
 
-        relation, classical = self.relation, self.derived["ita"].result
+        relation, classical = self.relation, self._classical
         rates, tables = self.fit_report.rates_by_item, classical.tables
         is_drawn = relation.n_pairs > 0 and relation.class_covers.sum() <= _MOST_EDGES
-        residuals = self.fit.pair_residuals()[:5] if len(relation.items) <= 300 else None
+        n_cells = len(relation.items) ** 2 // 2 * self.model.summation.cells_per_row
+        residuals = self.fit.pair_residuals()[:5] if n_cells <= _GOODNESS_CELLS else None
         return render(
             a=self,
             title=title,
@@ -307,6 +319,7 @@ class Analysis(Summarised):
             missing=1 - tables.overlap.diagonal().mean() / tables.n,
             diagram=draw(relation, self.support) if is_drawn else None,
             rates=list(zip(relation.items, rates["beta"], rates["eta"], strict=True)),
+            pairs=records(self._pair_columns()),
             goodness=self.fit_report.goodness,
             residuals=[] if residuals is None else residuals.to_dict("records"),
         )

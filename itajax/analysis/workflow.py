@@ -1,27 +1,37 @@
-"""`analyze`: from answers to the best model and its report."""
+"""`analyze`: from answers to prerequisites, a model and its report."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from itajax.analysis import contenders, holdout
-from itajax.analysis.contenders import BASELINE, GIVEN, Derived
+from itajax.analysis.contenders import ABILITY, GIVEN, INDEPENDENT, SEARCH, Derived
+from itajax.analysis.holdout import Contender, Judge, Trial
 from itajax.analysis.result import Analysis
+from itajax.analysis.search import Tested, fit_ability_alone, search
+from itajax.data.cells import Batch
 from itajax.data.items import match
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, Responses, as_responses
-from itajax.derivation.tables import check_evidence, contingency
+from itajax.derivation.tables import check_evidence, check_size, contingency
 from itajax.display import counted
 from itajax.errors import InputError, option, whole_number
-from itajax.models.fit import fit_model
+from itajax.models.distributions.ability import AbilitySLM
+from itajax.models.distributions.learning import SLM
+from itajax.models.fit import Fit, fit_model
+from itajax.models.model import Model
 from itajax.runtime import progress
+from itajax.runtime.threads import parallel_map
 from itajax.structures.structure import SurmiseRelation, as_structure
 
-MOST_RESPONDENTS, LEAST_RESPONDENTS = 100_000, 12
+MOST_RESPONDENTS, LEAST_RESPONDENTS, MAX_ITEMS = 100_000, 12, 2_000
+# What a pass of the last fit may cost, unless that would leave it fewer than so many patterns
+_CELLS_PER_PASS, _LEAST_PATTERNS = 2**27, 3_000
 
 
 def analyze(
@@ -32,30 +42,28 @@ def analyze(
     seed: int = 0,
     min_overlap: float | None = None,
 ) -> Analysis:
-    """Derive relations by each method, fit models to them, and keep the one that predicts best.
+    """Find the prerequisites that hold beside a general ability, fit that model, and compare it.
 
     `write` on the result makes the report and the other files of `itajax analyze`.
 
     Args:
         data: A `Responses`, an array or a frame.
-        method: Keep the best model of this method, "discover", "ita" or "iita", even if another
-            is better.
-        structure: Keep the best model of this relation or structure instead.
-        seed: For the held-out rows, the starts and the bootstraps.
+        method: Keep the relation of this method instead, "discover", "ita" or "iita", under the
+            model that predicts best with it.
+        structure: Keep this relation or structure instead, likewise.
+        seed: For the held-out rows, the samples, the starts and the bootstraps.
         min_overlap: See `Tables.evidence`.
     """
     responses, seed = as_responses(data), whole_number("seed", seed, 0)
     if responses.is_shared:
         raise InputError("analyze runs in one process. Several can share the other commands.")
-    methods = [BASELINE, *contenders.methods_for(len(responses.items))]
+    methods = contenders.methods_for(len(check_size(responses.items, MAX_ITEMS)))
     if method is not None and structure is not None:
         raise InputError(f"Pass {option('method')} or {option('structure')}, not both.")
-    if method not in (None, *methods[1:]):
-        raise InputError(f"{option('method')} must be {' or '.join(methods[1:])}, not {method!r}.")
+    if method not in (None, *methods):
+        raise InputError(f"{option('method')} must be {' or '.join(methods)}, not {method!r}.")
     if structure is not None:
-        structure = structure if isinstance(structure, SurmiseRelation) else as_structure(structure)
-        match(structure.items, responses.items, "the structure", "the data")
-        methods, method = [*methods, GIVEN], GIVEN
+        structure, method = _in_order(structure, responses), GIVEN
     patterns, n_respondents = _sample(responses, min_overlap, seed)
     held_out = holdout.splits(patterns, seed)
     if patterns.n < LEAST_RESPONDENTS or not held_out:
@@ -63,43 +71,25 @@ def analyze(
             f"Comparing methods needs at least {LEAST_RESPONDENTS} respondents, but there are only "
             f"{counted(patterns.n, 'respondent')}. discover, ita and iita take any number."
         )
-
-    def derive(method: str, answers: Responses) -> Derived:
-        if method == GIVEN:
-            return Derived(_in_order(structure, patterns))
-        return contenders.derive(method, answers, len(patterns.codes), min_overlap)
-
-    trials = holdout.compare(patterns, held_out, methods, derive)
-    with progress.muted():
-        derived = {name: derive(name, patterns) for name in methods}
-    models = cache(
-        lambda name: contenders.models_for(name, derived[name].structure, len(patterns.codes))
-    )
-
-    # On all respondents a method may find no pairs, which is the baseline's model, or too many
-    # states for the BLIM.
-    empty = {name for name in methods if getattr(derived[name].structure, "n_pairs", 1) == 0}
-    trials = [
-        replace(trials[0], method=trial.method) if trial.method in empty else trial
-        for trial in trials
-        if trial.method not in empty or trial.model == "SLM"
-    ]
-    eligible = [t for t in trials if method in (None, t.method) and t.model in models(t.method)]
-    if not eligible:
-        raise InputError(f"No model of {method} could be fitted to every split. Try another seed.")
-    best = max(eligible, key=lambda trial: trial.log_likelihood)
-    model = models(best.method)[best.model]
-    options = contenders.priors(
-        BASELINE if best.method in empty else best.method, model, best.smoothing
-    )
-    fit = fit_model(model, patterns, seed=seed, **options)
+    plan = Plan([method] if method else methods, not method, structure, min_overlap, seed)
+    # Planning and compiling keep one core busy each, so the two halves of the work run together.
+    fits = plan.kept_fits if method else plan.all_fits
+    steps: Any = partial(holdout.compare, patterns, held_out, fits), partial(plan.result, patterns)
+    trials, (derived, tested, fit) = parallel_map(lambda step: step(), steps)
+    if method:
+        best, start = _best_model(method, derived[method], trials, patterns)
+        fit = _last_fit(start, best.smoothing, patterns, seed)
+    else:
+        kept = SEARCH if fit.model.relation.n_pairs else ABILITY
+        best = next(trial for trial in trials if trial.method == kept)
     return Analysis(
         responses,
+        patterns,
         n_respondents,
         derived,
         trials,
         best,
-        method is not None,
+        tested,
         len(held_out),
         fit,
         seed,
@@ -107,31 +97,110 @@ def analyze(
     )
 
 
-def _in_order(structure: Any, patterns: Patterns) -> Any:
+@dataclass(frozen=True)
+class Plan:
+    """What is done alike on each split's respondents, and then on all."""
+
+    methods: list[str]
+    searches: bool
+    given: Any
+    min_overlap: float | None
+    seed: int
+
+    def derived(self, patterns: Patterns) -> dict[str, Derived]:
+        if self.given is not None:
+            return {GIVEN: Derived(self.given)}
+        return {name: contenders.derive(name, patterns, self.min_overlap) for name in self.methods}
+
+    def searched(self, patterns: Patterns, derived: dict[str, Derived]) -> tuple[Fit, Tested]:
+        relations = {name: each.relation for name, each in derived.items()}
+        confidence = derived["discover"].result.confidence if "discover" in derived else None
+        return search(patterns, relations, confidence, self.min_overlap, self.seed)
+
+    def result(self, patterns: Patterns) -> tuple[dict[str, Derived], Tested | None, Fit | None]:
+        """Do all on these respondents that need not wait for the comparison."""
+        with progress.muted():
+            derived = self.derived(patterns)
+        if not self.searches:
+            return derived, None, None
+        tested = self.searched(patterns, derived)[1]
+        fit = _last_fit(tested.model, None, patterns, self.seed)
+        return derived | {SEARCH: Derived(tested.model.relation)}, tested, fit
+
+    def all_fits(self, training: Patterns) -> Iterator[tuple[Contender, Judge]]:
+        derived, independent = self.derived(training), contenders.independent_items(training)
+        alone, tested = self.searched(training, derived)
+        yield Contender(ABILITY, AbilitySLM.title), alone.log_likelihood_of
+        yield Contender(SEARCH, AbilitySLM.title), tested.fit.log_likelihood_of
+        yield Contender(INDEPENDENT, ""), independent
+        for name, each in derived.items():
+            if not each.relation.n_pairs:
+                yield Contender(name, SLM.title, contenders.USUAL_SMOOTHING), independent
+                continue
+            model = SLM.initial(each.relation)
+            yield from contenders.smoothed_fits(
+                name,
+                model,
+                _affordable(training, model, self.seed, 8),
+                (contenders.USUAL_SMOOTHING,),
+            )
+
+    def kept_fits(self, training: Patterns) -> Iterator[tuple[Contender, Judge]]:
+        yield Contender(ABILITY, AbilitySLM.title), fit_ability_alone(training).log_likelihood_of
+        yield Contender(INDEPENDENT, ""), contenders.independent_items(training)
+        for name, each in self.derived(training).items():
+            for model in contenders.models_for(each.structure, len(training.codes)).values():
+                sample = _affordable(training, model, self.seed, 2)
+                yield from contenders.smoothed_fits(name, model, sample, contenders.SMOOTHINGS)
+
+
+def _best_model(
+    method: str, derived: Derived, trials: list[Trial], patterns: Patterns
+) -> tuple[Trial, Model]:
+    # On all respondents a method may find too many states for a model that its splits allowed.
+    models = contenders.models_for(derived.structure, len(patterns.codes))
+    eligible = [trial for trial in trials if trial.method == method and trial.model in models]
+    best = max(eligible, key=lambda trial: trial.log_likelihood)
+    return best, models[best.model]
+
+
+def _affordable(patterns: Patterns, model: Model, seed: int, parts: int = 1) -> Patterns:
+    most = _CELLS_PER_PASS // (parts * model.summation.cells_per_row)
+    return patterns.sample(max(most, _LEAST_PATTERNS), seed)
+
+
+def _last_fit(start: Model, smoothing: float | None, patterns: Patterns, seed: int) -> Fit:
+    start = start.refined()
+    sample = _affordable(patterns, start, seed)
+    # A large fit stops sooner, though still where its errors are far below those of sampling.
+    gain = 3e-3 * min(1, len(sample.codes) * start.summation.cells_per_row / _CELLS_PER_PASS)
+    starts, options = 1 if start.default_priors else None, contenders.priors(start, smoothing)
+    return fit_model(start, sample, starts=starts, seed=seed, options=options, gain=gain)
+
+
+def _in_order(structure: Any, responses: Responses) -> Any:
     """Put the structure's items in the order of the data's."""
-    order = match(patterns.items, structure.items, "the data", "the structure")
+    structure = structure if isinstance(structure, SurmiseRelation) else as_structure(structure)
+    order = match(responses.items, structure.items, "the data", "the structure")
     if isinstance(structure, SurmiseRelation):
-        return SurmiseRelation.unchecked(structure.matrix[np.ix_(order, order)], patterns.items)
-    return type(structure)(structure.states[:, order], patterns.items)
+        return SurmiseRelation.unchecked(structure.matrix[np.ix_(order, order)], responses.items)
+    return type(structure)(structure.states[:, order], responses.items)
 
 
 def _sample(responses: Responses, min_overlap: float | None, seed: int) -> tuple[Patterns, float]:
     """Give the patterns to learn from, of a random sample if there are very many rows, and n."""
-    tables = contingency(responses)
+    tables, rng = contingency(responses), np.random.default_rng(seed)
     check_evidence(tables, min_overlap)
+
+    def thinned(batch: Batch) -> Batch:
+        kept = rng.random(len(batch.codes)) < MOST_RESPONDENTS / tables.n_rows
+        weights = None if batch.weights is None else batch.weights[kept]
+        return replace(batch, codes=batch.codes[kept], weights=weights)
+
     if tables.n_rows <= MOST_RESPONDENTS:
-        patterns = Patterns.of(responses)
+        found = Patterns.of(responses)
     else:
-        rng = np.random.default_rng(seed)
-
-        def thinned(batch: Any) -> Any:
-            kept = rng.random(len(batch.codes)) < MOST_RESPONDENTS / tables.n_rows
-            weights = None if batch.weights is None else batch.weights[kept]
-            return replace(batch, codes=batch.codes[kept], weights=weights)
-
-        patterns = Patterns.from_batches(responses.items, map(thinned, responses.map(lambda x: x)))
+        found = Patterns.from_batches(responses.items, map(thinned, responses.map(lambda x: x)))
     # Shares become respondents.
-    patterns = Patterns(
-        patterns.items, patterns.codes, patterns.weights / tables.unit, responses.columns
-    )
+    patterns = Patterns(found.items, found.codes, found.weights / tables.unit, responses.columns)
     return patterns, tables.n / tables.unit

@@ -69,7 +69,7 @@ def fit(
             f"{option(min(unknown))} does not apply to the {family.title}: see --model."
         )
     data, start = read(answers), family.initial(read_as_given(structure, kind))
-    found = fit_model(start, data, method, starts, seed, max_passes, **settings)
+    found = fit_model(start, data, method, starts, seed, max_passes, settings)
     report = found.report(bootstrap, seed)
     if out and is_first.get():
         found.model.save(out)

@@ -92,6 +92,25 @@ class Patterns(Responses):
         kept = self.codes[rows], weights[rows]
         return Patterns(self.items, *kept, self.columns, self.n_weighted_rows)
 
+    def sample(self, most: int, seed: int) -> Patterns:
+        """Keep each respondent with one chance, so that about `most` patterns remain at most."""
+        if len(self.codes) <= most:
+            return self
+        low, high, rng = 0.0, 1.0, np.random.default_rng(seed)
+        whole, fraction = np.divmod(self.weights, 1)
+        for _ in range(20):
+            chance = (low + high) / 2
+            n_kept = np.sum(1 - (1 - chance) ** np.ceil(self.weights))
+            low, high = (chance, high) if n_kept < most else (low, chance)
+        weights = rng.binomial(whole.astype(np.int64), high) + fraction * (
+            rng.random(len(whole)) < high
+        )
+        return self.reweighted(weights, weights > 0)
+
+    def weighted_count(self, code: int) -> np.ndarray:
+        """Count, for each item, the respondents who have this code."""
+        return np.einsum("r,ri->i", self.weights, self.codes == code)
+
     @cached_property
     def n(self) -> float:
         return float(self.weights.sum())

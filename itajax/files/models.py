@@ -45,7 +45,8 @@ def _model(stored: dict[str, Any]) -> Model:
         (SurmiseRelation, "relation") if "relation" in stored else (KnowledgeStructure, "states")
     )
     structure = form(_digits(stored[key], len(stored["items"])), stored["items"])
-    return kind(structure, **{block.name: list(stored[block.name]) for block in kind.blocks})
+    blocks = {block.name: list(stored[block.name]) for block in kind.blocks}
+    return kind(structure, **blocks, **{name: stored[name] for name in kind.settings})
 
 
 def _digits(rows: list[str], n_items: int) -> np.ndarray:

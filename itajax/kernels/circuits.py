@@ -67,7 +67,7 @@ LOG_MAX = Semiring(_LOG_ZERO, 0, jnp.add, jnp.maximum, _winner)
 
 
 def _terms(semiring: Semiring, values: Array, operands: Array) -> tuple[Array, Array]:
-    a, b, c, d = (values.at[nodes].get(**_IN_BOUNDS) for nodes in operands)
+    a, b, c, d = values.at[operands].get(**_IN_BOUNDS)
     return semiring.times(a, b), semiring.times(c, d)
 
 
@@ -98,9 +98,8 @@ def evaluate(
         (flows, flow), block = carry, n_blocks - 1 - step
         operands = circuit.gates[block]
         first, second = semiring.shares(*_terms(semiring, values, operands))
-        parts = flow * first, flow * second
-        for operand, nodes in enumerate(operands):
-            flows = flows.at[nodes].add(parts[operand // 2], **_IN_BOUNDS)
+        parts = jnp.stack([flow * first, flow * second]).repeat(2, axis=0)
+        flows = flows.at[operands].add(parts, **_IN_BOUNDS)
         # Reading the next block only after these updates lets XLA make them in place.
         return with_flow_of(block - 1, flows)
 

@@ -84,7 +84,9 @@ class _Search:
     """Counts distinct parts by a hash: the XOR of a random key for each item of the part."""
 
     def __init__(self, states: np.ndarray) -> None:
-        item_keys = np.random.default_rng(0).integers(2**32, size=states.shape[1]).astype(np.uint32)
+        item_keys: Any = (
+            np.random.default_rng(0).integers(2**32, size=states.shape[1]).astype(np.uint32)
+        )
         self._keys = np.ascontiguousarray(states.T) * item_keys[:, None]
         self._whole = np.bitwise_xor.reduce(self._keys)
 

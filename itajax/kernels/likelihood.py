@@ -65,7 +65,8 @@ def summed_log_likelihood(
         rows, counts = expected_counts(*primals)
 
         def complete(*parameters: jax.Array) -> jax.Array:
-            return (jnp.concatenate(counts) * safe_log(jnp.concatenate(cells(*parameters)))).sum()
+            pairs = zip(counts, cells(*parameters), strict=True)
+            return jnp.stack([(count * safe_log(cell)).sum() for count, cell in pairs]).sum()
 
         _, slope = jax.jvp(complete, primals[:3], tangents[:3])
         return (rows * primals[-1]).sum(), slope + (rows * tangents[-1]).sum()

@@ -126,6 +126,15 @@ _log_likelihood = summed_log_likelihood(
 )
 
 
+def by_class_or_item(name: str, values: Any, first: Array, n_items: int, responses: Any) -> Array:
+    """Give a value for each class, and check the lengths: JAX would read past an array's end."""
+    values = jnp.asarray(values, jnp.result_type(jnp.asarray(values), 0.0))
+    values = values[first] if values.shape == (n_items,) else values
+    check_shape(name, values, first.shape, "a value for each item, or for each class")
+    check_shape("responses", responses, (len(responses), n_items), "a column for each item")
+    return values
+
+
 def slm_log_likelihood(
     beta: Float[Array, " item"],
     eta: Float[Array, " item"],
@@ -139,8 +148,5 @@ def slm_log_likelihood(
     `g` may instead follow the items, as a model's does. Each class then takes its first item's.
     """
     size, circuit = circuits.chunk_rows(circuit, chunk_room()), jax.tree.map(jnp.asarray, circuit)
-    n_items, n_classes = len(circuit.class_index), len(circuit.first_items)
-    g = jnp.asarray(g)[circuit.first_items] if jnp.shape(g) == (n_items,) else g
-    check_shape("g", g, (n_classes,), "a value for each item, or for each class")
-    check_shape("responses", responses, (len(responses), n_items), "a column for each item")
+    g = by_class_or_item("g", g, circuit.first_items, len(circuit.class_index), responses)
     return total_log_likelihood(_log_likelihood, beta, eta, g, circuit, responses, weights, size)

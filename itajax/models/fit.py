@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,6 +14,7 @@ from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, as_responses
 from itajax.display import Summarised
 from itajax.errors import InputError, option, whole_number
+from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.distributions.free import BLIM
 from itajax.models.distributions.learning import SLM
 from itajax.models.fitting import jobs
@@ -33,12 +36,15 @@ if TYPE_CHECKING:
 
 
 class Fit(Solution, Summarised):
-    """A `Solution` with its inference at hand. `beta`, `eta`, `pi` and `g` are the model's."""
+    """A `Solution` with its inference at hand. The model's parameters are attributes too."""
 
     def __getattr__(self, name: str) -> np.ndarray:
         if "model" in vars(self) and name in self.model.parameters:
             return getattr(self.model, name)
         raise AttributeError(f"This fit has no {name}.")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.model.parameters]
 
     @property
     def items(self) -> Items:
@@ -95,25 +101,43 @@ class Fit(Solution, Summarised):
 def fit_model(
     start: Model,
     data: Data,
-    method: str = "ml",
+    method: str | None = None,
     starts: int | None = None,
     seed: int = 0,
     max_passes: int = 10_000,
-    gain: float = GAIN,
-    **options: Any,
+    options: Mapping[str, Any] | None = None,
+    *,
+    gain: float | None = None,
 ) -> Fit:
-    """Fit any model, first from the parameters of `start`. See `fit_blim` and `optimiser.GAIN`."""
-    if (method := str(method).lower()) not in start.methods:
+    """Fit any model, first from the parameters of `start`. `fit_blim` explains the arguments.
+
+    With a `gain`, the fit is a rough one. It stops where a further step would gain less
+    log-likelihood for each parameter, and keeps the start's settings.
+    """
+    if (method := str(method or start.methods[0]).lower()) not in start.methods:
         raise InputError(
             f"For the {start.title}, {option('method')} must be one of "
             f"{', '.join(start.methods)}, not {method!r}."
         )
     responses = as_responses(data)
-    patterns = Patterns.of(responses, start.items, "the structure")
+    patterns = Patterns.of(responses, start.items, f"the {start.units.noun}")
     model, max_passes = start.renamed(patterns.items), whole_number("max_passes", max_passes, 1)
-    problem = Problem(model, model.layout(options), method, max_passes, gain, chosen_precision())
-    solve = partial(search, patterns=patterns, starts=starts, seed=seed)
-    found = jobs.together(solve, problem, patterns) if responses.is_shared else solve(problem)
+    options = {name: value for name, value in (options or {}).items() if value is not None}
+    layout = model.layout(model.default_priors | options if method == "map" else options)
+    least = GAIN if gain is None else gain * layout.n_parameters
+
+    def solved(model: Model, starts: int | None) -> Solution:
+        problem = Problem(model, layout, method, max_passes, least, chosen_precision())
+        solve = partial(search, patterns=patterns, starts=starts, seed=seed)
+        return jobs.together(solve, problem, patterns) if responses.is_shared else solve(problem)
+
+    found = solved(model, starts)
+    while gain is None and (finer := found.model.refined()) is not found.model:
+        last, history = (
+            solved(finer, 1),
+            {k: getattr(found, k) for k in ("starts", "starts_at_best")},
+        )
+        found = replace(last, passes=found.passes + last.passes, **history)
     progress.report("Fitting", 1)
     return Fit(**vars(found))
 
@@ -147,27 +171,41 @@ def fit_blim(
     """
     start = BLIM.initial(structure)
     return fit_model(
-        start, data, method, starts, seed, max_passes, pi_prior=pi_prior, **constraints
+        start, data, method, starts, seed, max_passes, {"pi_prior": pi_prior, **constraints}
     )
 
 
 def fit_slm(
     data: Data,
-    relation: Any,
+    relation: Any = None,
     starts: int | None = None,
     seed: int = 0,
     *,
-    method: str = "ml",
+    ability: bool = False,
+    method: str | None = None,
     g_prior: tuple[float, float] | None = None,
     max_passes: int = 10_000,
     **constraints: Unpack[ConstraintOptions],
 ) -> Fit:
     """Estimate the simple learning model's error rates and chances of learning.
 
-    `relation` is a `SurmiseRelation`, whose states are never listed, or a learning space.
-    `g_prior` is the (a, b) of a Beta prior on each g. The other arguments are those of `fit_blim`.
+    Args:
+        relation: A `SurmiseRelation`, whose states are never listed; None for no pairs; or, without
+            an ability, a learning space.
+        ability: Let the chances rise with a general ability: fit an `AbilitySLM`.
+        method: "ml", or without an ability "em". With one the default is "map": the posterior mode
+            under mild priors, without which slopes grow without bound in small samples.
+        g_prior: The (a, b) of a Beta prior on each g.
+        **constraints: As for `fit_blim`, like the other arguments. With an ability also
+            `fixed_slope`, `tied_slope` and `slope_prior`, the standard deviation of the slopes
+            about their mean; and the same three for the intercept.
     """
+    data = as_responses(data)
+    if relation is None:
+        relation = SurmiseRelation.empty(data.items)
     if not isinstance(relation, SurmiseRelation | KnowledgeStructure):
         relation = SurmiseRelation(relation)
-    start = SLM.initial(relation)
-    return fit_model(start, data, method, starts, seed, max_passes, g_prior=g_prior, **constraints)
+    start = (AbilitySLM if ability else SLM).initial(relation)
+    return fit_model(
+        start, data, method, starts, seed, max_passes, {"g_prior": g_prior, **constraints}
+    )

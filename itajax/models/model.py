@@ -17,7 +17,7 @@ from itajax.data.responses import Data, Responses
 from itajax.data.sources import Source
 from itajax.display import Summarised, counted, listing, text_table
 from itajax.errors import InputError, whole_number
-from itajax.models.parameters.blocks import Block, Parameters, rates_by_item
+from itajax.models.parameters.blocks import Block, Parameters
 from itajax.models.parameters.layout import Layout
 from itajax.models.scoring.batches import Result, is_one_learner, map_scores
 from itajax.models.scoring.scores import Scores
@@ -48,6 +48,10 @@ class Model(Summarised):
     title: ClassVar[str]
     methods: ClassVar[tuple[str, ...]] = ("ml", "em")
     blocks: ClassVar[tuple[Block, ...]]
+    settings: ClassVar[tuple[str, ...]] = ()  # Further arguments, which no fit estimates
+    default_priors: ClassVar[dict[str, Any]] = {}  # Of the method "map"
+    # Guesses each item's information about its entries of all blocks, to steer a search
+    curvature: Any = None
     on_list: ClassVar[ListedKernels]
     on_circuit: ClassVar[CircuitKernels | None] = None
 
@@ -61,30 +65,39 @@ class Model(Summarised):
     def __init__(self, units: Any, **given: Any) -> None:
         for block in self.blocks:
             if block.over != "states":
-                given[block.name] = rates_by_item(given[block.name], units.items, block.name)
+                given[block.name] = block.by_item(given[block.name], units.items)
             if block.over == "units":
                 given[block.name] = _by_unit(given[block.name], units, block.name)
         self._assemble(units, given)
 
-    def _assemble(self, units: ItemUnits, parameters: Any, summation: Any = None) -> Self:
-        if summation is None and self.on_circuit and units.is_order:
-            summation = CircuitSum(units, self.on_circuit, self.blocks)
-        summation = summation or ListedSum(units, self.on_list, self.blocks)
+    def _assemble(self, units: ItemUnits, parameters: Any, **others: Any) -> Self:
         own = {block.name: frozen(np.array(parameters[block.name])) for block in self.blocks}
-        vars(self).update(items=units.items, units=units, summation=summation)
-        vars(self).update(parameters=MappingProxyType(own))
+        vars(self).update(others, items=units.items, units=units, parameters=MappingProxyType(own))
         vars(self).update({b.name: frozen(units.by_item(own[b.name], b.over)) for b in self.blocks})
+        vars(self)["summation"] = others.get("summation") or self._summation()
         return self
+
+    def _summation(self) -> Summation:
+        if self.on_circuit and self.units.is_order:
+            return CircuitSum(self.units, self.on_circuit, self.blocks)
+        return ListedSum(self.units, self.on_list, self.blocks)
+
+    def _copy(self, units: ItemUnits, parameters: Any, **changed: Any) -> Self:
+        return object.__new__(type(self))._assemble(units, parameters, **self._settings | changed)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.settings}
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A model cannot be changed. Make a new one with another {name}.")
 
-    def __getstate__(self) -> tuple[ItemUnits, Parameters]:
+    def __getstate__(self) -> tuple[Any, ...]:
         # Unpickled outside a float64 scope, the arrays on the device would lose their precision.
-        return self.units, dict(self.parameters)
+        return self.units, dict(self.parameters), self._settings
 
-    def __setstate__(self, state: tuple[ItemUnits, Parameters]) -> None:
-        self._assemble(*state)
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._assemble(state[0], state[1], **state[2])
 
     @classmethod
     def initial(cls, structure: Any) -> Self:
@@ -93,13 +106,19 @@ class Model(Summarised):
 
     def with_parameters(self, **changed: np.ndarray) -> Self:
         """Give a model with other `parameters`, unchecked, that shares this one's plan of sums."""
-        parameters = {**self.parameters, **changed}
-        return object.__new__(type(self))._assemble(self.units, parameters, self.summation)
+        return self._copy(self.units, {**self.parameters, **changed}, summation=self.summation)
+
+    def with_settings(self, **changed: Any) -> Self:
+        return self._copy(self.units, self.parameters, **changed)
 
     def renamed(self, items: Items) -> Self:
-        if items == self.items:
-            return self
-        return object.__new__(type(self))._assemble(self.units.renamed(items), self.parameters)
+        return (
+            self if items == self.items else self._copy(self.units.renamed(items), self.parameters)
+        )
+
+    def refined(self) -> Self:
+        """Give a model that sums more exactly, if these parameters need one."""
+        return self
 
     @property
     def structure(self) -> KnowledgeStructure:
@@ -116,7 +135,7 @@ class Model(Summarised):
             raise TypeError(f"Unexpected keyword arguments: {listing(sorted(unknown))}")
         sizes = map(len, self.parameters.values())
         blocks = zip(self.blocks, sizes, strict=True)
-        return Layout(block.constrained(size, self.items, options) for block, size in blocks)
+        return Layout(block.constrained(size, self.units, options) for block, size in blocks)
 
     def parameter_names(self, with_states: bool = True) -> dict[str, list[str]]:
         return {
@@ -212,7 +231,7 @@ class Model(Summarised):
     def to_json(self) -> str:
         head = {"format": FILE_FORMAT, "version": FILE_VERSION, "model": self.kind}
         blocks = {name: getattr(self, name).tolist() for name in self.parameters}
-        stored = head | {"items": self.items} | self.summation.stored() | blocks
+        stored = head | {"items": self.items} | self.summation.stored() | blocks | self._settings
         return json.dumps(stored, indent=1) + "\n"
 
     def to_frame(self) -> pd.DataFrame:

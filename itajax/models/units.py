@@ -16,6 +16,7 @@ class ItemUnits:
     def __init__(self, given: Any) -> None:
         self.given = given if isinstance(given, SurmiseRelation) else as_structure(given)
         self.items = self.given.items
+        self.noun = "relation" if isinstance(given, SurmiseRelation) else "structure"
 
     @cached_property
     def structure(self) -> KnowledgeStructure:
@@ -33,6 +34,11 @@ class ItemUnits:
     @cached_property
     def parents(self) -> list[np.ndarray]:
         return list(map(np.flatnonzero, self.relation.class_covers.T))
+
+    @cached_property
+    def ancestors(self) -> np.ndarray:
+        """A row for each unit, with a 1 for all that it needs."""
+        return self.relation.class_order.T.astype(float)
 
     def renamed(self, items: Items) -> "ItemUnits":
         if isinstance(self.given, SurmiseRelation):

@@ -124,7 +124,7 @@ def plot_rates(fit: Fit) -> Picture:
 
 
 def plot_comparison(analysis: Analysed) -> Picture:
-    """Plot how much better than independent items each model predicts held-out respondents."""
+    """Plot how much better than general ability alone each model predicts held-out respondents."""
     rows = analysis.comparison_rows()[1:]
 
     def paint(figure: Any) -> None:
@@ -133,7 +133,7 @@ def plot_comparison(analysis: Analysed) -> Picture:
         axes.barh(range(len(rows)), [row["gain"] for row in rows], 0.6, color=colours)
         axes.axvline(0, color=INK, lw=0.8)
         axes.set_xlabel("Gain in log-likelihood per held-out respondent")
-        _label_rows(axes, [f"{row['method']}, {row['model']}" for row in rows])
+        _label_rows(axes, [", ".join(filter(None, (row["method"], row["model"]))) for row in rows])
 
     return _plot(0.8 + 0.3 * len(rows), paint)
 

@@ -6,6 +6,7 @@ than all. Many direct prerequisites are first joined a few at a time, by nodes t
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -23,6 +24,8 @@ from itajax.structures.listing import order_ideals
 MAX_GATES = 1_000_000
 # Below this, a better plan could not make up for the time to find it.
 _FEW_GATES_PER_CLASS = 12
+# On wider graphs the better heuristic takes many seconds, and still ends too wide.
+_WIDEST_TO_IMPROVE = 32
 
 
 class _TooWide(Exception):
@@ -50,13 +53,15 @@ def plan(
     for joined in sorted({min(most_parents, k) for k in (2, 4, 8)}):
         parents = _with_joins(covers, max(joined, 2))
         families = [[*ups, child] for child, ups in enumerate(parents)]
+        width = 0
         for heuristic in (treewidth_min_degree, treewidth_min_fill_in):
-            if best is not None and best.cells <= few:
+            if (best is not None and best.cells <= few) or width > _WIDEST_TO_IMPROVE:
                 break
+            width, order = _order(families, heuristic)
             budget = max(most_gates, few) if best is None else best.cells - 1
             builder = _Builder(parents, len(covers), budget)
             try:
-                builder.eliminate(_order(families, heuristic))
+                builder.eliminate(order)
                 best = builder
             except _TooWide as error:
                 widest = widest or builder.classes_behind(error.variables)
@@ -72,15 +77,15 @@ def plan(
     return Plan(Circuit(*best.gates.scheduled(), *map(np.int32, classes)), best.cells)
 
 
-def _order(families: list[list[int]], heuristic) -> list[int]:  # type: ignore[no-untyped-def]
-    """Read an elimination order off a tree decomposition, from its leaves inward."""
+def _order(families: list[list[int]], heuristic: Callable) -> tuple[int, list[int]]:
+    """Give a tree decomposition's width, and its variables from the leaves inward."""
     import networkx as nx
 
     graph = nx.empty_graph(len(families))
     graph.add_edges_from(edge for family in families for edge in combinations(family, 2))
-    _, tree = heuristic(graph)
+    width, tree = heuristic(graph)
     bags = nx.dfs_preorder_nodes(tree)
-    return list(dict.fromkeys(variable for bag in bags for variable in sorted(bag)))[::-1]
+    return width, list(dict.fromkeys(variable for bag in bags for variable in sorted(bag)))[::-1]
 
 
 def _with_joins(covers: np.ndarray, most: int) -> list[list[int]]:
@@ -90,7 +95,7 @@ def _with_joins(covers: np.ndarray, most: int) -> list[list[int]]:
     parents = [np.flatnonzero(column).tolist() for column in covers.T]
     # Joining prerequisites in the order in which they would go anyway keeps neighbours together.
     edges = np.argwhere(covers & (covers.sum(axis=0) <= most)).tolist()
-    place = np.argsort(_order([*edges, *[[]] * len(covers)], treewidth_min_degree))
+    place = np.argsort(_order([*edges, *[[]] * len(covers)], treewidth_min_degree)[1])
     joins: dict[tuple[int, ...], int] = {}
     for child in range(len(covers)):
         left = sorted(parents[child], key=lambda parent: (-covers[parent].sum(), place[parent]))
@@ -188,9 +193,12 @@ class _Builder:
         def file(table: _Table) -> None:
             buckets[place[table.scope].min(initial=len(order))].append(table)
 
+        # A variable's own table is built only when its turn comes, which it may never do.
+        due: list[list[int]] = [[] for _ in buckets]
         for variable in order:
-            file(self._own_table(variable))
-        for bucket, summed in zip(buckets, [*order, None], strict=True):
+            due[place[[variable, *self._parents[variable]]].min()].append(variable)
+        for bucket, own, summed in zip(buckets, due, [*order, None], strict=True):
+            bucket[:0] = map(self._own_table, own)
             # The smallest tables meet first, and the sum comes with the last product.
             while len(bucket) > 2:
                 bucket.sort(key=lambda table: len(table.rows))

@@ -51,24 +51,30 @@ class Gates:
         return blocks, np.array(place[self.root], np.int32)
 
 
-def standardised(circuit: Circuit) -> Circuit:
-    """Pad to `model_width` items, as many classes, and a standard number of blocks."""
-    n_classes, width = len(circuit.first_items), model_width(len(circuit.class_index))
+def standardised(circuit: Circuit, width: int | None = None) -> Circuit:
+    """Pad to `model_width` items, as many classes, and a standard number of blocks.
+
+    With a `width` of the caller's, most circuits on a CPU get one shape, for some loss of speed.
+    """
+    is_coarse, n_classes = width is not None and on_cpu(), len(circuit.first_items)
+    width = width or model_width(len(circuit.class_index))
 
     def moved(nodes: np.ndarray) -> np.ndarray:
         rows_before = np.clip((nodes - FIRST_INPUT) // n_classes, 0, 3)
         return (nodes + rows_before * (width - n_classes)).astype(np.int32)
 
-    n_blocks = len(circuit.gates)
+    gates = moved(circuit.gates)
+    if is_coarse:
+        gates = gates.swapaxes(0, 1).reshape(4, -1, _BLOCK_SIZES[0]).swapaxes(0, 1)
+        room = max(width, 16)
+        while room < len(gates):
+            room *= 3
+    else:
+        room = max(fine_bucket(len(gates)), 32) if on_cpu() else bucket(len(gates))
     # A GPU would wait for the host at each step of a loop of unknown length.
-    room, used = (
-        (max(fine_bucket(n_blocks), 32), np.int32(n_blocks))
-        if on_cpu()
-        else (bucket(n_blocks), None)
-    )
-    gates = padded(moved(circuit.gates), room)
+    used = np.int32(len(gates)) if on_cpu() else None
     classes = padded(circuit.class_index, width), padded(circuit.first_items, width)
-    return Circuit(gates, moved(circuit.root), *classes, used)
+    return Circuit(padded(gates, room), moved(circuit.root), *classes, used)
 
 
 def count_terms(circuit: Circuit) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -47,6 +48,11 @@ class QuasiOrder(Summarised):
         relation = cls.__new__(cls)
         relation.matrix, relation.items = frozen(matrix), items
         return relation
+
+    @classmethod
+    def empty(cls, items: Items) -> Self:
+        """Give the relation without pairs."""
+        return cls.unchecked(np.eye(len(items), dtype=bool), items)
 
     @classmethod
     def closure(cls, matrix: Any, items: Iterable[object] | None = None) -> Self:
@@ -132,6 +138,30 @@ class QuasiOrder(Summarised):
     def covering_pairs(self) -> list[Pair]:
         """The pairs of non-equivalent items with no class between them."""
         return self._named(self.class_covers[np.ix_(self.class_index, self.class_index)])
+
+    @cached_property
+    def direct_pairs(self) -> np.ndarray:
+        """The diagram as rows of two positions: its edges, and then what joins equivalent items.
+
+        The first item of each class stands for it.
+        """
+        first = self.first_of_classes
+        twins = np.flatnonzero(first[self.class_index] != np.arange(len(self.items)))
+        edges = first[np.argwhere(self.class_covers)]
+        return frozen(np.vstack([edges, np.c_[first[self.class_index[twins]], twins]]))
+
+    @cached_property
+    def is_linked(self) -> np.ndarray:
+        """Which items are in some pair."""
+        return frozen(self.matrix.sum(axis=0) + self.matrix.sum(axis=1) > 2)
+
+    @cached_property
+    def among_linked(self) -> Self:
+        """The relation without the items that are in no pair."""
+        if self.is_linked.all():
+            return self
+        items = tuple(compress(self.items, self.is_linked))
+        return self.unchecked(self.matrix[np.ix_(self.is_linked, self.is_linked)], items)
 
     def _named(self, matrix: np.ndarray) -> list[Pair]:
         return [(self.items[i], self.items[j]) for i, j in np.argwhere(matrix).tolist()]

@@ -90,9 +90,7 @@ class OrderPolytope:
     def __init__(self, relation: SurmiseRelation) -> None:
         self._matrix = relation.matrix
         first = relation.first_of_classes
-        covers = first[np.argwhere(relation.class_covers)]
-        twins = np.flatnonzero(first[relation.class_index] != np.arange(len(self._matrix)))
-        self._twins = np.c_[first[relation.class_index[twins]], twins]
+        covers, self._twins = np.split(relation.direct_pairs, [relation.class_covers.sum()])
         # Each (i, j) here demands τ(j) ≤ τ(i). Positions -2 and -1 stand for the numbers 0 and 1.
         tops, bottoms = (first[relation.class_covers.sum(axis=axis) == 0] for axis in (1, 0))
         self._pairs = np.vstack([covers, self._twins, self._twins[:, ::-1]])

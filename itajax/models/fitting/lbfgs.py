@@ -12,6 +12,8 @@ import numpy as np
 
 # Takes points and the numbers of their problems; gives values and gradients.
 Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+# Takes the same; gives a function that divides a vector for each by a guess of the Hessian.
+Preconditioner = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
 
 _MEMORY = 30
 _SUFFICIENT_DECREASE, _CURVATURE = 1e-4, 0.9
@@ -41,7 +43,7 @@ class _Batch:
         n, size = x.shape
         memory = min(_MEMORY, size)
         self.problem, self.x, self.value, self.gradient = np.arange(n), x.copy(), value, gradient
-        self.running = np.ones(n, bool)
+        self.running, self.size = np.ones(n, bool), _dot(gradient, gradient)
         # The last steps s and changes of gradient y, in a ring; the inverse of triu(SᵀY); diag(SᵀY)
         self.s, self.y = np.zeros((2, n, memory, size))
         self.inverse, self.sy = np.zeros((n, memory, memory)), np.zeros((n, memory))
@@ -57,7 +59,7 @@ class _Batch:
         used = slice(self.n_pairs.max() + 1)
         return self.s[:, used], self.y[:, used], self.inverse[:, used, used], self.sy[:, used]
 
-    def remember(self, rows: np.ndarray, s: np.ndarray, y: np.ndarray) -> None:
+    def remember(self, rows: np.ndarray, s: np.ndarray, y: np.ndarray, divide: Callable) -> None:
         slot, sy = self.n_pairs[rows] % self.sy.shape[1], _dot(s, y)
         # The oldest pair leaves the inverse of a triangular matrix by leaving its row and column.
         self.inverse[rows, slot, :] = self.inverse[rows, :, slot] = 0
@@ -67,25 +69,25 @@ class _Batch:
         inverse[rows, :, slot] = -_times(inverse, _times(steps, changes))[rows] / sy[:, None]
         self.inverse[rows, slot, slot] = 1 / sy
         self.s[rows, slot], self.y[rows, slot], self.sy[rows, slot] = s, y, sy
-        self.scale[rows] = sy / _dot(y, y)
+        self.scale[rows] = sy / _dot(y, divide(changes)[rows])
         self.n_pairs[rows] += 1
 
     def forget(self, rows: np.ndarray) -> None:
         self.inverse[rows], self.n_pairs[rows], self.scale[rows] = 0, 0, 1
 
-    def begin_search(self, rows: np.ndarray) -> None:
+    def begin_search(self, rows: np.ndarray, divide: Callable) -> None:
         """Aim along -H g, in the compact form of Byrd, Nocedal & Schnabel (1994)."""
         s, y, inverse, sy = self._in_use()
         u = _times(inverse, _times(s, self.gradient))
-        r = self.scale[:, None] * (self.gradient - _times(y.mT, u))
+        r = self.scale[:, None] * divide(self.gradient - _times(y.mT, u))
         p = _times(inverse.mT, sy * u - _times(y, r))
         direction = -(r + _times(s.mT, p))[rows]
-        self.direction[rows] = direction
+        self.direction[rows], self.size = direction, _dot(self.gradient, divide(self.gradient))
         # The coordinates are angles, in effect, so far longer steps would wrap around.
         self.length[rows] = 1 / np.maximum(1, 4 * np.abs(direction).max(axis=1, initial=0))
         self.short[rows], self.long[rows], self.trials[rows] = 0, np.inf, 0
 
-    def advance(self, objective: Objective, noise: float) -> np.ndarray:
+    def advance(self, objective: Objective, guess: Preconditioner, noise: float) -> np.ndarray:
         """Try one step, bisecting for the weak Wolfe conditions. Tell who can go no further."""
         step = self.length[:, None] * self.direction
         value, gradient = self.value.copy(), self.gradient.copy()
@@ -105,11 +107,12 @@ class _Batch:
         failed = live & ~taken & (self.trials >= _MOST_TRIALS)
         stuck = failed & (self.n_pairs == 0)
 
-        self.remember(np.flatnonzero(taken), step[taken], (gradient - self.gradient)[taken])
-        self.forget(failed)
         self.x[taken] += step[taken]
+        divide = guess(self.x, self.problem)
+        self.remember(np.flatnonzero(taken), step[taken], (gradient - self.gradient)[taken], divide)
+        self.forget(failed)
         self.value[taken], self.gradient[taken] = value[taken], gradient[taken]
-        self.begin_search(taken | failed)
+        self.begin_search(taken | failed, divide)
         return stuck
 
 
@@ -119,16 +122,20 @@ def minimise(
     tolerance: float,
     most_evaluations: int,
     noise: float = NOISE,
+    guess: Preconditioner | None = None,
 ) -> Minimum:
     """Descend from each row of `x` until the norm of its gradient is below `tolerance`.
 
-    `noise` is the relative rounding error of the values.
+    `noise` is the relative rounding error of the values. A `guess` also defines the norm.
     """
     found = Minimum(x.copy(), np.zeros(len(x), bool), np.zeros(len(x), int))
     batch = _Batch(x, *objective(x, np.arange(len(x))))
+    if guess:
+        batch.begin_search(batch.running, guess(x, batch.problem))
+    guess = guess or (lambda x, problems: np.asarray)
     stuck, evaluations = np.zeros(len(x), bool), 1
     while True:
-        converged = _dot(batch.gradient, batch.gradient) < tolerance**2
+        converged = batch.size < tolerance**2
         done = batch.running & (converged | stuck | (evaluations >= most_evaluations))
         problems = batch.problem[done]
         found.x[problems], found.converged[problems] = batch.x[done], converged[done]
@@ -138,4 +145,4 @@ def minimise(
             return found
         if batch.running.mean() < 0.75:
             batch.drop_finished()
-        stuck, evaluations = batch.advance(objective, noise), evaluations + 1
+        stuck, evaluations = batch.advance(objective, guess, noise), evaluations + 1

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from itajax.errors import option
 from itajax.kernels.likelihood import Evaluation, Slope
 from itajax.models.fitting import lbfgs
+from itajax.models.fitting.curvature import DAMPING, Curvature
+from itajax.models.parameters.blocks import ERRORS
 from itajax.models.parameters.layout import Layout
 from itajax.runtime import progress
 
@@ -72,7 +74,10 @@ class Optimiser:
         n_rows: int,
         gain: float,
         precision: str,
+        curvature: Curvature | None,
     ) -> None:
+        self._curvature = curvature
+        self._last: tuple[np.ndarray, np.ndarray, Evaluation] | None = None
         self._expectation, self._layout, self._n = expectation, layout, n + layout.n_prior_states
         self._edge, least, self._noise = RESOLUTIONS[precision]
         # On the gradient for one respondent. Weights that are shares must not loosen it.
@@ -80,7 +85,22 @@ class Optimiser:
 
     def _pass(self, at: np.ndarray, problems: np.ndarray) -> tuple[Slope, np.ndarray, np.ndarray]:
         """Give the log-posterior's slope in the groups, the log-likelihood and log-posterior."""
-        return self._by_group(at, self._expectation(self._layout.parameters(at), problems))
+        return self._by_group(at, self._evaluated(at, problems))
+
+    def _evaluated(self, at: np.ndarray, problems: np.ndarray) -> Evaluation:
+        """A search starts and ends where it has just been, and a pass can take seconds."""
+        last = self._last
+        if (
+            last is None
+            or not np.array_equal(last[0], problems)
+            or np.any(np.abs(last[1] - at) > 1e-14 * np.abs(at))
+        ):
+            self._last = last = (
+                problems,
+                at.copy(),
+                self._expectation(self._layout.parameters(at), problems),
+            )
+        return last[2]
 
     def _by_group(self, at: np.ndarray, found: Evaluation) -> tuple[Slope, np.ndarray, np.ndarray]:
         slope = Slope(
@@ -88,7 +108,7 @@ class Optimiser:
         )
         if not self._layout.has_priors:
             return slope, found.log_likelihood, found.log_likelihood
-        density, gradient, information, _ = self._layout.prior(at)
+        density, gradient, information = self._layout.prior(at)
         slope = Slope(slope.gradient + gradient, slope.information + information)
         return slope, found.log_likelihood, found.log_likelihood + density
 
@@ -125,7 +145,7 @@ class Optimiser:
 
     def by_gradients(self, start: np.ndarray, most_passes: int, warm_up: bool = True) -> Estimates:
         at, problems, steps = start.copy(), np.arange(len(start)), 0
-        if warm_up:
+        if warm_up and not self._curvature:
             for _ in range(steps := min(_WARM_UP_STEPS, most_passes)):
                 at = self._em_step(at, self._pass(at, problems)[0], self._edge)
             at = self._inside(at)
@@ -153,7 +173,13 @@ class Optimiser:
         self, start: np.ndarray, problems: np.ndarray, most_passes: int
     ) -> tuple[np.ndarray, lbfgs.Minimum]:
         layout, edge = self._layout, self._edge
-        scale = np.sqrt(np.maximum(self._pass(start, problems)[0].information / self._n, 1e-2))
+        first = self._evaluated(start, problems)
+        information = self._by_group(start, first)[0].information / self._n
+        scale = np.sqrt(np.maximum(information, 1e-2))
+        answered = np.add(*(first.slopes[name].information for name in ERRORS)) / (4 * self._n)
+        floor = (
+            layout.prior(start).information / self._n + DAMPING * information + 1e-9
+        ) / scale**2
 
         def point(x: np.ndarray) -> np.ndarray:
             return layout.map(lambda form, part: form.values(part, edge), x)
@@ -166,8 +192,16 @@ class Optimiser:
             self._report(gradient)
             return value / (-4 * self._n), gradient
 
-        x = self._coordinates(start, edge) * scale
-        minimum = lbfgs.minimise(objective, x, self._tolerance, most_passes, self._noise)
+        def guess(scaled: np.ndarray, rows: np.ndarray) -> Any:
+            x = scaled / scale[rows]
+            slopes = layout.map(lambda form, *parts: form.gradient(*parts), x, 1 / scale[rows])
+            return self._curvature.inverse(point(x), answered[rows], slopes, floor[rows])  # type: ignore[union-attr]
+
+        x, limits = (
+            self._coordinates(start, edge) * scale,
+            (self._tolerance, most_passes, self._noise),
+        )
+        minimum = lbfgs.minimise(objective, x, *limits, guess if self._curvature else None)
         return point(minimum.x / scale), minimum
 
     def _report(self, gradient: np.ndarray) -> None:

@@ -10,17 +10,20 @@ import numpy as np
 from itajax.data.items import Items
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data
+from itajax.models.fitting.curvature import Curvature
 from itajax.models.fitting.expectation import Expectation
 from itajax.models.fitting.optimiser import GAIN, Estimates, Optimiser, Status
 from itajax.models.model import Model
 from itajax.models.parameters.layout import Layout
 
 METHODS = {
+    "map": "the posterior mode",
     "ml": "maximum likelihood",
     "em": "maximum likelihood (EM)",
     "md": "minimum discrepancy",
     "mdml": "minimum discrepancy maximum likelihood",
 }
+GRADIENT_METHODS = ("map", "ml")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Problem:
 
     @property
     def maximises_likelihood(self) -> bool:
-        return self.method in ("ml", "em")
+        return self.method in ("map", "ml", "em")
 
     def model_at(self, point: np.ndarray) -> Model:
         return self.model.with_parameters(**self.layout.parameters(point))
@@ -43,7 +46,10 @@ class Problem:
     def optimiser(self, datasets: Sequence[Patterns], n_points: int, **options: Any) -> Optimiser:
         expectation = self.expectation(self.model.summation, datasets, n_points, **options)
         size, precision = (datasets[0].n, len(datasets[0].codes)), options.get("precision")
-        return Optimiser(expectation, self.layout, *size, self.gain, precision or "float64")
+        curvature = self.model.curvature and Curvature(self.model, self.layout)
+        return Optimiser(
+            expectation, self.layout, *size, self.gain, precision or "float64", curvature
+        )
 
     def by_gradients(
         self, datasets: Sequence[Patterns], starts: np.ndarray, n_points: int, warm_up: bool = True
@@ -57,7 +63,7 @@ class Problem:
 
     def solve(self, datasets: Sequence[Patterns], starts: np.ndarray) -> Estimates:
         """Fit one data set from each start, or each data set from its own."""
-        if self.method == "ml":
+        if self.method in GRADIENT_METHODS:
             return self.by_gradients(datasets, starts, len(starts))
         optimiser = self.optimiser(datasets, len(starts))
         if self.method == "em":

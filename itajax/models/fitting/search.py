@@ -8,7 +8,7 @@ from itajax.data.patterns import Patterns
 from itajax.errors import InputError, whole_number
 from itajax.models.fitting import ridge
 from itajax.models.fitting.optimiser import RESOLUTIONS, Estimates, Status
-from itajax.models.fitting.problem import Problem, Solution, log_likelihood
+from itajax.models.fitting.problem import GRADIENT_METHODS, Problem, Solution, log_likelihood
 from itajax.models.parameters.blocks import ERRORS
 
 _STARTS_PER_ROUND, _MOST_ROUNDS = 24, 8
@@ -23,7 +23,9 @@ def search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) 
     more_rounds = 0
     if starts is None:
         cells = len(patterns.codes) * problem.model.summation.cells_per_row
-        affordable = max(1, _CELLS_FOR_ALL_STARTS // cells) if problem.method == "ml" else 1
+        affordable = (
+            max(1, _CELLS_FOR_ALL_STARTS // cells) if problem.method in GRADIENT_METHODS else 1
+        )
         starts = min(affordable, _STARTS_PER_ROUND)
         more_rounds = min(affordable // starts, _MOST_ROUNDS) - 1
     points = layout.drawn(rng, whole_number("starts", starts, 1))
@@ -53,8 +55,9 @@ def search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) 
         patterns=patterns,
         batch_width=len(points),
     )
-    # A prior on the distribution of the states decides the point of the ridge.
-    is_decided = any(b.prior.any() for name, b in layout.blocks.items() if name not in ERRORS)
+    # A prior or a constraint on the distribution of the states decides the point of the ridge.
+    others = (block for name, block in layout.blocks.items() if name not in ERRORS)
+    is_decided = any(b.prior.any() or len(b.members[1]) < len(b.group) for b in others)
     return _settled(solution) if problem.maximises_likelihood and not is_decided else solution
 
 

@@ -34,7 +34,8 @@ def reduced_jacobian(
 ) -> Reduced:
     """With cells missing as in `data`."""
     given = model.parameters
-    at = {k: np.where(abs(x - 0.5) > 0.5 - BOUNDARY, np.rint(x), x) for k, x in given.items()}
+    ends = {name: layout.blocks[name].transform.boundary(x) for name, x in given.items()}
+    at = {k: np.where(abs(x - ends[k]) < BOUNDARY, ends[k], x) for k, x in given.items()}
     # The errors are an invertible map on distributions unless some β + η is 1, so they affect the
     # rank through that alone. Drawing them towards 1/2 keeps it, and makes every pattern possible.
     at |= {name: 0.02 + 0.96 * at[name] for name in ERRORS}

@@ -90,7 +90,7 @@ class Uncertainty:
         """Each free parameter's standard error, and whether the likelihood is flat in it."""
         fit, layout, point = self.fit, self.fit.problem.layout, self.fit.point[0]
         information = observed_information(fit.model, layout, fit.patterns)
-        information[np.diag_indices_from(information)] += layout.prior(point)[3]
+        information += layout.prior_curvature(point)
         # Hold what the likelihood presses against the boundary. What merely lies there, at the end
         # of a ridge, stays free: holding it would lend the others a precision that they lack.
         is_pressed = fit.optimiser().growth(fit.point)[0] < 1 - GROWTH

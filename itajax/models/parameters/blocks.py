@@ -12,10 +12,11 @@ import numpy as np
 from itajax.data.items import Items, item_names, match, positions_of
 from itajax.data.sources import as_array
 from itajax.display import listing
-from itajax.errors import InputError, option
-from itajax.models.parameters.transforms import RATE, SIMPLEX, Transform
+from itajax.errors import InputError, non_negative, option
+from itajax.models.parameters.transforms import RATE, Real, Transform
+from itajax.models.units import ItemUnits
 
-FIXED = -1
+FIXED, _LARGEST = -1, 10**6
 Parameters = dict[str, np.ndarray]
 
 
@@ -26,6 +27,12 @@ class ConstraintOptions(TypedDict, total=False):
     tied_eta: bool | Sequence[Any] | None
     beta_prior: tuple[float, float] | None
     eta_prior: tuple[float, float] | None
+    fixed_slope: float | Mapping[Any, float] | None
+    fixed_intercept: float | Mapping[Any, float] | None
+    tied_slope: bool | Sequence[Any] | None
+    tied_intercept: bool | Sequence[Any] | None
+    slope_prior: float | None
+    intercept_prior: float | None
 
 
 _empty = partial(np.empty, 0)
@@ -49,27 +56,40 @@ class Block:
     @property
     def options(self) -> list[str]:
         """The keywords of a fit that concern this block."""
-        constraints = [f"fixed_{self.name}", f"tied_{self.name}"] if self.over == "items" else []
+        constraints = [] if self.over == "states" else [f"fixed_{self.name}", f"tied_{self.name}"]
         return [*constraints, f"{self.name}_prior"]
 
-    def constrained(self, size: int, items: Items, options: Mapping[str, Any]) -> Block:
+    def by_item(self, given: Any, items: Items) -> np.ndarray:
+        return rates_by_item(given, items, self.name, self._check)
+
+    def _check(self, given: Any, name: str) -> np.ndarray:
+        return (_numbers if isinstance(self.transform, Real) else probabilities)(given, name)
+
+    def constrained(self, size: int, units: ItemUnits, options: Mapping[str, Any]) -> Block:
         name, group, fixed = self.name, np.arange(size), np.full(size, np.nan)
+        entry = units.by_item(np.arange(size), self.over)
         if (given := options.get(f"fixed_{name}")) is not None:
-            fixed = _fixed(given, items, f"fixed_{name}")
-        for tie in _ties(options.get(f"tied_{name}"), items):
-            group[np.isin(group, group[tie])] = group[tie].min()
+            which, values = _fixed(given, units.items, f"fixed_{name}")
+            fixed[entry[which]] = self._check(values, option(f"fixed_{name}"))
+            if np.any(fixed[entry[which]] != values):
+                raise InputError(f"Equivalent items are learnt together and must share {name}.")
+        for tie in _ties(options.get(f"tied_{name}"), units.items):
+            group[np.isin(group, group[entry[tie]])] = group[entry[tie]].min()
         for shared in np.flatnonzero(np.bincount(group) > 1):
             if len(values := np.unique(fixed[(group == shared) & ~np.isnan(fixed)])) > 1:
                 raise InputError(f"Tied rates are fixed at different values: {listing(values)}.")
             fixed[group == shared] = values[0] if len(values) else np.nan
-        shape = (1, size) if self.transform is SIMPLEX else (2, 1)
-        prior = _pseudo_counts(options.get(f"{name}_prior"), shape, f"{name}_prior")
+        given, shape = options.get(f"{name}_prior"), (1, size) if self.over == "states" else (2, 1)
+        if isinstance(self.transform, Real):
+            prior = _precision(given, f"{name}_prior")
+        else:
+            prior = _pseudo_counts(given, shape, f"{name}_prior")
         block = replace(self, group=group, fixed=fixed, prior=prior * np.ones(size))
         return block.holding(~np.isnan(fixed), fixed)
 
     def prior_worth(self, respondents: float, size: int) -> Any:
         """Give the prior that is worth so many respondents, as a fit's option takes it."""
-        if self.transform is SIMPLEX:
+        if self.over == "states":
             return 1 + 4 * respondents / size
         return 1 + respondents * self.typical, 1 + respondents * (1 - self.typical)
 
@@ -95,12 +115,12 @@ BETA, ETA = Block("beta", "items"), Block("eta", "items")
 ERRORS = (BETA.name, ETA.name)
 
 
-def rates_by_item(given: Any, items: Items, name: str) -> np.ndarray:
+def rates_by_item(given: Any, items: Items, name: str, check: Any = None) -> np.ndarray:
     """Check one rate for all items, one for each in their order, or a dict or Series by name."""
     if hasattr(given, "keys"):
         order = match(items, item_names(given.keys(), len(given)), "the structure", name)
         given = np.array([value for _, value in given.items()])[order]
-    rates = probabilities(given, name)
+    rates = (check or probabilities)(given, name)
     if rates.shape not in ((), (len(items),)):
         raise InputError(f"{name} needs one rate, or {len(items):,}, but has shape {rates.shape}.")
     return np.broadcast_to(rates, len(items))
@@ -122,17 +142,28 @@ def distribution(given: Any, n_states: int) -> np.ndarray:
     return pi / pi.sum() if off > 1e-12 else pi
 
 
-def _fixed(given: Any, items: Items, name: str) -> np.ndarray:
-    values = np.full(len(items), np.nan)
-    which: Any = slice(None)
+def _numbers(given: Any, name: str) -> np.ndarray:
+    values = as_array(given, f"The values of {name}")
+    if values.dtype.kind not in "iuf" or not np.all(np.abs(values) <= _LARGEST):
+        raise InputError(f"The values of {name} must be numbers between ±{_LARGEST:,}.")
+    return values.astype(np.float64)
+
+
+def _fixed(given: Any, items: Items, name: str) -> tuple[Any, np.ndarray]:
+    """Give the items' positions and their values."""
+    which: Any = range(len(items))
     if hasattr(given, "items"):
         which, given = positions_of(given.keys(), items), [value for _, value in given.items()]
     try:
-        values[which] = given
+        return np.array(which, int), np.broadcast_to(np.asarray(given, float), len(which))
     except (TypeError, ValueError):
-        raise InputError(f"{option(name)} takes one rate, or rates by item.") from None
-    probabilities(values[which], option(name))
-    return values
+        raise InputError(f"{option(name)} takes one value, or values by item.") from None
+
+
+def _precision(given: Any, name: str) -> np.ndarray:
+    if given is not None and non_negative(name, given) < 1e-6:
+        raise InputError(f"{option(name)} is a standard deviation, and must be above 0.")
+    return np.full((1, 1), 0 if given is None else given**-2.0)
 
 
 def _ties(given: Any, items: Items) -> list[list[int]]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from itajax.models.parameters.blocks import FIXED, Block, Parameters
-from itajax.models.parameters.transforms import SIMPLEX
+from itajax.models.parameters.transforms import Prior
 
 
 class Layout:
@@ -19,11 +19,11 @@ class Layout:
         sizes = [len(block.members[1]) for block in self.blocks.values()]
         ends = np.cumsum(sizes).tolist()
         self._spans = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
-        self.is_state = np.repeat([b.transform is SIMPLEX for b in self.blocks.values()], sizes)
+        self.is_state = np.repeat([b.over == "states" for b in self.blocks.values()], sizes)
         self.n_parameters = ends[-1] - int(self.is_state.any())
         self.has_priors = any(block.prior.any() for block in self.blocks.values())
         self.n_prior_states = sum(
-            block.prior.sum() for block in self.blocks.values() if block.transform is SIMPLEX
+            block.prior.sum() for block in self.blocks.values() if block.over == "states"
         )
 
     def split(self, vector: np.ndarray) -> Parameters:
@@ -79,15 +79,23 @@ class Layout:
             for name, block in self.blocks.items()
         }
 
-    def prior(self, vector: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Give what `Transform.prior` does, for all blocks. A group counts once."""
-        terms = [
-            block.transform.prior(values, block.prior[:, np.take(*block.members)])
-            for block, values in zip(self.blocks.values(), self.split(vector).values(), strict=True)
-        ]
-        densities, *others = zip(*terms, strict=True)
-        parts = (map(np.broadcast_to, each, map(np.shape, others[0])) for each in others)
-        return np.sum(densities, axis=0), *map(_join, parts)
+    def prior(self, vectors: np.ndarray) -> Prior:
+        """A group counts once."""
+        parts = [form.prior(values, prior) for form, values, prior in self._priors(vectors)]
+        return Prior(
+            np.sum([part.density for part in parts], axis=0),
+            _join(part.gradient for part in parts),
+            _join(np.broadcast_to(part.information, part.gradient.shape) for part in parts),
+        )
+
+    def prior_curvature(self, vector: np.ndarray) -> np.ndarray:
+        from scipy.linalg import block_diag
+
+        return block_diag(*(form.prior_curvature(*rest) for form, *rest in self._priors(vector)))
+
+    def _priors(self, vectors: np.ndarray) -> Iterator[tuple[Any, ...]]:
+        for block, at in zip(self.blocks.values(), self._spans, strict=True):
+            yield block.transform, vectors[..., at], block.prior[:, np.take(*block.members)]
 
     def drawn(self, rng: np.random.Generator, n: int, generic: bool = False) -> np.ndarray:
         """Draw starting points, or generic ones."""

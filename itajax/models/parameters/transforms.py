@@ -4,11 +4,67 @@ In these coordinates an optimum on the boundary is an ordinary point, and one ob
 information of 4. Arrays have a row for each point.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import ndarray as Array
 
 
-class Transform:
+class Prior(NamedTuple):
+    density: Array  # Its logarithm, up to a constant
+    gradient: Array
+    information: Array
+
+
+class Real:
+    """Any numbers. The prior, given by its precision, is normal about their own mean.
+
+    That mean has a normal prior too, with this `centre` and `spread`.
+    """
+
+    def __init__(self, centre: float, spread: float) -> None:
+        self._centre, self._spread = centre, spread
+
+    def coordinates(self, values: Array, edge: float) -> Array:
+        return values
+
+    def values(self, x: Array, edge: float) -> Array:
+        """Undo `coordinates`. The values keep the distance `edge` from a boundary."""
+        return x
+
+    def gradient(self, x: Array, by_values: Array) -> Array:
+        return by_values
+
+    def em_step(self, values: Array, gradient: Array, information: Array, edge: float) -> Array:
+        return values + np.clip(gradient / (4 * information + 1e-300), -1, 1)
+
+    def boundary(self, values: Array) -> Array:
+        return np.full_like(values, np.inf)
+
+    def inside(self, values: Array, margin: float) -> Array:
+        return values
+
+    def blurred(self, values: Array) -> Array:
+        """Give a start for similar data, from which no value is stuck on the boundary."""
+        return values
+
+    def prior(self, values: Array, prior: Array) -> Prior:
+        if not prior.any():
+            return Prior(np.zeros(values.shape[:-1]), 0 * values, prior[0])
+        mean = values.mean(axis=-1, keepdims=True)
+        own, shared = (values - mean) * prior[0], (mean - self._centre) / self._spread**2
+        density = -(np.vecdot(own, values - mean) + np.vecdot(shared, mean - self._centre)) / 2
+        return Prior(density, -own - shared / values.shape[-1], prior[0] / 4)
+
+    def prior_curvature(self, values: Array, prior: Array) -> Array:
+        size = max(len(values), 1)
+        return np.diag(prior[0]) - prior[0] / size + prior.any() / (size * self._spread) ** 2
+
+    def interval(self, estimate: Array, margin: Array) -> Array:
+        return np.array([estimate - margin, estimate + margin])
+
+
+class Rate:
     """Probabilities of events: sin²(x). The prior is a Beta, as pseudo-counts of both outcomes."""
 
     def coordinates(self, values: Array, edge: float) -> Array:
@@ -31,14 +87,14 @@ class Transform:
         return np.clip(values, margin, 1 - margin)
 
     def blurred(self, values: Array) -> Array:
-        """Give a start for similar data, from which no value is stuck on the boundary."""
         return 0.02 + 0.96 * values
 
-    def prior(self, values: Array, prior: Array) -> tuple[Array, ...]:
-        """Give the log-density up to a constant, its gradient, information and curvature."""
-        hits, misses = prior[0] / values, prior[1] / (1 - values)
+    def prior(self, values: Array, prior: Array) -> Prior:
         density = np.log(values) @ prior[0] + np.log1p(-values) @ prior[1]
-        return density, hits - misses, prior.sum(axis=0), hits / values + misses / (1 - values)
+        return Prior(density, prior[0] / values - prior[1] / (1 - values), prior.sum(axis=0))
+
+    def prior_curvature(self, values: Array, prior: Array) -> Array:
+        return np.diag(prior[0] / values**2 + prior[1] / (1 - values) ** 2)
 
     def interval(self, estimate: Array, margin: Array) -> Array:
         """Give Wilson's ends, for as many trials as would give this margin of error."""
@@ -47,7 +103,7 @@ class Transform:
         return np.clip((estimate + spread / 2 + np.array([-half, half])) / (1 + spread), 0, 1)
 
 
-class Simplex(Transform):
+class Simplex(Rate):
     """Probabilities that sum to 1: x² / |x|². The prior is a Dirichlet, as pseudo-counts."""
 
     def coordinates(self, values: Array, edge: float) -> Array:
@@ -72,13 +128,17 @@ class Simplex(Transform):
     def blurred(self, values: Array) -> Array:
         return 0.9 * values + 0.1 / values.shape[1]
 
-    def prior(self, values: Array, prior: Array) -> tuple[Array, ...]:
+    def prior(self, values: Array, prior: Array) -> Prior:
         counts, values = prior[0], values + 1e-100
-        return np.log(values) @ counts, counts / values, counts.sum(), counts / values**2
+        return Prior(np.log(values) @ counts, counts / values, counts.sum())
+
+    def prior_curvature(self, values: Array, prior: Array) -> Array:
+        return np.diag(prior[0] / (values + 1e-100) ** 2)
 
 
 def _shares(weights: Array) -> Array:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-RATE, SIMPLEX = Transform(), Simplex()
+Transform = Real | Rate
+RATE, SIMPLEX = Rate(), Simplex()

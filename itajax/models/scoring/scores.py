@@ -35,6 +35,8 @@ class Scores(Summarised):
     entropy: np.ndarray  # Of the posterior over the states, in bits
     log_likelihood: np.ndarray  # Of the learner's answers
     ready: np.ndarray | None = None  # From an SLM: the chance that each item can be learnt next
+    ability: np.ndarray | None = None  # From a model with one: its posterior mean
+    ability_se: np.ndarray | None = None  # Its posterior standard deviation
 
     @classmethod
     def joined(cls, parts: Iterable[Scores]) -> Scores:
@@ -89,8 +91,10 @@ class Scores(Summarised):
             "entropy",
             "log_likelihood",
         )
-        values = {name: getattr(self, name) for name in fields}
-        columns = {name: sets(x) if x.ndim > 1 else x for name, x in values.items()}
+        values = {name: getattr(self, name) for name in (*fields, "ability", "ability_se")}
+        columns = {
+            name: sets(x) if x.ndim > 1 else x for name, x in values.items() if x is not None
+        }
         for kind, chances in (("mastery", self.mastery), ("ready", self.ready)):
             if chances is not None:
                 columns |= zip((f"{kind}_{item}" for item in self.items), chances.T, strict=True)
