@@ -10,6 +10,7 @@ import numpy as np
 import itajax
 from benchmarks import blim
 from benchmarks.harness import RELEASE, Case, Measured, release, released_itajax, timed
+from itajax.kernels import halves
 
 SHAPES = [("banded", 0), ("sparse", 1), ("sparse", 2), ("skills", 0), ("skills", 1), ("random", 0)]
 _kept: dict[str, Any] = {}
@@ -39,10 +40,12 @@ def released_pass(given: tuple[blim.Sample, Path]) -> Measured:
 
 
 def preparing(given: blim.Sample) -> bool:
+    halves._cuts.clear()
     return itajax.BLIM.initial(given.states).summation.constants is not None
 
 
 def fitting(given: blim.Sample) -> bool:
+    halves._cuts.clear()
     return itajax.fit_blim(given.answers, given.states).converged
 
 

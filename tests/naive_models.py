@@ -69,3 +69,15 @@ def learning_probabilities(states, g):
                 pi[row] *= 1 - g[min(members)]
                 ready[row, list(members)] = True
     return pi, ready
+
+
+def ability_joint(model, data):
+    """Give the states, their outer fringes, the nodes, and P(answers, node, state) for each row."""
+    states = down_sets(model.relation.matrix)
+    nodes = np.linspace(-1, 1, model.nodes) * min(model.nodes**0.5, 5.5)
+    weights, by_node = np.exp(-(nodes**2) / 2), []
+    for node, weight in zip(nodes, weights / weights.sum(), strict=True):
+        g = 1 / (1 + np.exp(-model.slope * node - model.intercept))
+        pi, ready = learning_probabilities(states, g)
+        by_node.append(joint(states, model.beta, model.eta, weight * pi, data))
+    return states, ready, nodes, np.stack(by_node, axis=1)

@@ -1,6 +1,8 @@
 import json
 import re
+import runpy
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 import itajax
-from itajax.analysis import contenders, holdout, workflow
+from itajax.analysis import contenders, findings, holdout, search, workflow
 from itajax.cli import app
 from itajax.data.patterns import Patterns
 from tests.samples import answers, blim, simulated
@@ -41,12 +43,25 @@ def analysis():
 def test_the_true_chain_wins_on_held_out_rows(analysis):
     table = analysis.comparison
     assert analysis.relation == CHAIN
-    assert table["method"].iloc[0] == "independent"
-    assert table.loc[table["chosen"], "held_out"].item() == table["held_out"].max()
+    assert table["method"].tolist() == [
+        "ability",
+        "search",
+        "independent",
+        "ita",
+        "iita",
+        "discover",
+    ]
+    held_out = table.set_index("method")["held_out"]
     shares = TABLE.mean().to_numpy()
     independent = np.sum(shares * np.log(shares) + (1 - shares) * np.log1p(-shares))
-    assert table["held_out"].iloc[0] == pytest.approx(independent, abs=0.08)
-    assert table["held_out"].max() == pytest.approx(analysis.fit.log_likelihood / 2400, abs=0.08)
+    assert held_out["independent"] == pytest.approx(independent, abs=0.08)
+    assert held_out["search"] == pytest.approx(analysis.fit.log_likelihood / 2400, abs=0.08)
+    assert (analysis.method, table["chosen"][1]) == ("search", True)
+    assert sorted(map(tuple, analysis.pairs[["prerequisite", "item"]].to_numpy())) == sorted(
+        CHAIN.covering_pairs
+    )
+    assert analysis.pairs["evidence"].min() > 5
+    np.testing.assert_array_equal(analysis.support > 0.9, CHAIN.matrix)
     np.testing.assert_allclose(analysis.readiness["mastered"], analysis.scores.mastery.mean(axis=0))
     assert analysis.commonest_states()[0][0] == ()
     json.dumps(analysis.to_dict(), allow_nan=False)
@@ -84,7 +99,7 @@ def test_the_command_writes_four_files_that_keep_names_as_text(tmp_path):
 def test_pictures_save_as_svg_and_png(analysis, tmp_path):
     pytest.importorskip("pygraphviz")
     pictures = [
-        itajax.draw(analysis, analysis.stability),
+        itajax.draw(analysis, analysis.support),
         itajax.plot_levels(itajax.ita(TABLE)),
         itajax.plot_rates(analysis.fit),
         itajax.plot_comparison(analysis),
@@ -96,35 +111,80 @@ def test_pictures_save_as_svg_and_png(analysis, tmp_path):
         assert Page(picture._repr_svg_()).tags[0] == "svg"
 
 
-def test_discover_is_compared_and_can_be_kept(analysis):
-    assert "discover" in set(analysis.comparison["method"])
-    assert "confirms 10 of the 10." in " ".join(analysis.findings())
+def test_a_method_that_is_asked_for_is_kept_and_compared_with_ability_alone():
     kept = itajax.analyze(TABLE, method="discover")
     assert (kept.method, kept.relation, kept.stability) == ("discover", CHAIN, None)
+    assert set(kept.comparison["method"]) == {"ability", "independent", "discover"}
+    assert len(kept.comparison) == 5
     np.testing.assert_allclose(kept.support, itajax.discover(TABLE).confidence, atol=1e-9)
-    assert "10 of its pairs have a confidence of at least 90%." in kept.findings()
+    # A steep ability can mimic so short a chain.
+    assert "predicts new respondents about as well as general ability alone" in kept.findings()[1]
 
 
-def test_independent_items_win_where_there_is_no_structure(tmp_path):
-    found = itajax.analyze(np.random.default_rng(0).random((2400, 5)) < 0.5)
-    assert (found.method, found.relation.n_pairs) == ("independent", 0)
+def by_ability(n, n_items, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.logistic(size=(n, n_items)) < 2 * (
+        rng.normal(size=(n, 1)) - rng.normal(size=n_items)
+    )
+
+
+def test_an_ability_alone_gives_no_prerequisites_and_still_scores(tmp_path):
+    found = itajax.analyze(data := by_ability(3000, 8))
+    assert itajax.iita(data).relation.n_pairs > 5
+    assert (found.method, found.relation.n_pairs, len(found.pairs)) == ("ability", 0, 0)
     for library in ("jinja2", "matplotlib"):
         pytest.importorskip(library)
     found.write(tmp_path)
-    assert "No prerequisites were found" in (tmp_path / "report.html").read_text("utf-8")
-    assert pd.read_csv(tmp_path / "scores.csv")["row"].tolist() == list(range(1, 2401))
+    assert "no prerequisites beyond general ability" in (tmp_path / "report.html").read_text(
+        "utf-8"
+    )
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    assert scores["row"].tolist() == list(range(1, 3001))
+    assert np.corrcoef(scores["ability"], data.sum(axis=1))[0, 1] > 0.97
 
 
-def test_a_method_that_finds_no_pairs_gets_the_baselines_model(monkeypatch):
-    def only_on_parts(method, data, *arguments):
-        is_part = data.weights.sum() < len(TABLE)
-        return derive(method if is_part else "independent", data, *arguments)
+def test_independent_items_give_no_prerequisites():
+    found = itajax.analyze(np.random.default_rng(0).random((2400, 5)) < 0.5)
+    assert found.relation.n_pairs == 0
+    assert "hardly go together" in found.findings()[0]
 
-    derive = contenders.derive
-    monkeypatch.setattr(contenders, "derive", only_on_parts)
-    found = itajax.analyze(TABLE, method="iita")
-    assert found.comparison["gain"].tolist() == [0] * 4
-    assert (found.method, found.best.model, found.model.beta.max()) == ("iita", "SLM", 0)
+
+def test_the_search_finds_two_prerequisites_of_one_item_without_discover():
+    relation = itajax.SurmiseRelation.from_pairs([(0, 2), (1, 2), (3, 4)], range(8))
+    patterns = Patterns.of(itajax.AbilitySLM(relation, 0.04, 0.06, 1.2, 0.8).simulate(3000))
+    assert search.search(patterns, {}, None, None, 0)[1].model.relation == relation
+
+
+def test_pairs_of_discover_that_do_not_hold_with_an_ability_are_dropped():
+    chain = itajax.SurmiseRelation(np.triu(np.ones((8, 8))))
+    data = by_ability(3000, 8)
+    patterns = Patterns.of(data[:, np.argsort(-data.mean(axis=0))])
+    assert not search.search(patterns, {"discover": chain}, 1.0 * chain.matrix, None, 0)[
+        1
+    ].model.relation.n_pairs
+
+
+def test_all_items_equivalent_is_no_finding():
+    everything = itajax.SurmiseRelation(np.ones((8, 8)))
+    best = holdout.Trial("iita", "SLM", 4, 0)
+    assert "nothing about prerequisites" in findings.of_kept(everything, best, 0.1)[0]
+    patterns = Patterns.of(itajax.SLM(everything, 0.1, 0.1, 0.5).simulate(500))
+    found = search.search(patterns, {"discover": everything}, np.ones((8, 8)), None, 0)[1]
+    assert len(found.model.relation.classes) == 8
+
+
+def test_the_example_gives_its_true_relation():
+    examples = Path(__file__).parents[1] / "examples"
+    needs = runpy.run_path(examples / "make_arithmetic.py")["NEEDS"]
+    truth = itajax.SurmiseRelation.from_pairs([(k, item) for item in needs for k in needs[item]])
+    assert itajax.analyze(itajax.read_responses(examples / "arithmetic.csv")).relation == truth
+
+
+def test_a_sample_of_patterns_keeps_each_respondent_alike():
+    patterns = Patterns.of(answers(20_000, 14))
+    sample = patterns.sample(500, 0)
+    assert len(sample.codes) == pytest.approx(500, abs=60)
+    np.testing.assert_allclose(*(p.weighted_count(1) / p.n for p in (sample, patterns)), atol=0.05)
 
 
 def test_overrides_and_sampling(monkeypatch):
@@ -135,7 +195,9 @@ def test_overrides_and_sampling(monkeypatch):
     assert (given.method, given.model.structure) == ("given", model.structure)
     assert given.fit.n == pytest.approx(3000, abs=150)
     assert "all were scored" in given.summary()
-    assert itajax.analyze(TABLE, method="iita").method == "iita"
+    inductive = itajax.analyze(TABLE, method="iita")
+    assert (inductive.method, inductive.relation) == ("iita", itajax.iita(TABLE).relation)
+    assert inductive.support is inductive.stability.support
 
 
 def test_parts_are_disjoint_and_cover_everyone():
@@ -144,11 +206,9 @@ def test_parts_are_disjoint_and_cover_everyone():
 
 
 def test_a_choice_too_large_to_fit_gives_way(monkeypatch):
-    data = itajax.Responses(answers(2000, 12))
-    monkeypatch.setattr(
-        itajax.SurmiseRelation, "is_within", lambda relation, most: relation.n_pairs < 20
-    )
-    derived = contenders.derive("iita", data, 100, None)
+    data = Patterns.of(answers(2000, 12))
+    monkeypatch.setattr(contenders, "is_affordable", lambda relation, most: relation.n_pairs < 20)
+    derived = contenders.derive("iita", data, None)
     small = derived.result.candidates.query("n_pairs < 20")
     assert derived.rank > 0
     assert derived.structure == derived.result.candidate(small["diff"].idxmin())

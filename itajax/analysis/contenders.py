@@ -93,7 +93,7 @@ def _first(
     failed, rank = -1, 0
     while (found := attempt(rank)) is None:
         failed, rank = rank, min(4 * rank + 1, last)
-    while rank - failed > 1 + rank // 4:
+    while rank - failed > 1 + rank // 32:
         middle = (failed + rank) // 2
         if (better := attempt(middle)) is None:
             failed = middle
@@ -138,7 +138,7 @@ def smoothed_fits(
     method: str, model: Model, training: Patterns, smoothings: tuple[float, ...]
 ) -> Iterator[tuple[Contender, Judge]]:
     """Fit with ever less smoothing, each time from the last fit; or with the model's own priors."""
-    for smoothing in [None] if model.default_priors else smoothings:
+    for smoothing in [None] if "map" in model.methods else smoothings:
         fit = fit_model(
             model, training, None, 1, 0, _MOST_PASSES, priors(model, smoothing), gain=_GAIN
         )

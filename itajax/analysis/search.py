@@ -14,7 +14,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from itajax.data.cells import MISSING, RIGHT, WRONG
+from itajax.data.cells import RIGHT, WRONG
 from itajax.data.patterns import Patterns
 from itajax.derivation.tables import contingency
 from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM
@@ -32,15 +32,15 @@ _MOST_CELLS = 2**31
 # No real answers obey a model so exactly that a smaller gain for each respondent would mean a pair.
 _LEAST_EFFECT = 0.0015
 # The first pair needs this much more evidence, so that an ability alone seldom gets any.
-_FIRST_PAIR = 1.0
+_FIRST_PAIR = 2.5
 # A pair is tried if its z-score falls short of the evidence that it needs by less than this.
 _SLACK, _SLACK_IF_NOMINATED = 0.5, 1.0
 # The most log-odds that the confidence of `discover` adds to a pair's evidence
 _MOST_TRUST = 2.0
-# What each of its direct pairs must add to the log-likelihood, and its relation as a whole
-_COST_OF_DISCOVERED, _COST_OF_DISCOVERY = 1.25, 10.0
+# What each of its direct pairs must add to the log-likelihood, and all of them beyond a first pair
+_COST_OF_DISCOVERED, _COST_OF_DISCOVERY = 1.25, 12.0
 # Between the two relations, the better log-posterior wins, less this for each direct pair.
-_COST_IN_CONTEST = 0.75
+_COST_IN_CONTEST = 1.25
 _NEARLY_ALL = 0.75
 
 
@@ -151,14 +151,12 @@ class _Search:
         rival, to_beat = self._alone, 0.0
         if discovered is not None:
             found = self._discovered(discovered, confidence)
-            evidence = found.dependence.evidence
-            cost = _COST_OF_DISCOVERED * len(evidence)
-            if min(self._gain(found), evidence.sum()) - cost > max(
-                self._cost(0), _COST_OF_DISCOVERY
-            ):
+            costs = np.full(len(found.log_odds), _COST_OF_DISCOVERED)
+            if self._worth(found, costs) > self._cost(0) + _COST_OF_DISCOVERY:
                 rival, to_beat = found, self._merit(found)
         grown = self._grown(nominated, to_beat)
-        return grown if self._worth(grown) > _FIRST_PAIR and self._merit(grown) > to_beat else rival
+        is_real = self._worth(grown, self._cost(np.arange(len(grown.log_odds)))) > _FIRST_PAIR
+        return grown if is_real and self._merit(grown) > to_beat else rival
 
     def _cost(self, n_others: Any) -> Any:
         """The evidence that a pair needs. Among many true pairs, one more is less of a surprise."""
@@ -171,8 +169,9 @@ class _Search:
     def _merit(self, tested: Tested) -> float:
         return self._gain(tested) - _COST_IN_CONTEST * len(tested.model.relation.direct_pairs)
 
-    def _worth(self, grown: Tested) -> float:
-        return self._gain(grown) - self._cost(np.arange(len(grown.dependence.pairs))).sum()
+    def _worth(self, tested: Tested, costs: np.ndarray) -> float:
+        """A pair can also gain by bending its items' curves, which its evidence leaves out."""
+        return min(self._gain(tested), tested.dependence.evidence.sum()) - costs.sum()
 
     def _refitted(self, last: Tested, edges: np.ndarray) -> Fit:
         relation = SurmiseRelation.closure(edges, self._patterns.items)

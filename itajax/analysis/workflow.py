@@ -174,7 +174,10 @@ def _last_fit(start: Model, smoothing: float | None, patterns: Patterns, seed: i
     sample = _affordable(patterns, start, seed)
     # A large fit stops sooner, though still where its errors are far below those of sampling.
     gain = 3e-3 * min(1, len(sample.codes) * start.summation.cells_per_row / _CELLS_PER_PASS)
-    starts, options = 1 if start.default_priors else None, contenders.priors(start, smoothing)
+    options = (
+        start.priors(is_fitted=True) if smoothing is None else contenders.priors(start, smoothing)
+    )
+    starts = 1 if smoothing is None else None
     return fit_model(start, sample, starts=starts, seed=seed, options=options, gain=gain)
 
 

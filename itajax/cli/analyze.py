@@ -23,17 +23,17 @@ def analyze(
     ] = None,
     method: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Keep this method's best model: discover, ita or iita."),
+        typer.Option(metavar="NAME", help="Keep this method's relation: discover, ita or iita."),
     ] = None,
     structure: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Keep this structure's best model.")
+        Path | None, typer.Option(metavar="FILE", help="Keep this structure.")
     ] = None,
     kind: options.Kind = "states",
     seed: options.Seed = 0,
     min_overlap: options.MinOverlap = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the prerequisites, fit the best model, score everyone and write a report."""
+    """Find the prerequisites beyond general ability, score everyone and write a report."""
     from itajax.analysis import result, workflow
     from itajax.files.structures import read_as_given
 

@@ -24,7 +24,7 @@ def check(
         from itajax.models.inference.identifiability import identifiability
         from itajax.structures.structure import as_structure
 
-        constraints = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
+        constraints = parse_constraints(beta=(fixed_beta, tied_beta), eta=(fixed_eta, tied_eta))
         given = read_as_given(structure, kind)
         crm = CRM(given)
         found: dict = {"structure": None, "crm": crm.to_dict(), "blim": None}

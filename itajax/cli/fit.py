@@ -7,7 +7,7 @@ import typer
 
 from itajax.cli import options
 from itajax.cli.console import show
-from itajax.cli.constraints import Fixed, Prior, Tied, parse_constraints
+from itajax.cli.constraints import Fixed, Prior, Spread, Tied, parse_constraints
 from itajax.cli.hardware import is_first
 from itajax.cli.reading import Reader, reads_answers
 from itajax.errors import InputError, option
@@ -17,18 +17,32 @@ from itajax.errors import InputError, option
 def fit(
     read: Reader,
     answers: options.Answers,
-    structure: options.Structure,
+    structure: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[STRUCTURE]",
+            help="A file with a header of items and a row of 0 and 1 for each state. Without it, "
+            "no item is a prerequisite of another.",
+        ),
+    ] = None,
     kind: options.Kind = "states",
     model: Annotated[
-        str,
+        str | None,
         typer.Option(
-            metavar="blim|slm", help="The SLM takes relations with far too many states to list."
+            metavar="blim|slm",
+            help="Default: blim. The SLM takes relations with far too many states to list.",
         ),
-    ] = "blim",
+    ] = None,
+    ability: Annotated[
+        bool, typer.Option("--ability", help="Fit the SLM with a general ability.")
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the model as JSON, for scoring.")
     ] = None,
-    method: Annotated[str, typer.Option(metavar="ml|em|md|mdml", help="The estimator.")] = "ml",
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="map|ml|em|md|mdml", help="Default: ml, or with an ability map."),
+    ] = None,
     starts: Annotated[
         int | None, typer.Option(metavar="N", help="Starting points. Default: several, if cheap.")
     ] = None,
@@ -43,32 +57,54 @@ def fit(
     fixed_eta: Fixed = None,
     tied_beta: Tied = None,
     tied_eta: Tied = None,
+    fixed_slope: Fixed = None,
+    fixed_intercept: Fixed = None,
+    tied_slope: Tied = None,
+    tied_intercept: Tied = None,
     beta_prior: Prior = None,
     eta_prior: Prior = None,
     pi_prior: Annotated[
         float | None, typer.Option(metavar="ALPHA", help="A Dirichlet prior on the states.")
     ] = None,
     g_prior: Prior = None,
+    slope_prior: Spread = None,
+    intercept_prior: Spread = None,
     as_json: options.Json = False,
 ) -> None:
     """Fit the error rates and the probabilities of a structure's states."""
-    options.check_outputs([out], [answers, structure])
+    options.check_outputs([out], [answers, structure or answers])
     if bootstrap < 0 or bootstrap == 1:
         raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
     from itajax.files.structures import read_as_given
     from itajax.models.catalogue import MODELS
     from itajax.models.fit import fit_model
+    from itajax.structures.structure import SurmiseRelation
 
-    if (family := MODELS.get(model)) is None:
+    if ability and model not in (None, "slm", "ability"):
+        raise InputError("Only the SLM can have an ability: leave out --model.")
+    if (family := MODELS.get("ability" if ability else model or "blim")) is None:
         raise InputError(f"--model must be one of {', '.join(MODELS)}, not {model!r}.")
-    settings = parse_constraints(fixed_beta, fixed_eta, tied_beta, tied_eta)
-    priors = {"beta": beta_prior, "eta": eta_prior, "pi": pi_prior, "g": g_prior}
+    if structure is None and not (ability or model):
+        raise InputError("Give a STRUCTURE file, or pass --ability to fit general ability alone.")
+    settings = parse_constraints(
+        beta=(fixed_beta, tied_beta),
+        eta=(fixed_eta, tied_eta),
+        slope=(fixed_slope, tied_slope),
+        intercept=(fixed_intercept, tied_intercept),
+    )
+    priors: dict = {"beta": beta_prior, "eta": eta_prior, "pi": pi_prior, "g": g_prior}
+    priors |= {"slope": slope_prior, "intercept": intercept_prior}
     settings |= {f"{name}_prior": prior for name, prior in priors.items() if prior is not None}
-    if unknown := settings.keys() - {name for block in family.blocks for name in block.options}:
+    usable = [name for block in family.blocks for name in block.options]
+    if unknown := settings.keys() - usable:
+        own = ", ".join(option(name) for name in usable if name.endswith("prior"))
         raise InputError(
-            f"{option(min(unknown))} does not apply to the {family.title}: see --model."
+            f"{option(min(unknown))} does not apply to the {family.title}, whose priors are {own}. "
+            "See --model and --ability."
         )
-    data, start = read(answers), family.initial(read_as_given(structure, kind))
+    data = read(answers)
+    given = read_as_given(structure, kind) if structure else SurmiseRelation.empty(data.items)
+    start = family.initial(given)
     found = fit_model(start, data, method, starts, seed, max_passes, settings)
     report = found.report(bootstrap, seed)
     if out and is_first.get():

@@ -25,10 +25,10 @@ def load_model(path: FilePath) -> Model:
         ) from None
     if not isinstance(stored, dict) or stored.get("format") != FILE_FORMAT:
         raise InputError(f"{path} is no itajax model file.")
-    if (version := stored.get("version")) != FILE_VERSION:
+    if (version := stored.get("version")) not in range(1, FILE_VERSION + 1):
         raise InputError(
-            f"{path} has format version {version!r}, but this itajax reads version {FILE_VERSION}. "
-            "Upgrade itajax."
+            f"{path} has format version {version!r}, but this itajax reads up to version "
+            f"{FILE_VERSION}. Upgrade itajax."
         )
     try:
         return _model(stored)
@@ -39,14 +39,14 @@ def load_model(path: FilePath) -> Model:
 
 
 def _model(stored: dict[str, Any]) -> Model:
-    if (kind := MODELS.get(stored["model"])) is None:
+    if (family := MODELS.get(stored["model"])) is None:
         raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
     form, key = (
         (SurmiseRelation, "relation") if "relation" in stored else (KnowledgeStructure, "states")
     )
     structure = form(_digits(stored[key], len(stored["items"])), stored["items"])
-    blocks = {block.name: list(stored[block.name]) for block in kind.blocks}
-    return kind(structure, **blocks, **{name: stored[name] for name in kind.settings})
+    blocks = {block.name: list(stored[block.name]) for block in family.blocks}
+    return family(structure, **blocks, **{name: stored[name] for name in family.settings})
 
 
 def _digits(rows: list[str], n_items: int) -> np.ndarray:

@@ -308,7 +308,7 @@ def ability_log_likelihood(
 
     `circuit` is a relation's, or None for no pairs. `nodes`, such as a model's, must be a constant.
     """
-    items = jnp.arange(jnp.shape(responses)[1])
+    items = jnp.arange(np.shape(responses)[1])
     if circuit is None:
         network, first = (
             Network(jnp.asarray(grid(nodes)), items, items >= 0, None, None, None),

@@ -105,7 +105,7 @@ def sum_over_chunks(
 def map_chunks(
     describe: Callable[[Array], Sums],
     answers: Int[Array, "chunk item row"],
-    n_chunks: Int[Array, ""],
+    n_chunks: Int[Array, ""] | int,
 ) -> Sums:
     """Apply `describe` to the first `n_chunks`, and join its results along their last axes."""
     size = answers.shape[-1]

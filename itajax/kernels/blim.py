@@ -20,15 +20,18 @@ from jax import lax
 from itajax.kernels.answers import (
     Evidence,
     by_answer,
+    chunked,
     evidence,
     floored_log,
     lifted,
+    map_chunks,
     sum_over_chunks,
 )
 from itajax.kernels.bits import pad_to_multiples
 from itajax.kernels.halves import Halves, StateList, state_list
 from itajax.kernels.likelihood import (
     Slope,
+    check_columns,
     check_shape,
     chunk_room,
     summed_log_likelihood,
@@ -203,7 +206,14 @@ def _counter_of_list(
         has, lacks = means[: len(beta)], means[len(beta) :] if careful else 1 - means
         return log_total + given.base, Counts(*by_answer(answers, has, lacks, weights), in_states)
 
-    return count_chunk
+    def count_in_pieces(answers: Array, weights: Array) -> tuple[Array, Counts]:
+        if len(weights) <= (size := chunk_rows(len(states), chunk_room())):
+            return count_chunk(answers, weights)
+        pieces = chunked(answers.T, size), chunked(weights, size)
+        rows, counts = sum_over_chunks(count_chunk, *pieces, None)
+        return rows.ravel()[: len(weights)], counts
+
+    return count_in_pieces
 
 
 def posterior(
@@ -233,6 +243,10 @@ def posterior(
         )
 
     def by_the_list(answers: Array) -> Posterior:
+        if (n_rows := answers.shape[1]) > (size := chunk_rows(len(states), chunk_room())):
+            pieces = chunked(answers.T, size)
+            found = map_chunks(by_the_list, pieces, len(pieces))
+            return jax.tree.map(lambda x: x[..., :n_rows], found)
         given = evidence(beta, eta, answers, floored_log)
         logits = _dot(states, given.gain) + log_pi[:, None]
         top = logits.max(0)
@@ -246,8 +260,8 @@ def posterior(
     matrix, by_log = (_as_matrix(halves, x * jnp.exp(log_pi)) for x in (1, log_pi))
     numbers = jnp.arange(len(pi))
     number = _as_matrix(halves, numbers, len(pi), "min")
-    # A trace of a preference for early states settles ties.
-    preferred = _as_matrix(halves, log_pi - 1e-12 * numbers.astype(pi.dtype), _LOG_ZERO, "max")
+    # A trace of a preference for early states settles ties. It needs float64.
+    preferred = _as_matrix(halves, log_pi.astype(float) - 1e-12 * numbers, _LOG_ZERO, "max")
 
     def by_halves(answers: Array) -> Posterior:
         given = evidence(beta, eta, answers, floored_log)
@@ -256,9 +270,10 @@ def posterior(
         right = _dot(halves.right.T, v.values * _dot(matrix.T, u.values))
         log_prior = (v.values * _dot(by_log.T, u.values)).sum(0)
         means = jnp.vstack([jnp.vstack([left[:-1], right])[halves.place], log_prior]) / left[-1:]
-        row, column, log_best = _likeliest_cell(preferred, u.logs, v.logs)
+        wide = _Parts.of(halves, given.gain[halves.order].astype(float))
+        row, column, log_best = _likeliest_cell(preferred, wide[0].logs, wide[1].logs)
         likeliest = number[row, column]
-        log_best += log_pi[likeliest] - preferred[row, column]
+        log_best = (log_best + log_pi[likeliest] - preferred[row, column]).astype(pi.dtype)
         quick = described(given, jnp.log(left[-1]) + u.top + v.top, log_best, likeliest, means)
         return where_not_underflowed(left[-1], quick, lambda: by_the_list(answers))
 
@@ -291,11 +306,11 @@ def _likeliest_cell(prior: Array, of_left: Array, of_right: Array) -> tuple[Arra
     return row, _first(by_column == by_column.max(0)[None], best.dtype).astype(jnp.int32), best
 
 
-def free_probabilities(at: dict[str, Array], standing: Any) -> Array:
+def free_probabilities(at: dict[str, Array], flags: Any) -> Array:
     return at["pi"]
 
 
-def free_slopes(at: dict[str, Array], standing: Any, counts: Array) -> dict[str, Slope]:
+def free_slopes(at: dict[str, Array], flags: Any, counts: Array) -> dict[str, Slope]:
     return {"pi": Slope(counts / lifted(at["pi"]), jnp.full_like(counts, counts.sum()))}
 
 
@@ -318,12 +333,13 @@ def nearest_distances(
 
 
 def chunk_rows(n_states: int, room: int | None, is_cut: bool = False) -> int:
-    """Rows to a chunk: about what a CPU's cache holds, or enough to fill a GPU.
-
-    States that are cut need all their cells only where a sum underflows.
-    """
-    cells, most = (2**23 if is_cut else 2**17, 256) if room is None else (room, 2**15)
-    return min(max(cells >> (n_states - 1).bit_length(), 32), most)
+    """Rows to a chunk: about what a CPU's cache holds, or enough to fill a GPU."""
+    cells, most = (2**17, 256) if room is None else (room, 2**15)
+    return (
+        most
+        if is_cut and room is None
+        else min(max(cells >> (n_states - 1).bit_length(), 32), most)
+    )
 
 
 _log_likelihood = summed_log_likelihood(
@@ -345,10 +361,12 @@ def blim_log_likelihood(
     gradient costs no further pass, and memory does not grow with rows × states. It is several
     times as fast if the `states` are constants under `jit`, for then they can be cut in halves.
     """
-    check_shape("pi", pi, (len(states),), "a value for each state")
-    check_shape("responses", responses, (len(responses), len(states[0])), "a column for each item")
-    is_traced = isinstance(states, jax.core.Tracer)
-    listed = StateList(states.astype(bool)) if is_traced else state_list(np.asarray(states, bool))
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(states)):
+        listed = StateList(states := jnp.asarray(states, bool))
+    else:
+        listed = state_list(states := np.asarray(states, bool))  # type: ignore[assignment]
+    check_shape("pi", pi, states.shape[:1], "a value for each state")
+    check_columns(responses, states.shape[1])
     size = chunk_rows(len(states), chunk_room(), listed.halves is not None)
     listed = jax.tree.map(jnp.asarray, listed)
     return total_log_likelihood(_log_likelihood, beta, eta, pi, listed, responses, weights, size)

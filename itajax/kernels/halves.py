@@ -5,6 +5,7 @@ where a combination is no state. A row then needs a + b exponentials in place of
 The cut is planned once, on the host.
 """
 
+import hashlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _STARTS, _MOST_ROUNDS = 3, 12
 _KEYS = 2**24
 # Its cost, and which items are in the left half
 _Cut = tuple[int, np.ndarray]
+_cuts: dict[Any, np.ndarray | None] = {}
 
 
 class Halves(NamedTuple):
@@ -35,7 +37,7 @@ class StateList(NamedTuple):
 def state_list(states: np.ndarray, n_states: int | None = None) -> StateList:
     """Plan sums over these rows of flags. Any rows past the first `n_states` repeat others."""
     flags = np.asarray(states, bool)
-    is_left = _best_cut(flags[:n_states]) if len(flags[:n_states]) >= _LEAST_STATES else None
+    is_left = _known_cut(flags[:n_states]) if len(flags[:n_states]) >= _LEAST_STATES else None
     if is_left is None:
         return StateList(states)
     (left, row), (right, column) = (
@@ -53,6 +55,14 @@ def _parts(flags: np.ndarray, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
     keys = packed.view(f"V{packed.shape[1]}")[:, 0]
     _, first, position = np.unique(keys, return_index=True, return_inverse=True)
     return flags[np.resize(first, -(-len(first) // 4) * 4)].astype(dtype), position
+
+
+def _known_cut(states: np.ndarray) -> np.ndarray | None:
+    """Remember the cuts, for a user's loop makes model after model of one structure."""
+    key = states.shape, hashlib.sha256(np.packbits(states).tobytes()).digest()
+    if key not in _cuts:
+        _cuts[key] = _best_cut(states)
+    return _cuts[key]
 
 
 def _best_cut(states: np.ndarray) -> np.ndarray | None:

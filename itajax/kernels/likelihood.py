@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from itajax.errors import InputError
 from itajax.kernels.answers import chunked, lifted, safe_log, signs
@@ -36,8 +37,13 @@ def error_slopes(at: dict[str, jax.Array], counts: Any) -> dict[str, Slope]:
 
 
 def check_shape(name: str, array: Any, shape: tuple[int, ...], meaning: str) -> None:
-    if jnp.shape(array) != shape:
-        raise InputError(f"{name} needs {meaning}: shape {shape}, not {jnp.shape(array)}.")
+    if np.shape(array) != shape:
+        raise InputError(f"{name} needs {meaning}: shape {shape}, not {np.shape(array)}.")
+
+
+def check_columns(responses: Any, n_items: int) -> None:
+    shape = (*np.shape(responses)[:1], n_items)
+    check_shape("responses", responses, shape, "a column for each item")
 
 
 def chunk_room(device: Any = None) -> int | None:
@@ -86,7 +92,7 @@ def total_log_likelihood(
 ) -> jax.Array:
     """Bring a user's arguments to one precision, and the responses into chunks."""
     dtype = jnp.result_type(*map(jnp.asarray, (beta, eta, prior)), 0.0)
-    n_rows, n_items = jnp.shape(responses)
+    n_rows, n_items = np.shape(responses)
     size = min(max(n_rows, 1), chunk_rows)
     return summed(
         jnp.broadcast_to(jnp.asarray(beta, dtype), (n_items,)),

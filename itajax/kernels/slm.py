@@ -15,6 +15,7 @@ from itajax.kernels.circuits import BLOCKED, MASTERED, READY, Circuit
 from itajax.kernels.likelihood import (
     Evaluation,
     Slope,
+    check_columns,
     check_shape,
     chunk_room,
     error_slopes,
@@ -91,17 +92,17 @@ def evaluate(
     return Evaluation((rows * weights).sum(), error_slopes(at, counts) | {"g": of_g})
 
 
-def state_probabilities(at: dict[str, Array], standing: Any) -> Float[Array, " state"]:
+def state_probabilities(at: dict[str, Array], flags: Any) -> Float[Array, " state"]:
     """Give π for listed states, from the classes that each has `learnt` and is `ready` for."""
-    flags, logs = (
-        jnp.hstack([standing.learnt, standing.ready]),
+    both, logs = (
+        jnp.hstack([flags.learnt, flags.ready]),
         safe_log(jnp.r_[at["g"], 1 - at["g"]]),
     )
-    return standing.is_state * jnp.exp(jnp.matmul(flags, logs, precision="highest"))
+    return flags.is_state * jnp.exp(jnp.matmul(both, logs, precision="highest"))
 
 
-def state_slopes(at: dict[str, Array], standing: Any, counts: Array) -> dict[str, Slope]:
-    sums = (jnp.matmul(counts, x, precision="highest") for x in (standing.learnt, standing.ready))
+def state_slopes(at: dict[str, Array], flags: Any, counts: Array) -> dict[str, Slope]:
+    sums = (jnp.matmul(counts, x, precision="highest") for x in (flags.learnt, flags.ready))
     return {"g": Slope.of_rate(at["g"], *sums)}
 
 
@@ -131,7 +132,7 @@ def by_class_or_item(name: str, values: Any, first: Array, n_items: int, respons
     values = jnp.asarray(values, jnp.result_type(jnp.asarray(values), 0.0))
     values = values[first] if values.shape == (n_items,) else values
     check_shape(name, values, first.shape, "a value for each item, or for each class")
-    check_shape("responses", responses, (len(responses), n_items), "a column for each item")
+    check_columns(responses, n_items)
     return values
 
 

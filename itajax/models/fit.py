@@ -123,20 +123,19 @@ def fit_model(
     patterns = Patterns.of(responses, start.items, f"the {start.units.noun}")
     model, max_passes = start.renamed(patterns.items), whole_number("max_passes", max_passes, 1)
     options = {name: value for name, value in (options or {}).items() if value is not None}
-    layout = model.layout(model.default_priors | options if method == "map" else options)
-    least = GAIN if gain is None else gain * layout.n_parameters
 
-    def solved(model: Model, starts: int | None) -> Solution:
+    def solved(model: Model, starts: int | None, is_fitted: bool) -> Solution:
+        layout = model.layout(model.priors(is_fitted) | options if method == "map" else options)
+        least = GAIN if gain is None else gain * layout.n_parameters
         problem = Problem(model, layout, method, max_passes, least, chosen_precision())
         solve = partial(search, patterns=patterns, starts=starts, seed=seed)
         return jobs.together(solve, problem, patterns) if responses.is_shared else solve(problem)
 
-    found = solved(model, starts)
-    while gain is None and (finer := found.model.refined()) is not found.model:
-        last, history = (
-            solved(finer, 1),
-            {k: getattr(found, k) for k in ("starts", "starts_at_best")},
-        )
+    found = solved(model, starts, False)
+    # The priors and the precision of the sums should suit the estimates, not the start.
+    if gain is None and (method == "map" or found.model.refined() is not found.model):
+        history = {name: getattr(found, name) for name in ("starts", "starts_at_best")}
+        last = solved(found.model.refined(), 1, True)
         found = replace(last, passes=found.passes + last.passes, **history)
     progress.report("Fitting", 1)
     return Fit(**vars(found))

@@ -33,7 +33,7 @@ from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 if TYPE_CHECKING:
     import pandas as pd
 
-FILE_FORMAT, FILE_VERSION = "itajax-model", 1
+FILE_FORMAT, FILE_VERSION = "itajax-model", 2
 _CELLS_PER_SIMULATED_BATCH = 2**21
 
 
@@ -46,10 +46,10 @@ class Model(Summarised):
 
     kind: ClassVar[str]  # In the model file and on the command line
     title: ClassVar[str]
+    file_version: ClassVar[int] = 1  # The first that can hold it, so that older readers can too
     methods: ClassVar[tuple[str, ...]] = ("ml", "em")
     blocks: ClassVar[tuple[Block, ...]]
     settings: ClassVar[tuple[str, ...]] = ()  # Further arguments, which no fit estimates
-    default_priors: ClassVar[dict[str, Any]] = {}  # Of the method "map"
     # Guesses each item's information about its entries of all blocks, to steer a search
     curvature: Any = None
     on_list: ClassVar[ListedKernels]
@@ -89,8 +89,10 @@ class Model(Summarised):
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.settings}
 
-    def __setattr__(self, name: str, value: object) -> None:
+    def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError(f"A model cannot be changed. Make a new one with another {name}.")
+
+    __delattr__ = __setattr__
 
     def __getstate__(self) -> tuple[Any, ...]:
         # Unpickled outside a float64 scope, the arrays on the device would lose their precision.
@@ -115,6 +117,10 @@ class Model(Summarised):
         return (
             self if items == self.items else self._copy(self.units.renamed(items), self.parameters)
         )
+
+    def priors(self, is_fitted: bool) -> dict[str, Any]:
+        """Give the priors of the method "map", as a fit's options."""
+        return {}
 
     def refined(self) -> Self:
         """Give a model that sums more exactly, if these parameters need one."""
@@ -179,6 +185,17 @@ class Model(Summarised):
         """Apply `function` to each batch's scores and answer codes, on several threads."""
         return map_scores(self.summation, self.parameters, function, data)
 
+    def predict(self, data: Data) -> np.ndarray:
+        """Give each learner's chance of a right answer to each item, given all their answers.
+
+        For an item that they have answered, it is the chance in another attempt. The result has a
+        row for each learner, and follows the model's items.
+        """
+        return np.concatenate(list(self.map_scores(lambda scores, _: self._right(scores), data)))
+
+    def _right(self, scores: Scores) -> np.ndarray:
+        return self.eta + (1 - self.beta - self.eta) * scores.mastery
+
     def next_item(self, data: Data) -> Any:
         """Choose the unanswered item whose answer would tell most about the learner's state.
 
@@ -187,7 +204,7 @@ class Model(Summarised):
         """
 
         def choose(scores: Scores, codes: np.ndarray) -> np.ndarray:
-            right = self.eta + (1 - self.beta - self.eta) * scores.mastery
+            right = self._right(scores)
             noise = _entropy(self.eta) + (_entropy(self.beta) - _entropy(self.eta)) * scores.mastery
             information = np.where(np.asarray(codes) == MISSING, _entropy(right) - noise, -1)
             best = information.max(axis=1, keepdims=True)
@@ -229,7 +246,7 @@ class Model(Summarised):
         write_text(self.to_json(), path)
 
     def to_json(self) -> str:
-        head = {"format": FILE_FORMAT, "version": FILE_VERSION, "model": self.kind}
+        head = {"format": FILE_FORMAT, "version": self.file_version, "model": self.kind}
         blocks = {name: getattr(self, name).tolist() for name in self.parameters}
         stored = head | {"items": self.items} | self.summation.stored() | blocks | self._settings
         return json.dumps(stored, indent=1) + "\n"

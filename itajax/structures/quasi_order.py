@@ -185,7 +185,8 @@ class QuasiOrder(Summarised):
     @cached_property
     def n_states(self) -> int:
         """The exact number of states, counted without listing them."""
-        return count_terms(self.circuit)
+        n_lone = len(self.items) - int(self.is_linked.sum())
+        return 2**n_lone * (count_terms(self.among_linked.circuit) if self.n_pairs else 1)
 
     def distance_to_states(self, data: Data) -> np.ndarray:
         """Count each respondent's answers that disagree with the nearest state, listing none."""

@@ -68,6 +68,7 @@ def together(start, *arguments):
         ([700], ["iita"], ["diff", "pairs"]),
         ([700], ["discover"], ["beta", "pairs"]),
         ([700], ["fit", "states.csv"], ["log_likelihood", "g2", "n_respondents"]),
+        ([700], ["fit", "states.csv", "--ability", "--starts", "1"], ["log_likelihood"]),
         ([], ["fit", "states.csv", "--model", "slm"], ["log_likelihood"]),
     ],
 )

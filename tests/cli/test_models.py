@@ -106,3 +106,14 @@ def test_the_slm_from_the_command_line(run):
     run("simulate", "m.json", "--out", "a.csv")
     run("score", "a.csv", "m.json", "--out", "scores.parquet")
     assert pd.read_parquet("scores.parquet").filter(like="ready_").shape == (1000, 9)
+
+
+def test_fitting_and_scoring_with_an_ability(run):
+    model = itajax.AbilitySLM(itajax.SurmiseRelation(np.eye(6), list("abcdef")), 0, 0, 1.5, 0)
+    model.simulate(800).to_frame().to_csv("answers.csv", index=False)
+    options = "--fixed-beta", "0", "--fixed-eta", "0", "--tied-slope", "all", "--out", "model.json"
+    found = json.loads(run("fit", "answers.csv", "--ability", *options, "--json").stdout)
+    assert (found["model"], found["n_parameters"]) == ("ability", 7)
+    assert found["slope"] == pytest.approx([1.5] * 6, abs=0.2)
+    run("score", "answers.csv", "model.json", "--out", "scores.csv")
+    assert pd.read_csv("scores.csv")["ability"].std() == pytest.approx(0.83, abs=0.07)

@@ -36,7 +36,7 @@ def model_on(structure, low=0.03, high=0.2):
     rng = np.random.default_rng(0)
     errors = rng.uniform(low, high, (2, len(structure.items)))
     model = BLIM(structure, *errors, rng.dirichlet(np.ones(len(structure))))
-    assert model.summation.constants[0].halves is not None
+    assert model.summation.constants.listed.halves is not None
     return model
 
 
@@ -100,12 +100,14 @@ def test_float32_survives_sums_that_underflow():
     np.testing.assert_allclose(narrow.mastery, model.score(data).mastery, atol=1e-3)
 
 
-def test_of_tied_states_the_first_is_the_likeliest():
-    model = BLIM(chains(4, 3), 0.1, 0.1)
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_of_tied_states_the_first_is_the_likeliest(precision):
+    model = BLIM(skill_map(), 0.1, 0.1)
     data = simulated(model, 300, missing=0.4)
     logs = log_joint(model, data)
     first = np.argmax(logs > logs.max(axis=1, keepdims=True) - 1e-9, axis=1)
-    np.testing.assert_array_equal(model.score(data).state, model.structure.states[first])
+    with itajax.using(precision=precision):
+        np.testing.assert_array_equal(model.score(data).state, model.structure.states[first])
 
 
 def test_the_public_kernel_under_jit_hessian_and_vmap():
@@ -138,6 +140,20 @@ def test_fits_and_their_information_are_those_of_the_plain_list(monkeypatch):
     monkeypatch.setattr(halves, "_LEAST_STATES", 10**6)
     for found, expected in zip(by_halves, results(), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-6)
+
+
+def test_the_halves_need_no_more_memory_than_the_list():
+    model = model_on(chains(3, 12))
+    data = simulated(model, 600)
+
+    def value(beta, states=model.structure.states):
+        return kernels.blim_log_likelihood(beta, model.eta, model.pi, states, data)
+
+    def scratch_bytes(*arguments):
+        compiled = jax.jit(jax.hessian(value)).lower(*arguments).compile()
+        return compiled.memory_analysis().temp_size_in_bytes
+
+    assert scratch_bytes(model.beta) < 3 * scratch_bytes(model.beta, model.structure.states)
 
 
 def test_random_states_are_not_cut():

@@ -111,6 +111,7 @@ def test_a_wide_diagram_is_refused_with_its_items():
     with pytest.raises(InputError, match=r"too wide.*: wide\d+, wide") as refusal:
         fit_slm(np.zeros((3, 130)), relation)
     assert "lone" not in str(refusal.value)
+    assert not relation.is_within(10_000)
 
 
 def test_the_blim_points_to_the_slm():

@@ -32,7 +32,7 @@ from tests.samples import blim, simulated
 sources.batch_rows = lambda n_items: 150
 expectation._CELLS_WORTH_THREADS = 100
 model, cut = blim(), itajax.BLIM(itajax.SurmiseRelation(np.kron(np.eye(4), np.tri(3))), 0.1, 0.2)
-assert cut.summation.constants[0].halves
+assert cut.summation.constants.listed.halves
 assert len(sharding.shard(np.zeros(9)).devices()) == 4
 
 def results(data):
@@ -41,6 +41,7 @@ def results(data):
     tables = itajax.ita(data).levels, itajax.iita(data).candidates
     numbers = [[fit.log_likelihood for fit in fits], model.score(data).mastery]
     weighted = itajax.Responses(data, weights=np.linspace(0.5, 3, len(data)))
+    able = itajax.fit_slm(data, relation, 1, ability=True, max_passes=4)
     numbers += [
         itajax.contingency(weighted).c,
         itajax.discover(data).confidence,
@@ -48,6 +49,7 @@ def results(data):
         itajax.SLM(relation, 0.1, 0.2, 0.7).score(data).ready,
         relation.distance_to_states(data),
         model.structure.distances(data).total,
+        able.model.score(data).ability,
         cut.score(np.tile(data, 2)).mastery,
         itajax.fit_blim(np.tile(data, 2), cut.structure, starts=1, max_passes=3).pi,
         observed_information(model, model.layout({}), Patterns.of(data)),
@@ -224,6 +226,17 @@ def test_the_kernels_lower_for_cuda():
         (believe, [network.trained(), evidence_of(strata.stratify(responses, tables))]),
         (kernels.gram, [bits]),
         (kernels.first_contradiction, [bits, bits, ranks, ranks.ravel()]),
+        (
+            jax.grad(kernels.ability_log_likelihood),
+            [
+                model.beta,
+                model.eta,
+                model.beta,
+                model.eta,
+                model.relation.circuit,
+                simulated(model, 9),
+            ],
+        ),
         (
             jax.grad(kernels.blim_log_likelihood),
             [model.beta, model.eta, model.pi, model.structure.states, simulated(model, 9)],

@@ -1,1 +1,1 @@
-"""The distributions of the states: a file for each, and a line in `models.catalogue`."""
+"""The distributions of the states. Each subclasses `Model`, and is named in `models.catalogue`."""

@@ -20,6 +20,8 @@ from itajax.runtime.shapes import bucket
 SLOPE = Block("slope", "units", Real(1.0, 1.5), 1.5, (0.5, 2.5), (0.8, 2.0))
 INTERCEPT = Block("intercept", "units", Real(0.0, 2.0), 0.5, (-1.0, 2.0), (0.0, 1.5))
 LEAST_NODES, MOST_NODES = 16, 256
+# A typical rate, and the answers that its prior is worth
+_ERROR_PRIORS = {"beta": (0.04, 15), "eta": (0.08, 10)}
 
 
 def _logistic(x: np.ndarray) -> np.ndarray:
@@ -47,14 +49,8 @@ class AbilitySLM(Model):
     """
 
     kind, title, methods = "ability", "SLM with an ability", ("map", "ml")
-    blocks, settings = (BETA, ETA, SLOPE, INTERCEPT), ("nodes",)
+    blocks, settings, file_version = (BETA, ETA, SLOPE, INTERCEPT), ("nodes",), 2
     on_circuit = CircuitKernels(ability.evaluate, ability.posterior, _would_learn)
-    default_priors = {  # noqa: RUF012
-        "beta_prior": (1.6, 20.4),
-        "eta_prior": (2.0, 10.0),
-        "slope_prior": 0.8,
-        "intercept_prior": 2.0,
-    }
     slope: np.ndarray
     intercept: np.ndarray
     nodes: int
@@ -82,6 +78,14 @@ class AbilitySLM(Model):
     def refined(self) -> Self:
         needed = self._nodes_needed()
         return self if needed <= self.nodes else self.with_settings(nodes=needed)
+
+    def priors(self, is_fitted: bool) -> dict[str, Any]:
+        """The error rates are drawn towards typical ones, or once they are fitted their mean."""
+        found: dict[str, Any] = {"slope_prior": 1.0, "intercept_prior": 2.0}
+        for name, (typical, worth) in _ERROR_PRIORS.items():
+            centre = np.mean([typical, typical, *(self.parameters[name] if is_fitted else ())])
+            found[f"{name}_prior"] = 1 + worth * centre, 1 + worth * (1 - centre)
+        return found
 
     def moved_to(self, relation: Any) -> AbilitySLM:
         """Give a start for a fit on another relation, with items mastered about as often."""

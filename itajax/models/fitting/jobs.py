@@ -20,6 +20,7 @@ from itajax.models.fitting.optimiser import Status
 from itajax.models.fitting.problem import Problem, Solution
 from itajax.runtime import hosts
 
+# Keys that start with a point cannot be the names of blocks.
 _FOUND = ("log_likelihood", "status", "passes", "starts", "starts_at_best", "batch_width")
 
 
@@ -27,34 +28,36 @@ def together(search: Callable[[Problem], Solution], problem: Problem, data: Patt
     """Run `search` on rank 0 while the others serve it, and give its result to all."""
 
     @cache
-    def own_share(recipe: str) -> Expectation:
+    def own_share(settings: str) -> Expectation:
         share = data.reweighted(data.weights, hosts.own_share())
-        return Expectation(problem.model.summation, [share], **json.loads(recipe))
+        return Expectation(problem.model.summation, [share], **json.loads(settings))
 
-    def obey(order: dict[str, Any]) -> Evaluation:
-        at = {name: order[name] for name in problem.model.parameters}
-        own = own_share(str(order["recipe"]))(at, np.zeros(len(at["beta"]), int))
+    def one_pass(message: dict[str, Any]) -> Evaluation:
+        at = {name: message[name] for name in problem.model.parameters}
+        own = own_share(str(message[".settings"]))(at, np.zeros(len(at["beta"]), int))
         return hosts.total(own, lambda *parts: jax.tree.map(np.add, *parts))
 
-    def leading(summation: Any, datasets: Any, n_points: int, **options: Any) -> Callable:
-        recipe = json.dumps(options | {"n_points": n_points})
-        return lambda at, problems: obey(hosts.exchange(at | {"recipe": recipe})[0])
+    def shared_expectation(
+        summation: Any, datasets: Any, n_points: int, **options: Any
+    ) -> Callable:
+        settings = json.dumps(options | {"n_points": n_points})
+        return lambda at, problems: one_pass(hosts.exchange(at | {".settings": settings})[0])
 
     if hosts.is_first():
         try:
-            found = search(replace(problem, expectation=leading))
+            found = search(replace(problem, expectation=shared_expectation))
             fields = json.dumps({name: getattr(found, name) for name in _FOUND})
-            last = {**found.model.parameters, "settled": found.settled, "found": fields}
+            last = {**found.model.parameters, ".settled": found.settled, ".found": fields}
         except InputError as error:
-            last = {"refusal": str(error)}
-        order = hosts.exchange(last)[0]
+            last = {".refusal": str(error)}
+        message = hosts.exchange(last)[0]
     else:
-        while "recipe" in (order := hosts.exchange({})[0]):
-            obey(order)
-    if "refusal" in order:
-        raise InputError(str(order["refusal"]))
-    numbers, settled = json.loads(str(order.pop("found"))), order.pop("settled")
+        while ".settings" in (message := hosts.exchange({})[0]):
+            one_pass(message)
+    if ".refusal" in message:
+        raise InputError(str(message[".refusal"]))
+    numbers, settled = json.loads(str(message.pop(".found"))), message.pop(".settled")
     numbers |= {"status": Status(numbers["status"]), "settled": settled}
     return Solution(
-        problem.model.with_parameters(**order), problem=problem, patterns=data, **numbers
+        problem.model.with_parameters(**message), problem=problem, patterns=data, **numbers
     )

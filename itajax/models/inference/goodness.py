@@ -58,8 +58,8 @@ class GoodnessOfFit(Summarised):
         return paragraph(text)
 
 
-def goodness_of_fit(known: Uncertainty, replicates: int, seed: int) -> GoodnessOfFit:
-    fit = known.fit
+def goodness_of_fit(uncertainty: Uncertainty, replicates: int, seed: int) -> GoodnessOfFit:
+    fit = uncertainty.fit
 
     def refit(datasets: list[Patterns]) -> tuple[np.ndarray, np.ndarray]:
         found = bootstrap.refit(fit, datasets)
@@ -70,7 +70,7 @@ def goodness_of_fit(known: Uncertainty, replicates: int, seed: int) -> GoodnessO
     g2s, converged = np.hstack([np.empty((2, 0)), *map(refit, batches)])
     n_unconverged = int(np.count_nonzero(converged == 0))
     p_value = bootstrap.p_value(fit.g2, g2s) if replicates else None
-    return GoodnessOfFit(fit.g2, p_value, g2s, n_unconverged, *_chi_square(known))
+    return GoodnessOfFit(fit.g2, p_value, g2s, n_unconverged, *_chi_square(uncertainty))
 
 
 def _probabilities(model: Model, codes: np.ndarray) -> np.ndarray:
@@ -78,14 +78,16 @@ def _probabilities(model: Model, codes: np.ndarray) -> np.ndarray:
     return np.exp(np.concatenate(list(model.map_scores(lambda s, _: s.log_likelihood, answers))))
 
 
-def _chi_square(known: Uncertainty) -> tuple[int, float] | tuple[None, None]:
+def _chi_square(uncertainty: Uncertainty) -> tuple[int, float] | tuple[None, None]:
     """Test only by Cochran's rule: every pattern is expected at least once, and 80% five times."""
-    fit, n_items = known.fit, len(known.fit.model.items)
+    fit, n_items = uncertainty.fit, len(uncertainty.fit.model.items)
     is_plain = fit.problem.maximises_likelihood and not fit.problem.layout.has_priors
-    if not (is_plain and fit.patterns.complete and known.is_cheap and fit.n >= 4 * 2**n_items):
+    if not (
+        is_plain and fit.patterns.complete and uncertainty.is_cheap and fit.n >= 4 * 2**n_items
+    ):
         return None, None
     expected = fit.n * _probabilities(fit.model, all_patterns(n_items))
-    df = 2**n_items - 1 - known.identifiability.rank
+    df = 2**n_items - 1 - uncertainty.identifiability.rank
     if df < 1 or expected.min() < 1 or np.mean(expected >= 5) < 0.8:
         return None, None
     from scipy.special import chdtrc

@@ -17,17 +17,17 @@ _MARKS = {"unidentified": "*", "boundary": "(boundary)", "fixed": "(fixed)", "es
 
 @dataclass(frozen=True)
 class FitReport:
-    known: Uncertainty
+    uncertainty: Uncertainty
     goodness: GoodnessOfFit
 
     @cached_property
     def rates(self) -> dict[str, list[dict[str, Any]]]:
         """By block, each estimate and status, with its error and interval where these are cheap."""
-        fit, layout = self.known.fit, self.known.fit.problem.layout
+        fit, layout = self.uncertainty.fit, self.uncertainty.fit.problem.layout
         names = fit.model.parameter_names(with_states=False)
         has_errors = fit.problem.maximises_likelihood and fit.converged and fit.patterns.is_sample
-        if has_errors and self.known.is_cheap:
-            return {k: records(x) for k, x in self.known.by_block().items() if k in names}
+        if has_errors and self.uncertainty.is_cheap:
+            return {k: records(x) for k, x in self.uncertainty.by_block().items() if k in names}
         flags = fit.model.graded_errors() | fit.settled
         found, loose = {}, layout.free_groups_within(dict(zip(ERRORS, flags, strict=True)))
         for name, labels in names.items():
@@ -39,10 +39,10 @@ class FitReport:
 
     @property
     def rates_by_item(self) -> dict[str, np.ndarray]:
-        return self.known.fit.model.item_columns(self.rates)
+        return self.uncertainty.fit.model.item_columns(self.rates)
 
     def to_dict(self) -> dict[str, Any]:
-        fit, known = self.known.fit, self.known
+        fit, uncertainty = self.uncertainty.fit, self.uncertainty
         fields = (
             *("n_parameters", "log_likelihood", "g2", "aic", "bic", "converged", "status"),
             *("passes", "starts", "starts_at_best", "suspect_items"),
@@ -56,12 +56,14 @@ class FitReport:
             **{field: getattr(fit, field) for field in fields},
             **{name: getattr(fit.model, name).tolist() for name in fit.model.parameters},
             "rates": [rate for block in self.rates.values() for rate in block],
-            "identifiability": known.identifiability.to_dict() if known.is_cheap else None,
+            "identifiability": uncertainty.identifiability.to_dict()
+            if uncertainty.is_cheap
+            else None,
             "goodness_of_fit": self.goodness.to_dict(),
         }
 
     def summary(self) -> str:
-        fit = self.known.fit
+        fit = self.uncertainty.fit
         heading = f"{fit.model.describe()}, fitted to {counted(fit.n, 'respondent')} by "
         heading += METHODS[fit.problem.method]
         heading += " with priors" if fit.problem.layout.has_priors else ""
@@ -78,8 +80,8 @@ class FitReport:
             "The model is too large for this summary to include the rank and standard errors. "
             "In Python, see fit.identifiability and fit.standard_errors()."
         )
-        if self.known.is_cheap:
-            findings = "\n".join(self.known.identifiability.lines())
+        if self.uncertainty.is_cheap:
+            findings = "\n".join(self.uncertainty.identifiability.lines())
         top = "\n".join([paragraph(heading), *fit.patterns.columns.lines()])
         cautions = map(paragraph, self._cautions())
         return "\n\n".join(
@@ -93,11 +95,11 @@ class FitReport:
 
         header = (f"{k} (SE)" if "se" in rates[0] else k for k, rates in self.rates.items())
         columns = (map(cell, rates) for rates in self.rates_by_item.values())
-        rows = zip(self.known.fit.model.items, *columns, strict=True)
+        rows = zip(self.uncertainty.fit.model.items, *columns, strict=True)
         return text_table([["item", *(name.ljust(17) for name in header)], *rows])
 
     def _cautions(self) -> list[str]:
-        fit, cautions = self.known.fit, []
+        fit, cautions = self.uncertainty.fit, []
         loose = {k: [r["status"] == "unidentified" for r in x] for k, x in self.rates.items()}
         if any(map(any, loose.values())):
             note = "* Not identified: other values fit equally well."

@@ -23,6 +23,10 @@ class CircuitKernels(NamedTuple):
 
 
 class CircuitSum(Summation):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.constants  # noqa: B018  (This refuses a diagram that is too wide, before any data.)
+
     @staticmethod
     def evaluate(kernels: Any, *arguments: Any, careful: bool = True) -> Evaluation:
         return kernels.evaluate(*arguments)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from itajax.kernels import blim
-from itajax.kernels.halves import state_list
+from itajax.kernels.halves import StateList, state_list
 from itajax.kernels.likelihood import Evaluation, Slope, error_slopes
 from itajax.models.summation.base import Summation
 from itajax.runtime.devices import accelerator_cells, scope
@@ -18,51 +18,64 @@ from itajax.structures.matrices import digit_rows
 
 
 class ListedKernels(NamedTuple):
-    """Each takes the parameters and the `Standing` of the units in each state."""
+    """Each takes the parameters and the `StateFlags`."""
 
     probabilities: Callable[..., jax.Array]
     slopes: Callable[..., dict[str, Slope]]  # Also takes the states' expected counts
     needs_units: bool = True
 
 
-class Standing(NamedTuple):
+class StateFlags(NamedTuple):
     is_state: Any  # Or padding
     learnt: Any = None  # states × units
     ready: Any = None
 
 
+class Constants(NamedTuple):
+    listed: StateList
+    flags: StateFlags
+
+
 class ListedSum(Summation):
     @staticmethod
-    def evaluate(kernels: Any, at: Any, constants: Any, *data: Any, **options: Any) -> Evaluation:
-        pi = kernels.probabilities(at, constants[1])
+    def evaluate(
+        kernels: ListedKernels,
+        at: dict,
+        constants: Constants,
+        answers: Any,
+        weights: Any,
+        n_chunks: Any,
+        **options: Any,
+    ) -> Evaluation:
+        point = at["beta"], at["eta"], kernels.probabilities(at, constants.flags)
         rows, counts = blim.expected_counts(
-            at["beta"], at["eta"], pi, constants[0], *data, **options
+            *point, constants.listed, answers, weights, n_chunks, **options
         )
-        slopes = error_slopes(at, counts) | kernels.slopes(at, constants[1], counts.states)
-        return Evaluation((rows * data[1]).sum(), slopes)
+        slopes = error_slopes(at, counts) | kernels.slopes(at, constants.flags, counts.states)
+        return Evaluation((rows * weights).sum(), slopes)
 
     @staticmethod
-    def posterior(kernels: Any, at: Any, constants: Any) -> Any:
-        listed, standing = constants
-        pi = kernels.probabilities(at, standing)
-        return blim.posterior(at["beta"], at["eta"], pi, standing.is_state, listed, standing.ready)
+    def posterior(kernels: ListedKernels, at: dict, constants: Constants) -> Callable:
+        listed, flags = constants
+        pi = kernels.probabilities(at, flags)
+        return blim.posterior(at["beta"], at["eta"], pi, flags.is_state, listed, flags.ready)
 
     @cached_property
-    def standing(self) -> Standing:
+    def flags(self) -> StateFlags:
         structure = self.units.structure
         is_state = np.arange(fine_bucket(len(structure))) < len(structure)
         if not self.kernels.needs_units:
-            return Standing(is_state)
+            return StateFlags(is_state)
         first = self.units.relation.first_of_classes
         flags = structure.states, structure.fringes()[1]
-        return Standing(is_state, *(self._padded_states(x[:, first]) for x in flags))
+        return StateFlags(is_state, *(self._padded_states(x[:, first]) for x in flags))
 
     @cached_property
     def constants(self) -> Any:
         states = self.units.structure.states
         with scope():  # Tied to no device, so that later calls may choose any.
             listed = state_list(self._padded_states(states), len(states))
-            return jax.device_put((listed, self.standing))
+            return jax.device_put(Constants(listed, self.flags))
 
     def _padded_states(self, flags: np.ndarray) -> np.ndarray:
         """Further states repeat the first, so that none is ever nearer to the answers."""
@@ -73,7 +86,7 @@ class ListedSum(Summation):
 
     @property
     def chunk_rows(self) -> int:
-        is_cut = self.constants[0].halves is not None
+        is_cut = self.constants.listed.halves is not None
         return blim.chunk_rows(len(self.units.structure), accelerator_cells(), is_cut)
 
     @property
@@ -83,7 +96,7 @@ class ListedSum(Summation):
     def probabilities(self, parameters: Any) -> np.ndarray:
         if not self.kernels.needs_units:
             return self.kernels.probabilities(parameters, None)
-        pi = program(self.kernels.probabilities)(self.padded(parameters), self.standing)
+        pi = program(self.kernels.probabilities)(self.padded(parameters), self.flags)
         return pi[: len(self.units.structure)].clip(max=1)
 
     def draw_states(self, parameters: Any, rng: np.random.Generator, n: int) -> np.ndarray:

@@ -17,8 +17,8 @@ _GATE = 30
 
 class QuadratureSum(CircuitSum):
     def __init__(self, *arguments: Any, n_nodes: int) -> None:
-        super().__init__(*arguments)
         self.n_nodes = n_nodes
+        super().__init__(*arguments)
 
     @cached_property
     def constants(self) -> ability.Network:
