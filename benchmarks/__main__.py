@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import (
+    ability,
     blim,
     classical,
     discovery,
@@ -26,6 +27,7 @@ CASES = [
     *halves.CASES,
     *inference.CASES,
     *slm.CASES,
+    *ability.CASES,
     *workflow.CASES,
     *scale.CASES,
     *precision.CASES,

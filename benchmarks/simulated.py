@@ -105,3 +105,14 @@ def curriculum(n_topics: int, seed: int = 0) -> "itajax.SLM":
     beta, eta = rng.uniform(0.03, 0.15, (2, len(matrix)))
     g = rng.uniform(0.6, 0.9, len(matrix))
     return itajax.SLM(itajax.SurmiseRelation(matrix, names(len(matrix))), beta, eta, g)
+
+
+def with_ability(n_items: int, has_pairs: bool, seed: int = 0) -> "itajax.AbilitySLM":
+    """Slopes run from 0.8 to 2.2. With pairs, the items form a `curriculum`."""
+    rng = np.random.default_rng(seed)
+    beta, eta, slope = rng.uniform([[0.01], [0.05], [0.8]], [[0.1], [0.25], [2.2]], (3, n_items))
+    if has_pairs:
+        relation = curriculum(n_items // 20, seed).relation
+        return itajax.AbilitySLM(relation, beta, eta, slope, rng.normal(1.5, 0.7, n_items))
+    relation = itajax.SurmiseRelation(np.eye(n_items), names(n_items))
+    return itajax.AbilitySLM(relation, beta, eta, slope, slope * rng.normal(size=n_items))

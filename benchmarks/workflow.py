@@ -8,11 +8,15 @@ import numpy as np
 
 from benchmarks import simulated
 from benchmarks.harness import Case, command, reference
+from itajax.analysis.workflow import MAX_ITEMS
 
 DATA_SETS = (
     *("pisa", "doignon_falmagne", "endm", "density97", "probability"),
     *("chess", "fraction_subtraction", "ecpe", "timss07"),
 )
+# Respondents, items, answers for each, and the most seconds
+WIDE = [(3_000, 400, 60, 60), (2_000, 300, 300, 60), (3_000, 600, 60, 60)]
+WIDE += [(5_000, MAX_ITEMS, 200, 600)]
 
 
 def public(name: str, folder: Path) -> Path:
@@ -31,6 +35,16 @@ def booklets(folder: Path) -> Path:
     return folder / "booklets.csv"
 
 
+def wide(n: int, m: int, n_answers: int, has_pairs: bool, folder: Path) -> Path:
+    """Each respondent answers a run of neighbouring items."""
+    table = simulated.with_ability(m, has_pairs).simulate(n).to_frame()
+    starts = np.random.default_rng(0).integers(m, size=(n, 1))
+    table.astype("Int8").where((np.arange(m) - starts) % m < n_answers).to_parquet(
+        folder / "wide.parquet"
+    )
+    return folder / "wide.parquet"
+
+
 def analyze(path: Path) -> bool:
     found = command(["analyze", path, "--out", path.with_name("results")])
     return found["fit"]["converged"] and (path.with_name("results") / "report.html").exists()
@@ -47,6 +61,19 @@ CASES = [
             warm=False,
         )
         for name in DATA_SETS
+    ),
+    *(
+        Case(
+            f"analyze, {n:,} × {m:,}, {n_answers} answers each, {'with' if has_pairs else 'no'} pairs",
+            partial(wide, n, m, n_answers, has_pairs),
+            analyze,
+            most_seconds=seconds,
+            most_gigabytes=4,
+            check=bool,
+            warm=False,
+        )
+        for n, m, n_answers, seconds in WIDE
+        for has_pairs in (False, True)
     ),
     Case("analyze, booklets, 5,000 × 150, 80% missing", booklets, analyze, check=bool, warm=False),
 ]

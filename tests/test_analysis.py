@@ -166,7 +166,7 @@ def test_pairs_of_discover_that_do_not_hold_with_an_ability_are_dropped():
 
 def test_all_items_equivalent_is_no_finding():
     everything = itajax.SurmiseRelation(np.ones((8, 8)))
-    best = holdout.Trial("iita", "SLM", 4, 0)
+    best = holdout.Trial("iita", "SLM", 4, 0, 56)
     assert "nothing about prerequisites" in findings.of_kept(everything, best, 0.1)[0]
     patterns = Patterns.of(itajax.SLM(everything, 0.1, 0.1, 0.5).simulate(500))
     found = search.search(patterns, {"discover": everything}, np.ones((8, 8)), None, 0)[1]

@@ -60,8 +60,8 @@ def methods_for(n_items: int) -> list[str]:
     return [method for method, most in limits.items() if n_items <= most]
 
 
-def derive(method: str, data: Patterns, min_overlap: float | None) -> Derived:
-    """Take the method's choice, or a good candidate that is small enough to fit."""
+def derive(method: str, data: Patterns, min_overlap: float | None, to_fit: bool = True) -> Derived:
+    """Take the method's choice; `to_fit` it, a good candidate that is small enough."""
     result: Any
     most_gates = int(np.clip(_CELLS_PER_PASS // len(data.codes), _LEAST_GATES, _MOST_GATES))
     if method == "ita":
@@ -82,7 +82,7 @@ def derive(method: str, data: Patterns, min_overlap: float | None) -> Derived:
         relation = candidate(others[rank - 1]) if rank else result.relation
         return relation if is_affordable(relation, most_gates + 8 * len(data.items)) else None
 
-    rank, relation = _first(fitting, len(others) + 1)
+    rank, relation = _first(fitting, len(others) + 1) if to_fit else (0, result.relation)
     return Derived(relation, result, rank)
 
 
@@ -92,8 +92,8 @@ def _first(
     """Find an early rank that succeeds, by growing steps and then bisecting. The last one must."""
     failed, rank = -1, 0
     while (found := attempt(rank)) is None:
-        failed, rank = rank, min(4 * rank + 1, last)
-    while rank - failed > 1 + rank // 32:
+        failed, rank = rank, min(8 * rank + 1, last)
+    while rank - failed > 1 + max(rank - 32, 0) // 2:
         middle = (failed + rank) // 2
         if (better := attempt(middle)) is None:
             failed = middle
@@ -142,7 +142,7 @@ def smoothed_fits(
         fit = fit_model(
             model, training, None, 1, 0, _MOST_PASSES, priors(model, smoothing), gain=_GAIN
         )
-        yield Contender(method, model.title, smoothing), fit.log_likelihood_of
+        yield Contender(method, model.title, smoothing), Judge.of(fit)
         model = fit.model
 
 
@@ -151,4 +151,5 @@ def independent_items(training: Patterns) -> Judge:
         return np.array([patterns.weighted_count(code) for code in (RIGHT, WRONG)])
 
     seen = counts(training) + 0.5
-    return lambda test: float(np.sum(counts(test) * np.log(seen / seen.sum(axis=0, keepdims=True))))
+    logs = np.log(seen / seen.sum(axis=0, keepdims=True))
+    return Judge(lambda test: float(np.sum(counts(test) * logs)), 0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from itajax.data.patterns import Patterns
+from itajax.models.fit import Fit
 from itajax.runtime import progress
 
 _PARTS = 3
@@ -25,10 +26,18 @@ class Trial(NamedTuple):
     model: str
     smoothing: float | None
     log_likelihood: float  # For each held-out respondent
+    n_pairs: int  # On average over the splits
 
 
-# Gives the log-likelihood of other answers.
-Judge = Callable[[Patterns], float]
+class Judge(NamedTuple):
+    """A model that was fitted to one split's training part."""
+
+    log_likelihood_of: Callable[[Patterns], float]
+    n_pairs: int
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Judge":
+        return cls(fit.log_likelihood_of, fit.model.relation.n_pairs)
 
 
 def splits(patterns: Patterns, seed: int) -> list[np.ndarray]:
@@ -49,7 +58,7 @@ def compare(
     fitted: Callable[[Patterns], Iterable[tuple[Contender, Judge]]],
 ) -> list[Trial]:
     """Give each contender that could be fitted in every split, at its best smoothing."""
-    values: dict[Contender, list[float]] = defaultdict(list)
+    values: dict[Contender, list[tuple[float, int]]] = defaultdict(list)
     for split, weights in enumerate(held_out):
         training, test = (
             patterns.reweighted(w, w > 1e-9) for w in (patterns.weights - weights, weights)
@@ -57,11 +66,12 @@ def compare(
         progress.report("Comparing methods", split / len(held_out))
         with progress.muted():
             for contender, judge in fitted(training):
-                values[contender].append(judge(test))
+                values[contender].append((judge.log_likelihood_of(test), judge.n_pairs))
     progress.report("Comparing methods", 1)
     n, trials = sum(weights.sum() for weights in held_out), dict[tuple, Trial]()
     for contender, found in values.items():
-        trial = Trial(*contender, float(sum(found) / n))
+        total, n_pairs = np.sum(found, axis=0)
+        trial = Trial(*contender, float(total / n), round(n_pairs / len(found)))
         if len(found) == len(held_out):
             best = trials.setdefault(contender[:2], trial)
             trials[contender[:2]] = max(best, trial, key=lambda each: each.log_likelihood)

@@ -173,9 +173,7 @@ class Analysis(Summarised):
             {
                 "method": trial.method,
                 "model": trial.model,
-                "n_pairs": self.derived[trial.method].relation.n_pairs
-                if trial.method in self.derived
-                else 0,
+                "n_pairs": trial.n_pairs,
                 "smoothing": trial.smoothing,
                 "held_out": trial.log_likelihood,
                 "gain": trial.log_likelihood - baseline,
@@ -275,7 +273,12 @@ class Analysis(Summarised):
                 "\n".join([f"Analysis: {size}", *self.data.columns.lines()]),
                 "\n".join(map(paragraph, self.findings())),
                 *self._pair_tables(),
-                text_table([["method", "model", "pairs", "held-out log-likelihood", ""], *rows]),
+                text_table(
+                    [
+                        ["fitted to two thirds", "model", "pairs", "held-out log-likelihood", ""],
+                        *rows,
+                    ]
+                ),
             ]
         )
 

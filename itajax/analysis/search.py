@@ -26,7 +26,8 @@ from itajax.structures.structure import SurmiseRelation
 _MOST_ROUNDS, _MOST_GATES = 6, 1_500
 # The search uses a sample of the patterns where they are more than it needs, or can afford.
 _ENOUGH_PATTERNS, _ENOUGH_CELLS, _LEAST_PATTERNS, _GATES_PER_PASS = 3_000, 2**19, 2_000, 2**22
-_GAIN, _MOST_PASSES = 3e-3, 30
+# Where a fit stops, for each parameter: usually, and if a pass costs more than so many cells
+_GAINS, _LARGE_PASS, _MOST_PASSES = (2e-3, 2e-2), 2**25, 30
 # What all fits of a search may cost before it stops adding pairs
 _MOST_CELLS = 2**31
 # No real answers obey a model so exactly that a smaller gain for each respondent would mean a pair.
@@ -39,6 +40,7 @@ _SLACK, _SLACK_IF_NOMINATED = 0.5, 1.0
 _MOST_TRUST = 2.0
 # What each of its direct pairs must add to the log-likelihood, and all of them beyond a first pair
 _COST_OF_DISCOVERED, _COST_OF_DISCOVERY = 1.25, 12.0
+_DECISIVE = 6  # Times that cost for each pair
 # Between the two relations, the better log-posterior wins, less this for each direct pair.
 _COST_IN_CONTEST = 1.25
 _NEARLY_ALL = 0.75
@@ -103,8 +105,9 @@ def fit_ability_alone(patterns: Patterns) -> Fit:
 
 
 def _fit_roughly(start: AbilitySLM, patterns: Patterns) -> Fit:
+    is_large = len(patterns.codes) * start.summation.cells_per_row > _LARGE_PASS
     with progress.muted():
-        return fit_model(start, patterns, None, 1, 0, _MOST_PASSES, gain=_GAIN)
+        return fit_model(start, patterns, None, 1, 0, _MOST_PASSES, gain=_GAINS[is_large])
 
 
 def search(
@@ -154,6 +157,9 @@ class _Search:
             costs = np.full(len(found.log_odds), _COST_OF_DISCOVERED)
             if self._worth(found, costs) > self._cost(0) + _COST_OF_DISCOVERY:
                 rival, to_beat = found, self._merit(found)
+            # A contest with a large relation of such strength would take long, and be lost.
+            if self._worth(found, _DECISIVE * costs) > 0 and 4 * self._cells > _MOST_CELLS:
+                return found
         grown = self._grown(nominated, to_beat)
         is_real = self._worth(grown, self._cost(np.arange(len(grown.log_odds)))) > _FIRST_PAIR
         return grown if is_real and self._merit(grown) > to_beat else rival

@@ -21,7 +21,7 @@ from itajax.data.responses import Data, Responses, as_responses
 from itajax.derivation.tables import check_evidence, check_size, contingency
 from itajax.display import counted
 from itajax.errors import InputError, option, whole_number
-from itajax.models.distributions.ability import AbilitySLM
+from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM
 from itajax.models.distributions.learning import SLM
 from itajax.models.fit import Fit, fit_model
 from itajax.models.model import Model
@@ -107,10 +107,14 @@ class Plan:
     min_overlap: float | None
     seed: int
 
-    def derived(self, patterns: Patterns) -> dict[str, Derived]:
+    def derived(self, patterns: Patterns, to_compare: bool = False) -> dict[str, Derived]:
+        """The search fits the relation of `discover` alone. The others only nominate pairs."""
         if self.given is not None:
             return {GIVEN: Derived(self.given)}
-        return {name: contenders.derive(name, patterns, self.min_overlap) for name in self.methods}
+        to_fit = self.methods if to_compare or not self.searches else ["discover"]
+        return {
+            k: contenders.derive(k, patterns, self.min_overlap, k in to_fit) for k in self.methods
+        }
 
     def searched(self, patterns: Patterns, derived: dict[str, Derived]) -> tuple[Fit, Tested]:
         relations = {name: each.relation for name, each in derived.items()}
@@ -125,13 +129,13 @@ class Plan:
             return derived, None, None
         tested = self.searched(patterns, derived)[1]
         fit = _last_fit(tested.model, None, patterns, self.seed)
-        return derived | {SEARCH: Derived(tested.model.relation)}, tested, fit
+        return derived, tested, fit
 
     def all_fits(self, training: Patterns) -> Iterator[tuple[Contender, Judge]]:
-        derived, independent = self.derived(training), contenders.independent_items(training)
+        derived, independent = self.derived(training, True), contenders.independent_items(training)
         alone, tested = self.searched(training, derived)
-        yield Contender(ABILITY, AbilitySLM.title), alone.log_likelihood_of
-        yield Contender(SEARCH, AbilitySLM.title), tested.fit.log_likelihood_of
+        yield Contender(ABILITY, AbilitySLM.title), Judge.of(alone)
+        yield Contender(SEARCH, AbilitySLM.title), Judge.of(tested.fit)
         yield Contender(INDEPENDENT, ""), independent
         for name, each in derived.items():
             if not each.relation.n_pairs:
@@ -146,7 +150,7 @@ class Plan:
             )
 
     def kept_fits(self, training: Patterns) -> Iterator[tuple[Contender, Judge]]:
-        yield Contender(ABILITY, AbilitySLM.title), fit_ability_alone(training).log_likelihood_of
+        yield Contender(ABILITY, AbilitySLM.title), Judge.of(fit_ability_alone(training))
         yield Contender(INDEPENDENT, ""), contenders.independent_items(training)
         for name, each in self.derived(training).items():
             for model in contenders.models_for(each.structure, len(training.codes)).values():
@@ -171,9 +175,13 @@ def _affordable(patterns: Patterns, model: Model, seed: int, parts: int = 1) -> 
 
 def _last_fit(start: Model, smoothing: float | None, patterns: Patterns, seed: int) -> Fit:
     start = start.refined()
+    cells = len(patterns.codes) * start.summation.cells_per_row
+    if isinstance(start, AbilitySLM) and 2 * cells > _CELLS_PER_PASS:
+        # Long diagrams need far fewer nodes than the model's cautious rule gives them.
+        start = start.with_settings(nodes=max(start.nodes // 2, LEAST_NODES))
     sample = _affordable(patterns, start, seed)
-    # A large fit stops sooner, though still where its errors are far below those of sampling.
-    gain = 3e-3 * min(1, len(sample.codes) * start.summation.cells_per_row / _CELLS_PER_PASS)
+    # A large fit stops sooner, though still where its errors are below those of sampling.
+    gain = 1e-2 * min(1, cells / _CELLS_PER_PASS)
     options = (
         start.priors(is_fitted=True) if smoothing is None else contenders.priors(start, smoothing)
     )

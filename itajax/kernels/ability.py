@@ -88,7 +88,12 @@ class _Given(NamedTuple):
 
 
 class AtNodes:
-    def __init__(self, beta: Array, eta: Array, logits: Array, network: Network) -> None:
+    """A model at each node. If the answers are `complete`, the wrong ones follow from the right."""
+
+    def __init__(
+        self, beta: Array, eta: Array, logits: Array, network: Network, complete: bool = False
+    ) -> None:
+        self._complete = complete
         self.beta, self.eta, self.logits, self.network = beta, eta, logits, network
         self.log_weights = jax.nn.log_softmax(-jnp.square(network.nodes.astype(beta.dtype)) / 2)
         g, not_g = (jax.nn.sigmoid(x[network.class_index]) for x in (logits, -logits))
@@ -100,7 +105,16 @@ class AtNodes:
         self.has, self.lacks = is_lone * has / (has + lacks), is_lone * lacks / (has + lacks)
 
     def one_hot(self, answers: Array) -> Float[Array, "answer row"]:
-        return jnp.vstack([answers > 0, answers < 0]).astype(self.beta.dtype)
+        kinds = [answers > 0] if self._complete else [answers > 0, answers < 0]
+        return jnp.vstack(kinds).astype(self.beta.dtype)
+
+    def of_lone_items(self, answers: Array) -> Float[Array, "node row"]:
+        """Give log P(node, the answers to the lone items)."""
+        by_answer, base = self.log_answer, self.log_weights
+        if self._complete:
+            right, wrong = jnp.split(by_answer, 2)
+            by_answer, base = right - wrong, base + wrong.sum(0)
+        return _dot(by_answer.T, self.one_hot(answers)) + base[:, None]
 
     def linked_evidence(self, answers: Array) -> tuple[Float[Array, "class row"], Array]:
         network = self.network
@@ -109,7 +123,7 @@ class AtNodes:
         return circuits.by_class(network.circuit, len(network.classes), given.gain), given.base  # type: ignore[arg-type]
 
     def given(self, answers: Array) -> _Given:
-        logs = _dot(self.log_answer.T, self.one_hot(answers)) + self.log_weights[:, None]
+        logs = self.of_lone_items(answers)
         top = lax.stop_gradient(logs.max(0))
         logs -= top[None]
         if (circuit := self.network.circuit) is None:
@@ -148,13 +162,17 @@ def expected_counts(
     answers: Int[Array, "chunk item row"],
     weights: Float[Array, "chunk row"],
     n_chunks: Int[Array, ""] | None = None,
+    complete: bool = False,
 ) -> tuple[Float[Array, "chunk row"], Counts]:
     """Like the SLM's, with the counts of learning at each node."""
-    model = AtNodes(beta, eta, logits, network)
+    model = AtNodes(beta, eta, logits, network, complete)
 
     def count_chunk(answers: Array, weights: Array) -> tuple[Array, Any]:
         given = model.given(answers)
-        at_nodes = _dot(model.one_hot(answers), (given.nodes * weights[None]).T)
+        at_nodes = (
+            _dot(model.one_hot(answers), (given.nodes * weights[None]).T),
+            _dot(given.nodes, weights),
+        )
         if network.circuit is None:
             return given.log_likelihood, (at_nodes, ())
         flows, index = given.flows.sum(2), network.circuit.class_index
@@ -162,7 +180,8 @@ def expected_counts(
         errors = by_answer(_taken(answers, network.items), has, lacks, weights)
         return given.log_likelihood, (at_nodes, (*errors, *_dot(given.flows[:BLOCKED], weights)))
 
-    rows, (at_nodes, linked) = sum_over_chunks(count_chunk, answers, weights, n_chunks)
+    rows, ((at_nodes, everyone), linked) = sum_over_chunks(count_chunk, answers, weights, n_chunks)
+    at_nodes = jnp.vstack([at_nodes, everyone[None] - at_nodes]) if complete else at_nodes
     (solves, slips), (guesses, fails) = (
         jnp.split(at_nodes * x, 2) for x in (model.has, model.lacks)
     )
@@ -175,9 +194,13 @@ def expected_counts(
     return rows, Counts(*counts)
 
 
-def evaluate(at: dict[str, Array], network: Network, answers: Array, *data: Any) -> Evaluation:
+def evaluate(
+    at: dict[str, Array], network: Network, answers: Array, *data: Any, **options: Any
+) -> Evaluation:
     logits = logits_at(at, nodes := network.nodes.astype(at["beta"].dtype))
-    rows, counts = expected_counts(at["beta"], at["eta"], logits, network, answers, *data)
+    rows, counts = expected_counts(
+        at["beta"], at["eta"], logits, network, answers, *data, **options
+    )
     g, not_g = jax.nn.sigmoid(logits), jax.nn.sigmoid(-logits)
     by_logit = counts.learnt * not_g - counts.only_ready * g
     information = (counts.learnt + counts.only_ready) * g * not_g / 4
@@ -215,7 +238,7 @@ def posterior(at: dict[str, Array], network: Network, answers: Int[Array, "item 
         # The entropy is the mean of log P(answers, θ) - log P(answers, θ, state).
         logits = _taken(model.logits, network.classes)
         log_g = jax.nn.log_sigmoid(jnp.stack([logits, -logits]))[..., None]
-        others = _dot(model.log_answer.T, model.one_hot(answers)) + model.log_weights[:, None]
+        others = model.of_lone_items(answers)
         entropy += given.log_likelihood - base - (given.nodes * others).sum(0)
         entropy -= jax.scipy.special.entr(given.nodes).sum(0) + (flows[MASTERED] * gain).sum(0)
         entropy -= (given.flows[:BLOCKED] * log_g).sum((0, 1, 2))

@@ -91,7 +91,8 @@ def sum_over_chunks(
     n_chunks: Int[Array, ""] | None,
 ) -> tuple[Float[Array, "chunk row"], Sums]:
     """Keep the first result of `count` for each chunk, and add up its others."""
-    count = jax.checkpoint(count)  # Reverse mode would otherwise keep every chunk.
+    # Reverse mode would otherwise keep every chunk. This also traces `count` only once.
+    count = jax.checkpoint(count)
 
     def add_chunk(index: Array, so_far: tuple[Array, Sums]) -> tuple[Array, Sums]:
         rows, sums = count(answers[index], weights[index])
@@ -108,7 +109,7 @@ def map_chunks(
     n_chunks: Int[Array, ""] | int,
 ) -> Sums:
     """Apply `describe` to the first `n_chunks`, and join its results along their last axes."""
-    size = answers.shape[-1]
+    size, describe = answers.shape[-1], jax.jit(describe)  # So that it is traced only once
 
     def fill(index: Array, found: Sums) -> Sums:
         def place(whole: Array, part: Array) -> Array:

@@ -1,12 +1,16 @@
 """Taking a quick way that may underflow, and paying for a safe way only when it does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 
 Result = TypeVar("Result")
+
+_is_marking = ContextVar("is_marking", default=False)
 
 
 @jax.custom_batching.custom_vmap
@@ -25,9 +29,29 @@ def is_safe(total: jax.Array) -> jax.Array:
     return total > jnp.finfo(total.dtype).tiny ** 0.4
 
 
+@contextmanager
+def marking(is_on: bool) -> Iterator[None]:
+    """Trace kernels that give NaN where a sum underflows, and so compile no safe way at all."""
+    token = _is_marking.set(is_on)
+    try:
+        yield
+    finally:
+        _is_marking.reset(token)
+
+
+def _marked(quick: Result, safe: jax.Array) -> Result:
+    def mark(x: jax.Array) -> jax.Array:
+        factor = jnp.broadcast_to(jnp.where(safe, 1, jnp.nan), x.shape)
+        return x * factor.astype(x.dtype) if jnp.issubdtype(x.dtype, jnp.floating) else x
+
+    return jax.tree.map(mark, quick)
+
+
 def unless_underflowed(
     total: jax.Array, quickly: Callable[[], Result], safely: Callable[[], Result]
 ) -> Result:
+    if _is_marking.get():
+        return _marked(quickly(), is_safe(total).all())
     return jax.lax.cond(_all(is_safe(total)), quickly, safely)
 
 
@@ -37,4 +61,6 @@ def where_not_underflowed(total: jax.Array, quick: Result, safely: Callable[[], 
     def choose(quick: jax.Array, safe: jax.Array) -> jax.Array:
         return jnp.where(jnp.broadcast_to(is_safe(total), quick.shape), quick, safe)
 
+    if _is_marking.get():
+        return _marked(quick, is_safe(total))
     return unless_underflowed(total, lambda: quick, lambda: jax.tree.map(choose, quick, safely()))

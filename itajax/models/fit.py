@@ -18,7 +18,6 @@ from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.distributions.free import BLIM
 from itajax.models.distributions.learning import SLM
 from itajax.models.fitting import jobs
-from itajax.models.fitting.optimiser import GAIN
 from itajax.models.fitting.problem import Problem, Solution
 from itajax.models.fitting.search import search
 from itajax.models.inference import goodness
@@ -33,6 +32,8 @@ from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_GAIN_BEFORE_REFITTING = 1e-3
 
 
 class Fit(Solution, Summarised):
@@ -126,7 +127,9 @@ def fit_model(
 
     def solved(model: Model, starts: int | None, is_fitted: bool) -> Solution:
         layout = model.layout(model.priors(is_fitted) | options if method == "map" else options)
-        least = GAIN if gain is None else gain * layout.n_parameters
+        least = model.least_gain if gain is None else gain * layout.n_parameters
+        if gain is None and method == "map" and not is_fitted and starts == 1:
+            least = _GAIN_BEFORE_REFITTING * layout.n_parameters
         problem = Problem(model, layout, method, max_passes, least, chosen_precision())
         solve = partial(search, patterns=patterns, starts=starts, seed=seed)
         return jobs.together(solve, problem, patterns) if responses.is_shared else solve(problem)

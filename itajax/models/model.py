@@ -48,6 +48,8 @@ class Model(Summarised):
     title: ClassVar[str]
     file_version: ClassVar[int] = 1  # The first that can hold it, so that older readers can too
     methods: ClassVar[tuple[str, ...]] = ("ml", "em")
+    # A fit has converged when a Newton step, on the complete data or by `curvature`, gains less.
+    least_gain: ClassVar[float] = 1e-7
     blocks: ClassVar[tuple[Block, ...]]
     settings: ClassVar[tuple[str, ...]] = ()  # Further arguments, which no fit estimates
     # Guesses each item's information about its entries of all blocks, to steer a search

@@ -1,12 +1,15 @@
 """Kernels as host functions: NumPy in and out, in float64, with no global setting changed."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, partial
+from threading import Lock
 from typing import Any
 
 import jax
 import numpy as np
 
+from itajax.kernels import underflow
 from itajax.kernels.answers import map_chunks
 from itajax.runtime.devices import scope
 from itajax.runtime.sharding import joined, layout_of, per_shard, shard
@@ -21,34 +24,50 @@ def program(
 ) -> Callable[..., Any]:
     """Compile `kernel` on first use. Pass `threaded` if `parallel_map` spreads its calls."""
     compiled = jax.jit(kernel, compiler_options=_ONE_THREAD if threaded else None, **jit)
+    locks: dict[int, Lock] = {}
+    known: set[int] = set()
 
     def run(*arguments: Any) -> Any:
+        # Threads that met a new shape together would each compile it.
+        shapes = hash(tuple(getattr(x, "shape", None) for x in jax.tree.leaves(arguments)))
         with scope():
-            return jax.tree.map(np.asarray, compiled(*arguments))
+            with locks.setdefault(shapes, Lock()) if shapes not in known else nullcontext():
+                found = compiled(*arguments)
+                known.add(shapes)
+            return jax.tree.map(np.asarray, found)
 
     return run
 
 
-def sharded_program(kernel: Callable[..., Any], n_static: int = 0) -> Callable[..., Any]:
+def sharded_program(
+    kernel: Callable[..., Any], n_static: int = 0, may_underflow: bool = False
+) -> Callable[..., Any]:
     """Like `program`, for arguments that may be sharded. Results have a first axis of shards.
 
-    The call takes a `precision` for its floats.
+    The call takes a `precision` for its floats. Underflow is rare, so a kernel's safe way is
+    compiled only once some result needs it.
     """
 
-    def whole(layouts: tuple[Any, ...], precision: str, *arguments: Any) -> Any:
+    def whole(layouts: tuple[Any, ...], precision: str, is_quick: bool, *arguments: Any) -> Any:
         def cast(x: jax.Array) -> jax.Array:
             return x.astype(precision) if x.dtype == np.float64 else x
 
         bound = partial(kernel, *arguments[:n_static])
         on_shards = per_shard(bound, layouts) if any(layouts) else bound
-        return on_shards(*jax.tree.map(cast, arguments[n_static:]))
+        with underflow.marking(is_quick):
+            return on_shards(*jax.tree.map(cast, arguments[n_static:]))
 
     whole.__name__ = kernel.__name__
-    compiled = program(whole, threaded=True, static_argnums=range(2 + n_static))
+    compiled = program(whole, threaded=True, static_argnums=range(3 + n_static))
+
+    def mended(quick: np.ndarray, safe: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(quick), safe, quick) if quick.dtype.kind == "f" else safe
 
     def run(*arguments: Any, precision: str = "float64") -> Any:
         layouts = tuple(map(layout_of, arguments[n_static:]))
-        found = compiled(layouts, precision, *arguments)
+        found = compiled(layouts, precision, may_underflow, *arguments)
+        if may_underflow and any(np.isnan(x).any() for x in jax.tree.leaves(found)):
+            found = jax.tree.map(mended, found, compiled(layouts, precision, False, *arguments))
         return found if any(layouts) else jax.tree.map(lambda x: x[None], found)
 
     return run
@@ -64,7 +83,7 @@ def row_program(prepare: Callable[..., Any], *static: Any) -> Callable[..., Any]
     def on_chunks(constants: Any, answers: Any, n_chunks: Any) -> Any:
         return map_chunks(prepare(*static, *constants), answers, n_chunks)
 
-    compiled = sharded_program(on_chunks)
+    compiled = sharded_program(on_chunks, may_underflow=True)
 
     def run(constants: Any, answers: Any, n_rows: int, precision: str = "float64") -> Any:
         size, answers = answers.shape[-1], shard(answers)

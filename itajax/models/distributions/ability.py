@@ -50,6 +50,7 @@ class AbilitySLM(Model):
 
     kind, title, methods = "ability", "SLM with an ability", ("map", "ml")
     blocks, settings, file_version = (BETA, ETA, SLOPE, INTERCEPT), ("nodes",), 2
+    least_gain = 1e-5
     on_circuit = CircuitKernels(ability.evaluate, ability.posterior, _would_learn)
     slope: np.ndarray
     intercept: np.ndarray

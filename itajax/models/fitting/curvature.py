@@ -12,7 +12,7 @@ from itajax.models.model import Model
 from itajax.models.parameters.layout import Layout
 
 # This share of the complete data's information keeps flat directions from taking huge steps.
-DAMPING = 0.03
+DAMPING = 0.02
 
 
 class Curvature:

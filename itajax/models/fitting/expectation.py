@@ -46,7 +46,7 @@ def _evaluate_points(static: Any, constants: Any, answers: Any, weights: Any, *m
     return jax.lax.fori_loop(0, -(-n_points // width), fill, jax.tree.map(jnp.zeros_like, like))
 
 
-_evaluate = sharded_program(_evaluate_points, n_static=1)
+_evaluate = sharded_program(_evaluate_points, n_static=1, may_underflow=True)
 
 
 class Expectation:
@@ -77,6 +77,7 @@ class Expectation:
         self._threads = threads // len(self.shares)
         self._group = min(bucket(n_points), _MOST_POINTS_PER_CALL)
         width = _side_by_side(self._group, size * bucket(summation.cells_per_row))
+        options |= summation.options_for(all(each.complete for each in datasets))
         self._static = summation.evaluate, summation.kernels, tuple(options.items()), width
 
     def __call__(self, parameters: Parameters, problems: np.ndarray) -> Evaluation:

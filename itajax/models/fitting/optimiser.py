@@ -32,8 +32,6 @@ RESOLUTIONS = {
     "float64": _Resolution(EDGE, 1e-7, lbfgs.NOISE),
     "float32": _Resolution(1e-6, 1e-5, 1e-6),
 }
-# Converged: a full step of the complete-data Newton method would gain less log-likelihood.
-GAIN = 1e-7
 # A probability that an EM step would raise by more than this share is not at a maximum.
 GROWTH = 3e-3
 _WARM_UP_STEPS, _MOST_RESTARTS = 5, 4

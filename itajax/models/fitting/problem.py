@@ -12,7 +12,7 @@ from itajax.data.patterns import Patterns
 from itajax.data.responses import Data
 from itajax.models.fitting.curvature import Curvature
 from itajax.models.fitting.expectation import Expectation
-from itajax.models.fitting.optimiser import GAIN, Estimates, Optimiser, Status
+from itajax.models.fitting.optimiser import Estimates, Optimiser, Status
 from itajax.models.model import Model
 from itajax.models.parameters.layout import Layout
 
@@ -32,7 +32,7 @@ class Problem:
     layout: Layout
     method: str
     max_passes: int
-    gain: float = GAIN
+    gain: float
     precision: str = "float64"  # Of the search by gradients
     expectation: Callable[..., Any] = Expectation  # A job of several processes has its own.
 

@@ -37,8 +37,8 @@ def _gradient_slope(evaluate: Any, kernels: Any, at: Any, direction: Any, *share
     return jax.jvp(lambda at: _gradient(evaluate, kernels, at, *data), (at,), (direction,))[1]
 
 
-_run_row_gradients = sharded_program(_row_gradients, n_static=2)
-_run_gradient_slope = sharded_program(_gradient_slope, n_static=2)
+_run_row_gradients = sharded_program(_row_gradients, n_static=2, may_underflow=True)
+_run_gradient_slope = sharded_program(_gradient_slope, n_static=2, may_underflow=True)
 
 
 def pattern_scores(model: Model, layout: Layout, codes: np.ndarray) -> Iterator[tuple[slice, Any]]:

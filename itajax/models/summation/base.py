@@ -42,6 +42,10 @@ class Summation(ABC):
     def stored(self) -> dict[str, list[str]]:
         """Give the structure as the model file holds it."""
 
+    def options_for(self, is_complete: bool) -> dict[str, bool]:
+        """Give keywords of `evaluate` that save more on such data than their compiling costs."""
+        return {}
+
     def padded(self, parameters: Mapping[str, np.ndarray], rate: float = 0.5) -> Parameters:
         """Add items that nobody answers and states that nobody is in, along the last axes."""
         found, width = {}, model_width(len(self.units.items))

@@ -28,8 +28,10 @@ class CircuitSum(Summation):
         self.constants  # noqa: B018  (This refuses a diagram that is too wide, before any data.)
 
     @staticmethod
-    def evaluate(kernels: Any, *arguments: Any, careful: bool = True) -> Evaluation:
-        return kernels.evaluate(*arguments)
+    def evaluate(
+        kernels: Any, *arguments: Any, careful: bool = True, **options: bool
+    ) -> Evaluation:
+        return kernels.evaluate(*arguments, **options)
 
     @staticmethod
     def posterior(kernels: Any, at: Any, circuit: Any) -> Any:

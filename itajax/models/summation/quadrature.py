@@ -36,6 +36,9 @@ class QuadratureSum(CircuitSum):
             ability.grid(self.n_nodes), index, padded(~is_linked, width), *linked
         )
 
+    def options_for(self, is_complete: bool) -> dict[str, bool]:
+        return {"complete": is_complete and self.constants.circuit is None}
+
     @property
     def chunk_rows(self) -> int:
         return ability.chunk_rows(self.constants, accelerator_cells())
