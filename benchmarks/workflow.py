@@ -64,8 +64,8 @@ CASES = [
     ),
     *(
         Case(
-            f"analyze, {n:,} × {m:,}, {n_answers} answers each, {'with' if has_pairs else 'no'} pairs",
-            partial(wide, n, m, n_answers, has_pairs),
+            f"analyze, {n:,} × {m:,}, {n_answers} answers each, {pairs}",
+            partial(wide, n, m, n_answers, pairs == "with pairs"),
             analyze,
             most_seconds=seconds,
             most_gigabytes=4,
@@ -73,7 +73,7 @@ CASES = [
             warm=False,
         )
         for n, m, n_answers, seconds in WIDE
-        for has_pairs in (False, True)
+        for pairs in ("no pairs", "with pairs")
     ),
     Case("analyze, booklets, 5,000 × 150, 80% missing", booklets, analyze, check=bool, warm=False),
 ]
