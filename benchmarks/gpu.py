@@ -112,11 +112,15 @@ def likelihood(n_rows: int = 10**6, n_items: int = 64, n_states: int = 2**14) ->
 def whole_calls() -> None:
     blim, slm = simulated.blim(30, 2_000), simulated.curriculum(6)
     wide = simulated.answers(10**6, 200)
-    learners = [model.simulate(10**6).to_numpy().astype(np.int8) for model in (blim, slm)]
+    alone, linked = (simulated.with_ability(100, has_pairs) for has_pairs in (False, True))
+    sizes = {blim: 10**6, slm: 10**6, alone: 10**6, linked: 50_000}
+    learners = [model.simulate(n).to_numpy().astype(np.int8) for model, n in sizes.items()]
     jobs = {
         "ita, 1,000,000 × 200": lambda: itajax.ita(wide).levels["consistent"].to_numpy(),
         "BLIM score, 1,000,000 × 30, 2,000 states": lambda: blim.score(learners[0]).probability,
         "SLM score, 1,000,000 × 120": lambda: slm.score(learners[1]).probability,
+        "Score with an ability, 1,000,000 × 100": lambda: alone.score(learners[2]).ability,
+        "The same with pairs, 50,000 × 100": lambda: linked.score(learners[3]).ability,
     }
     for job, function in jobs.items():
         found, seconds = best(function, 1)

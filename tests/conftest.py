@@ -7,6 +7,11 @@ from hypothesis import HealthCheck, settings
 
 from itajax.data import sources
 
+# Compiling would take most of the tests' time, and the commands that they start inherit this.
+_QUICK_COMPILING = "--xla_backend_optimization_level=0"
+if jax.__version_info__ < (0, 11):
+    _QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILING)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile(
     "quick",

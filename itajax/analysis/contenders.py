@@ -13,6 +13,7 @@ from itajax.analysis.search import is_affordable
 from itajax.data.cells import RIGHT, WRONG
 from itajax.data.patterns import Patterns
 from itajax.derivation import inductive, tables
+from itajax.derivation.candidates import Candidates
 from itajax.derivation.classical import ita
 from itajax.derivation.discovery import method as discovery
 from itajax.errors import InputError, TooLarge
@@ -38,6 +39,8 @@ _STRICTER_CONFIDENCES = [0.6, 0.7, 0.8, 0.9, 0.95, 0.99]
 _CELLS_PER_PASS = 2**23
 _LEAST_GATES, _MOST_GATES, _MOST_STATES = 2_000, 12_000, 2_000
 _GAIN, _MOST_PASSES = 3e-4, 60
+# Missing answers give nearly every pair a level of its own, which would take minutes on many items.
+_LEVELS_TIMES_PAIRS = 2**26
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,13 @@ def methods_for(n_items: int) -> list[str]:
     return [method for method, most in limits.items() if n_items <= most]
 
 
-def derive(method: str, data: Patterns, min_overlap: float | None, to_fit: bool = True) -> Derived:
+def derive(
+    method: str,
+    data: Patterns,
+    min_overlap: float | None,
+    to_fit: bool = True,
+    is_rival: bool = False,
+) -> Derived:
     """Take the method's choice; `to_fit` it, a good candidate that is small enough."""
     result: Any
     most_gates = int(np.clip(_CELLS_PER_PASS // len(data.codes), _LEAST_GATES, _MOST_GATES))
@@ -72,7 +81,9 @@ def derive(method: str, data: Patterns, min_overlap: float | None, to_fit: bool 
         result, most_gates = discovery.discover(data, min_overlap=min_overlap), _MOST_GATES
         others, candidate = _STRICTER_CONFIDENCES, result.relation_at
     else:
-        result = inductive.iita(data, min_overlap=min_overlap)
+        counts, most = tables.contingency(data), _LEVELS_TIMES_PAIRS // len(data.items) ** 2
+        found = Candidates.of(counts, "minimized", min_overlap, most if is_rival else None)
+        result = inductive.IITAResult(counts, min_overlap, data.columns, "minimized", found)
         others = list(result.candidates["diff"].argsort(kind="stable"))[1:]
         candidate = result.candidate
 
@@ -93,7 +104,7 @@ def _first(
     failed, rank = -1, 0
     while (found := attempt(rank)) is None:
         failed, rank = rank, min(8 * rank + 1, last)
-    while rank - failed > 1 + max(rank - 32, 0) // 2:
+    while rank - failed > 1 + max(rank - 64, 0) // 2:
         middle = (failed + rank) // 2
         if (better := attempt(middle)) is None:
             failed = middle

@@ -143,7 +143,8 @@ def search(
 class _Search:
     def __init__(self, alone: Fit, is_judged: np.ndarray) -> None:
         """`is_judged` flags the pairs that enough respondents answered."""
-        self._patterns, self._is_judged, self._cells = alone.patterns, is_judged, 0
+        self._patterns, self._is_judged = alone.patterns, is_judged
+        self._cells = self._last_cells = 0
         self._n_candidates = max(np.triu(is_judged, 1).sum(), 10)
         self._alone = Tested(alone, np.zeros(is_judged.shape))
         right, wrong = map(self._patterns.weighted_count, (RIGHT, WRONG))
@@ -184,9 +185,9 @@ class _Search:
         if not relation.n_pairs:
             return self._alone.fit
         fit = _fit_roughly(last.model.moved_to(relation), self._patterns)
-        self._cells += (
-            (fit.passes + 2) * len(self._patterns.codes) * fit.model.summation.cells_per_row
-        )
+        per_pass = len(self._patterns.codes) * fit.model.summation.cells_per_row
+        self._last_cells = (fit.passes + 2) * per_pass
+        self._cells += self._last_cells
         return fit
 
     def _discovered(self, relation: SurmiseRelation, confidence: np.ndarray) -> Tested:
@@ -205,7 +206,7 @@ class _Search:
         for done in count(1):
             progress.report("Searching for pairs", min(done / (_MOST_ROUNDS + 2), 0.99))
             changed = self._drop_failed(tested, edges)
-            if done <= _MOST_ROUNDS and self._cells < _MOST_CELLS:
+            if done <= _MOST_ROUNDS and self._cells + 3 * self._last_cells < _MOST_CELLS:
                 changed |= self._add_likely(tested, edges, is_open, nominated)
             if not changed:
                 break

@@ -14,7 +14,7 @@ from itajax.analysis.contenders import ABILITY, GIVEN, INDEPENDENT, SEARCH, Deri
 from itajax.analysis.holdout import Contender, Judge, Trial
 from itajax.analysis.result import Analysis
 from itajax.analysis.search import Tested, fit_ability_alone, search
-from itajax.data.cells import Batch
+from itajax.data.cells import MISSING, Batch
 from itajax.data.items import match
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, Responses, as_responses
@@ -26,6 +26,7 @@ from itajax.models.distributions.learning import SLM
 from itajax.models.fit import Fit, fit_model
 from itajax.models.model import Model
 from itajax.runtime import progress
+from itajax.runtime.shapes import bucket
 from itajax.runtime.threads import parallel_map
 from itajax.structures.structure import SurmiseRelation, as_structure
 
@@ -113,7 +114,8 @@ class Plan:
             return {GIVEN: Derived(self.given)}
         to_fit = self.methods if to_compare or not self.searches else ["discover"]
         return {
-            k: contenders.derive(k, patterns, self.min_overlap, k in to_fit) for k in self.methods
+            k: contenders.derive(k, patterns, self.min_overlap, k in to_fit, self.searches)
+            for k in self.methods
         }
 
     def searched(self, patterns: Patterns, derived: dict[str, Derived]) -> tuple[Fit, Tested]:
@@ -177,8 +179,10 @@ def _last_fit(start: Model, smoothing: float | None, patterns: Patterns, seed: i
     start = start.refined()
     cells = len(patterns.codes) * start.summation.cells_per_row
     if isinstance(start, AbilitySLM) and 2 * cells > _CELLS_PER_PASS:
-        # Long diagrams need far fewer nodes than the model's cautious rule gives them.
-        start = start.with_settings(nodes=max(start.nodes // 2, LEAST_NODES))
+        # Long diagrams, and learners with few answers, need fewer nodes than the model's rule says.
+        answered = np.mean(patterns.codes < MISSING, axis=1).max()
+        nodes = bucket(round(start.nodes * np.sqrt(answered) / 2))
+        start = start.with_settings(nodes=max(nodes, LEAST_NODES))
     sample = _affordable(patterns, start, seed)
     # A large fit stops sooner, though still where its errors are below those of sampling.
     gain = 1e-2 * min(1, cells / _CELLS_PER_PASS)

@@ -84,12 +84,18 @@ class Candidates:
     error_rate: np.ndarray
 
     @classmethod
-    def of(cls, tables: Tables, method: str, min_overlap: float | None) -> Candidates:
+    def of(
+        cls, tables: Tables, method: str, min_overlap: float | None, most_levels: int | None = None
+    ) -> Candidates:
+        """With `most_levels`, neighbouring levels beyond that number are merged."""
         varying = Varying.of(tables, min_overlap)
         m = len(varying.positions)
         values, entry = np.zeros(1), np.zeros((m, m), np.int32)
         if m > 1:
             values, available = rank_levels(varying.tables, varying.evidence)
+            if most_levels and len(values) > most_levels:
+                merged = np.arange(len(values) + 1) * most_levels // len(values)
+                values, available = values[np.diff(merged) > 0], merged.astype(np.int32)[available]
             # A pair without evidence is offered once a chain implies it, and enters with one.
             entry = entry_levels(
                 _with_chains(available, varying.evidence, len(values)), len(values)
