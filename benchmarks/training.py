@@ -1,9 +1,15 @@
-"""`python -m benchmarks.training` trains the network of `discover` anew and stores its weights."""
+"""`python -m benchmarks.training` trains the network of `discover` anew and stores its weights.
+
+A first phase learns from studies of up to 96 items, and a short second one adds long curricula.
+`--second-phase` runs only that, from the stored weights.
+"""
 
 import json
 import multiprocessing
+import sys
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -21,10 +27,11 @@ from itajax.kernels.discovery.beliefs import ROUNDS, Network, believe, pairs_of
 from itajax.kernels.discovery.violations import Evidence
 from itajax.output import write_text
 
-N_STEPS = 24_000
+# The steps of each phase, and its highest learning rate
+_FIRST_PHASE, _SECOND_PHASE, _N_LONG = (24_000, 6e-3), (2_400, 2e-3), 400
 _DRAWS = [draw for draw, count in training_worlds.SERIES.items() for _ in range(count)]
 N_UNITS, N_FIXED_CLUES, N_CHANGING_CLUES = 32, 13, 50
-_PAIRS_PER_STEP, _LEARNING_RATE = 4_096, 6e-3
+_PAIRS_PER_STEP = 4_096
 _OPTIMISER = optax.chain(
     optax.zero_nans(), optax.clip_by_global_norm(1), optax.scale_by_adam(b2=0.99)
 )
@@ -38,7 +45,7 @@ class Lesson(NamedTuple):
 
 def lesson_of(world: Any) -> Lesson:
     responses, m = as_responses(world.answers), len(world.truth)
-    size = min(size for size in training_worlds.SIZES if size >= m)
+    size = min(size for size in (*training_worlds.SIZES, *training_worlds.LONG_SIZES) if size >= m)
     evidence = evidence_of(stratify(responses, itajax.contingency(responses)))
     rates = np.pad([world.beta, world.eta], [(0, 0), (0, size - m)])
     lesson = Lesson(padded_evidence(evidence, size), np.pad(world.truth, (0, size - m)), rates)
@@ -46,7 +53,7 @@ def lesson_of(world: Any) -> Lesson:
 
 
 def drawn_lesson(seed: int) -> Lesson:
-    return lesson_of(_DRAWS[seed](seed))
+    return lesson_of((_DRAWS[seed] if seed < len(_DRAWS) else training_worlds.draw_long)(seed))
 
 
 def loss(weights: Network, lesson: Lesson) -> jax.Array:
@@ -87,23 +94,29 @@ def _untrained(rng: np.random.Generator) -> Network:
     )
 
 
-def train(lessons: list[Lesson], n_steps: int) -> Network:
+def train(weights: Network, lessons: list[Lesson], n_steps: int, top_rate: float) -> Network:
     rng, by_size = np.random.default_rng(0), defaultdict(list)
     for lesson in lessons:
         by_size[len(lesson.truth)].append(lesson)
     batch = {size: int(np.clip(_PAIRS_PER_STEP // size**2, 1, 32)) for size in by_size}
     odds = np.array([len(by_size[size]) / np.sqrt(batch[size]) for size in by_size])
-    weights, values = _untrained(rng), []
-    state = _OPTIMISER.init(weights)
+    state, values = _OPTIMISER.init(weights), []
+
+    def stacked(size: int, chosen: Any) -> Lesson:
+        return jax.tree.map(lambda *x: np.stack(x), *(by_size[size][k] for k in chosen))
+
+    def compiled(size: int) -> Any:
+        return _step.lower(weights, state, 0.0, stacked(size, [0] * batch[size])).compile()
+
+    with ThreadPoolExecutor() as pool:
+        steps = dict(zip(by_size, pool.map(compiled, by_size), strict=True))
     for step, size in enumerate(rng.choice([*by_size], n_steps, p=odds / odds.sum()), 1):
-        drawn = (by_size[size][k] for k in rng.integers(len(by_size[size]), size=batch[size]))
-        rate = _LEARNING_RATE * min(1, step / 50) * (1 - step / n_steps)
-        weights, state, value = _step(
-            weights, state, rate, jax.tree.map(lambda *x: np.stack(x), *drawn)
-        )
-        values.append(float(value))
-        if not step % 1000:
-            print(f"Step {step:,}: loss {np.mean(values[-1000:]):.3f}", flush=True)
+        drawn = stacked(size, rng.integers(len(by_size[size]), size=batch[size]))
+        rate = top_rate * min(1, step / 50) * (1 - step / n_steps)
+        weights, state, value = steps[size](weights, state, rate, drawn)
+        values.append(value)
+        if not step % 400:
+            print(f"Step {step:,}: loss {np.mean(values[-400:]):.3f}", flush=True)
     return weights
 
 
@@ -112,7 +125,23 @@ def store(trained: Network) -> None:
     write_text(json.dumps(layers).replace("], ", "],\n") + "\n", network.FILE)
 
 
+def _use_the_cpu() -> None:
+    jax.config.update("jax_platforms", "cpu")
+
+
+def lessons_of(seeds: Iterable[int]) -> list[Lesson]:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(mp_context=context, initializer=_use_the_cpu) as pool:
+        lessons = list(pool.map(drawn_lesson, seeds, chunksize=10))
+    print(f"Simulated {len(lessons):,} studies.", flush=True)
+    return lessons
+
+
 if __name__ == "__main__":
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        drawn = list(pool.map(drawn_lesson, range(len(_DRAWS)), chunksize=50))
-    store(train(drawn, N_STEPS))
+    if "--second-phase" in sys.argv:
+        start = jax.tree.map(np.float32, network.trained())
+    else:
+        untrained = _untrained(np.random.default_rng(0))
+        start = train(untrained, lessons_of(range(len(_DRAWS))), *_FIRST_PHASE)
+    mixed = *range(len(_DRAWS), len(_DRAWS) + _N_LONG), *range(0, len(_DRAWS), 6)
+    store(train(start, lessons_of(mixed), *_SECOND_PHASE))

@@ -7,17 +7,9 @@ import numpy as np
 import itajax
 from benchmarks import worlds
 
-SIZES = {
-    4: 5,
-    8: 15,
-    12: 20,
-    16: 15,
-    24: 22,
-    32: 11,
-    48: 9,
-    64: 3,
-    96: 1,
-}  # Most items, and how often
+# Most items, and how often
+SIZES = {4: 5, 8: 15, 12: 20, 16: 15, 24: 22, 32: 11, 48: 9, 64: 3, 96: 1}
+LONG_SIZES = (160, 300)
 
 
 def _size(rng: np.random.Generator) -> tuple[int, int]:
@@ -91,6 +83,23 @@ def draw_rough(seed: int) -> worlds.World:
         answers[rng.random(n) < rng.uniform(0, 0.03) * (rng.random() < 0.4)] = value
     answers[1:][_gaps(rng, n - 1, n_items)] = np.nan
     return worlds.World(order.matrix, answers, *rates)
+
+
+def draw_long(seed: int) -> worlds.World:
+    """Long curricula, in which each item needs a few of those shortly before it."""
+    rng = np.random.default_rng([seed, 0x10C6])
+    n, n_items = round(_log_uniform(rng, 300, 20_000)), _size(rng)[1]
+    if rng.random() < 0.75:
+        n_items = _choose(rng, {64: 15, 80: 10, 96: 20, 128: 15, 160: 18, 220: 8, 300: 14})
+    order = worlds.curriculum(
+        rng, n_items, rng.integers(3, 30), rng.integers(1, 4), rng.integers(2)
+    )
+    ease = rng.uniform(1.2, 3.8) + rng.normal(0, rng.uniform(0, 0.8) * rng.integers(2), n_items)
+    ability = rng.uniform(0, 1.8) * (rng.random() < 0.45) * rng.normal(size=(n, 1))
+    states = worlds.when_ready(order, rng.logistic(size=(n, n_items)) < ability + ease)
+    world = worlds.answered(rng, order, states, np.arange(n_items), *_rates(rng, n_items))
+    world.answers[1:][_gaps(rng, n - 1, n_items) & (rng.random() < 0.6)] = np.nan
+    return world
 
 
 def _choose(rng: np.random.Generator, odds: dict) -> object:

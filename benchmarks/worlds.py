@@ -70,6 +70,17 @@ def _random_order(rng: np.random.Generator, size: int, listable: bool) -> itajax
         chance *= 1.1
 
 
+def curriculum(
+    rng: np.random.Generator, size: int, reach: int, most: int, least: int = 0
+) -> itajax.SurmiseRelation:
+    """Each item needs from `least` to `most` of the `reach` items before it."""
+    edges = np.zeros((size, size), bool)
+    for item in range(1, size):
+        before = np.arange(max(item - reach, 0), item)
+        edges[rng.permutation(before)[: rng.integers(least, most + 1)], item] = True
+    return itajax.SurmiseRelation.closure(edges)
+
+
 def uniform(rng: np.random.Generator, order: itajax.SurmiseRelation, n: int) -> np.ndarray:
     """Run a Gibbs chain for each learner, 64 to a word, for the states may be too many to list."""
     covers, shape = order.class_covers, (len(order.items), -(-n // 64))

@@ -2,6 +2,8 @@ from . import kernels as kernels
 from .analysis.result import Analysis as Analysis
 from .analysis.workflow import analyze as analyze
 from .data.responses import Responses as Responses
+from .data.tables import Tables as Tables
+from .data.tables import contingency as contingency
 from .derivation.agreement import ca as ca
 from .derivation.agreement import ca_decomposition as ca_decomposition
 from .derivation.classical import ita as ita
@@ -14,8 +16,6 @@ from .derivation.discovery.result import Discovery as Discovery
 from .derivation.inductive import IITAResult as IITAResult
 from .derivation.inductive import iita as iita
 from .derivation.stability import stability as stability
-from .derivation.tables import Tables as Tables
-from .derivation.tables import contingency as contingency
 from .errors import InputError as InputError
 from .files.models import load_model as load_model
 from .files.responses import read_responses as read_responses

@@ -19,7 +19,7 @@ def option(name: str, value: object = None) -> str:
     if not on_command_line.get():
         return name if value is None else f"{name}={value!r}"
     flag = "--" + name.replace("_", "-")
-    if value is None:
+    if value is None or value is True:
         return flag
     import shlex
 

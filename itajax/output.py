@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +20,27 @@ FORMULA = r"^('*[=+\-@\t\r])"
 UNNAMED = "item_"
 
 
+# Complete scratch files that wait for others, and the names that they will take
+_waiting: ContextVar[dict[Path, Path] | None] = ContextVar("waiting", default=None)
+
+
+@contextmanager
+def all_or_none() -> Iterator[dict[Path, Path]]:
+    """Let the files that this block writes take their names only once all are complete."""
+    if (outer := _waiting.get()) is not None:
+        yield outer
+        return
+    token = _waiting.set(waiting := dict[Path, Path]())
+    try:
+        yield waiting
+        for scratch, target in waiting.items():
+            scratch.replace(target)
+    finally:
+        _waiting.reset(token)
+        for scratch in waiting:
+            scratch.unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic_file(path: FilePath) -> Iterator[BinaryIO]:
     """Open a scratch file that takes the name `path` only once it is complete."""
@@ -27,17 +49,13 @@ def atomic_file(path: FilePath) -> Iterator[BinaryIO]:
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is not an ordinary file.")
     try:
-        file = scratch.open("xb")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        with file:
+        with all_or_none() as waiting, scratch.open("xb") as file:
+            waiting[scratch] = target
             if target.exists():
                 shutil.copymode(target, scratch)
             yield file
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def write_text(text: str, path: FilePath | None) -> str:

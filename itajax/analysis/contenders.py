@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from itajax.analysis.holdout import Contender, Judge
+from itajax.analysis.holdout import Judge
 from itajax.analysis.search import is_affordable
+from itajax.data import tables
 from itajax.data.cells import RIGHT, WRONG
 from itajax.data.patterns import Patterns
-from itajax.derivation import inductive, tables
+from itajax.derivation import inductive
 from itajax.derivation.candidates import Candidates
 from itajax.derivation.classical import ita
 from itajax.derivation.discovery import method as discovery
@@ -32,8 +33,6 @@ METHOD_NAMES = {
     "discover": "discover",
     GIVEN: "the given structure",
 }
-# The respondents that each prior is worth, from the most to the fewest
-SMOOTHINGS, USUAL_SMOOTHING = (16, 4, 1), 4
 _STRICTER_CONFIDENCES = [0.6, 0.7, 0.8, 0.9, 0.95, 0.99]
 # Patterns times states or gates: what a pass of a model without an ability may cost
 _CELLS_PER_PASS = 2**23
@@ -136,25 +135,8 @@ def models_for(
     return models
 
 
-def priors(model: Model, smoothing: float | None) -> dict[str, Any]:
-    """Give the options of a fit whose priors are each worth so many respondents."""
-    return {
-        f"{block.name}_prior": block.prior_worth(smoothing, len(model.parameters[block.name]))
-        for block in model.blocks
-        if smoothing is not None
-    }
-
-
-def smoothed_fits(
-    method: str, model: Model, training: Patterns, smoothings: tuple[float, ...]
-) -> Iterator[tuple[Contender, Judge]]:
-    """Fit with ever less smoothing, each time from the last fit; or with the model's own priors."""
-    for smoothing in [None] if "map" in model.methods else smoothings:
-        fit = fit_model(
-            model, training, None, 1, 0, _MOST_PASSES, priors(model, smoothing), gain=_GAIN
-        )
-        yield Contender(method, model.title, smoothing), Judge.of(fit)
-        model = fit.model
+def rough_fit(model: Model, training: Patterns) -> Judge:
+    return Judge.of(fit_model(model, training, None, 1, 0, _MOST_PASSES, gain=_GAIN))
 
 
 def independent_items(training: Patterns) -> Judge:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,6 @@ from itajax.analysis import findings
 from itajax.analysis.contenders import GIVEN, INDEPENDENT, METHOD_NAMES, Derived
 from itajax.analysis.holdout import Trial
 from itajax.analysis.search import Tested
-from itajax.data.cells import MISSING
 from itajax.data.items import Items
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Responses
@@ -25,10 +23,12 @@ from itajax.derivation.stability import Stability, stability
 from itajax.display import Summarised, counted, listing, paragraph, records, text_table
 from itajax.errors import InputError
 from itajax.models.fit import Fit
+from itajax.models.inference.diagnostics import Accuracy
+from itajax.models.inference.goodness import SELECTIVE, goodness_of_fit
 from itajax.models.inference.report import FitReport
 from itajax.models.model import Model
-from itajax.models.scoring.scores import Scores
-from itajax.output import FilePath, write_text
+from itajax.models.scoring.scores import Scores, ScoreTotals
+from itajax.output import FilePath, all_or_none, write_text
 from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 
 FILES = ("report.html", "relation.csv", "model.json", "scores.csv")
 # What the two bootstraps may cost, in cells
-_STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**26
+_STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**24
+_REPLICATES = 24
 # Past this Graphviz takes minutes, and nobody could read the result.
 _MOST_EDGES = 1_200
 
@@ -128,42 +129,39 @@ class Analysis(Summarised):
 
     @cached_property
     def fit_report(self) -> FitReport:
-        """With a bootstrap of G² where that is affordable, and has power: on few items."""
-        n_patterns, m = self.fit.patterns.codes.shape
-        affordable = _GOODNESS_CELLS // (n_patterns * self.model.summation.cells_per_row)
-        affordable = affordable if 2**m <= 8 * self.fit.n else 0
-        return self.fit.report(min(affordable, 199) if affordable >= 19 else 0, self.seed)
+        """With a test of fit, whose replicates are refitted where that is affordable."""
+        cells = len(self.fit.patterns.codes) * self.model.summation.cells_per_row
+        refits, uncertainty = _REPLICATES * cells <= _GOODNESS_CELLS, self.fit.uncertainty
+        return FitReport(uncertainty, goodness_of_fit(uncertainty, _REPLICATES, self.seed, refits))
 
     @cached_property
-    def _group(self) -> tuple[np.ndarray, np.ndarray, dict[bytes, float]]:
-        weights, m = self.fit.patterns.weights / self.fit.n, len(self.model.items)
-        mastered, ready, states, done = np.zeros(m), np.zeros(m), dict[bytes, float](), 0
+    def _group(self) -> tuple[ScoreTotals, dict[bytes, float]]:
+        totals, states = [], dict[bytes, float]()
         for scores in self.model.score_batches(self.fit.patterns):
-            shares, done = weights[done : done + len(scores)], done + len(scores)
-            mastered += shares @ scores.mastery
-            ready += shares @ (scores.outer_fringe if scores.ready is None else scores.ready)
+            totals.append(ScoreTotals.of(scores))
             words, position = distinct_rows(row_words(scores.state))
-            for state, share in zip(
-                row_flags(words, m), np.bincount(position, shares), strict=True
-            ):
+            shares = np.bincount(position, scores.weights) / self.fit.patterns.n
+            for state, share in zip(row_flags(words, len(scores.items)), shares, strict=True):
                 states[state.tobytes()] = states.get(state.tobytes(), 0) + float(share)
-        return mastered, ready, states
+        return sum(totals[1:], totals[0]), states
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return Accuracy.of(self._group[0])
 
     @property
     def readiness(self) -> pd.DataFrame:
-        """For each answered item, the shares of the group that master it and are ready for it."""
+        """For each usable item, the shares of the group that master it and are ready for it."""
         import pandas as pd
 
-        columns = {"mastered": self._group[0], "ready": self._group[1]}
-        return pd.DataFrame(columns, pd.Index(self.model.items, name="item"))[self._is_answered]
-
-    @property
-    def _is_answered(self) -> np.ndarray:
-        return self.patterns.codes.min(axis=0) < MISSING
+        totals, verdict = self._group[0], self.fit.item_fit().verdict
+        columns = {"mastered": totals.mean("mastery"), "ready": totals.mean("readiness")}
+        is_usable = ~np.isin(verdict, ["miskeyed", "too few answers"])
+        return pd.DataFrame(columns, pd.Index(self.model.items, name="item"))[is_usable]
 
     def commonest_states(self, most: int = 8) -> list[tuple[Items, float]]:
         """The states that are most often the likeliest, with their shares of the respondents."""
-        ranked = sorted(self._group[2].items(), key=lambda entry: -entry[1])[:most]
+        ranked = sorted(self._group[1].items(), key=lambda entry: -entry[1])[:most]
         items = np.array(self.model.items, object)
         return [(tuple(items[np.frombuffer(state, bool)]), share) for state, share in ranked]
 
@@ -174,7 +172,6 @@ class Analysis(Summarised):
                 "method": trial.method,
                 "model": trial.model,
                 "n_pairs": trial.n_pairs,
-                "smoothing": trial.smoothing,
                 "held_out": trial.log_likelihood,
                 "gain": trial.log_likelihood - baseline,
                 "chosen": trial is self.best,
@@ -194,27 +191,16 @@ class Analysis(Summarised):
 
     def findings(self) -> list[str]:
         """The results in plain words, the most important first."""
-        found = self._structure_findings()
+        of_items = self.fit.item_fit().findings()
+        found = [*filter(None, [of_items.pop("miskeyed", None)]), *self._structure_findings()]
         if self.relation.n_pairs or self.method == GIVEN:
             ready = self.readiness["ready"].sort_values(ascending=False, kind="stable")[:3]
             if shares := listing(
                 f"{item} ({share:.0%})" for item, share in ready.items() if share >= 0.01
             ):
                 found.append(f"The group is most ready to learn {shares}.")
-        if unanswered := list(compress(self.model.items, ~self._is_answered)):
-            found.append(
-                f"Nobody answered {listing(unanswered)}, so the scores for that are guesses."
-            )
-        if (p_value := self.fit_report.goodness.p_value) is not None:
-            verdict = "The model fits poorly: some items go together more than it predicts"
-            if p_value > 0.05:
-                verdict = "A test of fit finds nothing against the model"
-            found.append(f"{verdict} (p = {p_value:.3f}).")
-        if self.fit.suspect_items:
-            found.append(
-                f"Check the key or the place of {listing(self.fit.suspect_items)}: those "
-                "who master the rest do no better on it."
-            )
+        goodness = self.fit_report.goodness
+        found += [*of_items.values(), SELECTIVE if goodness.is_selective else goodness.verdict()]
         if not self.fit.converged:
             found.append("The fit did not converge, so do not rely on its rates and scores.")
         for method, derived in self.derived.items():
@@ -251,7 +237,8 @@ class Analysis(Summarised):
             "support": None if self.support is None else self.support.tolist(),
             "direct_pairs": records(self._pair_columns()),
             "comparison": self.comparison_rows(),
-            "fit": self.fit_report.to_dict(),
+            "fit": self.fit_report.to_dict(with_maximum=False),
+            "accuracy": self.accuracy.to_dict(),
         }
 
     def summary(self) -> str:
@@ -311,8 +298,7 @@ class Analysis(Summarised):
         relation, classical = self.relation, self._classical
         rates, tables = self.fit_report.rates_by_item, classical.tables
         is_drawn = relation.n_pairs > 0 and relation.class_covers.sum() <= _MOST_EDGES
-        n_cells = len(relation.items) ** 2 // 2 * self.model.summation.cells_per_row
-        residuals = self.fit.pair_residuals()[:5] if n_cells <= _GOODNESS_CELLS else None
+        residuals = self.fit.pair_residuals()[:5]
         return render(
             a=self,
             title=title,
@@ -324,7 +310,7 @@ class Analysis(Summarised):
             rates=list(zip(relation.items, rates["beta"], rates["eta"], strict=True)),
             pairs=records(self._pair_columns()),
             goodness=self.fit_report.goodness,
-            residuals=[] if residuals is None else residuals.to_dict("records"),
+            residuals=residuals.to_dict("records"),
         )
 
     def write(self, folder: FilePath, title: str = "the answers") -> None:
@@ -337,7 +323,8 @@ class Analysis(Summarised):
         except OSError as error:
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
         report, relation, model, scores = (folder / name for name in FILES)
-        write_scores(self.model, self.data, scores, number_rows=True)
-        self.model.save(model)
-        self.relation.to_csv(relation)
-        write_text(page, report)
+        with all_or_none():
+            write_scores(self.model, self.data, scores, number_rows=True)
+            self.model.save(model)
+            self.relation.to_csv(relation)
+            write_text(page, report)

@@ -16,7 +16,7 @@ import numpy as np
 
 from itajax.data.cells import RIGHT, WRONG
 from itajax.data.patterns import Patterns
-from itajax.derivation.tables import contingency
+from itajax.data.tables import contingency
 from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM
 from itajax.models.fit import Fit, fit_model
 from itajax.models.inference.dependence import Dependence

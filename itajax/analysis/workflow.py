@@ -18,7 +18,7 @@ from itajax.data.cells import MISSING, Batch
 from itajax.data.items import match
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, Responses, as_responses
-from itajax.derivation.tables import check_evidence, check_size, contingency
+from itajax.data.tables import check_evidence, check_size, contingency
 from itajax.display import counted
 from itajax.errors import InputError, option, whole_number
 from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM
@@ -70,7 +70,7 @@ def analyze(
     if patterns.n < LEAST_RESPONDENTS or not held_out:
         raise InputError(
             f"Comparing methods needs at least {LEAST_RESPONDENTS} respondents, but there are only "
-            f"{counted(patterns.n, 'respondent')}. discover, ita and iita take any number."
+            f"{counted(round(patterns.n), 'respondent')}. discover, ita and iita take any number."
         )
     plan = Plan([method] if method else methods, not method, structure, min_overlap, seed)
     # Planning and compiling keep one core busy each, so the two halves of the work run together.
@@ -79,7 +79,7 @@ def analyze(
     trials, (derived, tested, fit) = parallel_map(lambda step: step(), steps)
     if method:
         best, start = _best_model(method, derived[method], trials, patterns)
-        fit = _last_fit(start, best.smoothing, patterns, seed)
+        fit = _last_fit(start, patterns, seed)
     else:
         kept = SEARCH if fit.model.relation.n_pairs else ABILITY
         best = next(trial for trial in trials if trial.method == kept)
@@ -130,7 +130,7 @@ class Plan:
         if not self.searches:
             return derived, None, None
         tested = self.searched(patterns, derived)[1]
-        fit = _last_fit(tested.model, None, patterns, self.seed)
+        fit = _last_fit(tested.model, patterns, self.seed)
         return derived, tested, fit
 
     def all_fits(self, training: Patterns) -> Iterator[tuple[Contender, Judge]]:
@@ -140,16 +140,11 @@ class Plan:
         yield Contender(SEARCH, AbilitySLM.title), Judge.of(tested.fit)
         yield Contender(INDEPENDENT, ""), independent
         for name, each in derived.items():
-            if not each.relation.n_pairs:
-                yield Contender(name, SLM.title, contenders.USUAL_SMOOTHING), independent
-                continue
-            model = SLM.initial(each.relation)
-            yield from contenders.smoothed_fits(
-                name,
-                model,
-                _affordable(training, model, self.seed, 8),
-                (contenders.USUAL_SMOOTHING,),
-            )
+            judge = independent
+            if each.relation.n_pairs:
+                model = SLM.initial(each.relation)
+                judge = contenders.rough_fit(model, _affordable(training, model, self.seed, 8))
+            yield Contender(name, SLM.title), judge
 
     def kept_fits(self, training: Patterns) -> Iterator[tuple[Contender, Judge]]:
         yield Contender(ABILITY, AbilitySLM.title), Judge.of(fit_ability_alone(training))
@@ -157,7 +152,7 @@ class Plan:
         for name, each in self.derived(training).items():
             for model in contenders.models_for(each.structure, len(training.codes)).values():
                 sample = _affordable(training, model, self.seed, 2)
-                yield from contenders.smoothed_fits(name, model, sample, contenders.SMOOTHINGS)
+                yield Contender(name, model.title), contenders.rough_fit(model, sample)
 
 
 def _best_model(
@@ -175,7 +170,7 @@ def _affordable(patterns: Patterns, model: Model, seed: int, parts: int = 1) -> 
     return patterns.sample(max(most, _LEAST_PATTERNS), seed)
 
 
-def _last_fit(start: Model, smoothing: float | None, patterns: Patterns, seed: int) -> Fit:
+def _last_fit(start: Model, patterns: Patterns, seed: int) -> Fit:
     start = start.refined()
     cells = len(patterns.codes) * start.summation.cells_per_row
     if isinstance(start, AbilitySLM) and 2 * cells > _CELLS_PER_PASS:
@@ -186,11 +181,8 @@ def _last_fit(start: Model, smoothing: float | None, patterns: Patterns, seed: i
     sample = _affordable(patterns, start, seed)
     # A large fit stops sooner, though still where its errors are below those of sampling.
     gain = 1e-2 * min(1, cells / _CELLS_PER_PASS)
-    options = (
-        start.priors(is_fitted=True) if smoothing is None else contenders.priors(start, smoothing)
-    )
-    starts = 1 if smoothing is None else None
-    return fit_model(start, sample, starts=starts, seed=seed, options=options, gain=gain)
+    starts = 1 if isinstance(start, AbilitySLM) else None
+    return fit_model(start, sample, None, starts, seed, options=start.priors(True), gain=gain)
 
 
 def _in_order(structure: Any, responses: Responses) -> Any:
@@ -206,16 +198,24 @@ def _sample(responses: Responses, min_overlap: float | None, seed: int) -> tuple
     """Give the patterns to learn from, of a random sample if there are very many rows, and n."""
     tables, rng = contingency(responses), np.random.default_rng(seed)
     check_evidence(tables, min_overlap)
+    if tables.n_rows <= MOST_RESPONDENTS:
+        return Patterns.of(responses), tables.n_respondents
+    chance = MOST_RESPONDENTS / tables.n_respondents
 
     def thinned(batch: Batch) -> Batch:
-        kept = rng.random(len(batch.codes)) < MOST_RESPONDENTS / tables.n_rows
-        weights = None if batch.weights is None else batch.weights[kept]
-        return replace(batch, codes=batch.codes[kept], weights=weights)
+        if batch.weights is None or batch.squares is not None:
+            return batch.rows(rng.random(len(batch.codes)) < chance)
+        # Each of the respondents that a row counts is drawn alone.
+        whole, fraction = np.divmod(batch.weights, 1)
+        counts = rng.binomial(whole.astype(np.int64), min(chance, 1))
+        counts = counts + fraction * (rng.random(len(whole)) < chance)
+        return replace(batch, weights=counts).rows(counts > 0)
 
-    if tables.n_rows <= MOST_RESPONDENTS:
-        found = Patterns.of(responses)
-    else:
-        found = Patterns.from_batches(responses.items, map(thinned, responses.map(lambda x: x)))
-    # Shares become respondents.
-    patterns = Patterns(found.items, found.codes, found.weights / tables.unit, responses.columns)
-    return patterns, tables.n / tables.unit
+    found = Patterns.from_batches(responses.items, map(thinned, responses.map(_without_ids)))
+    about = responses.columns, responses.weighting
+    patterns = Patterns(found.items, found.codes, found.weights, found.squares, *about)
+    return patterns, tables.n_respondents
+
+
+def _without_ids(batch: Batch) -> Batch:
+    return replace(batch, ids=None)

@@ -1,10 +1,16 @@
 """Settings for the command's own process. The library never makes them."""
 
 import os
+import re
 import signal
 import sys
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+
+CACHE_BYTES = 2**28
 
 
 def configure_jax() -> None:
@@ -13,6 +19,30 @@ def configure_jax() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and (folder := _private_cache()):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+        _prune(folder)
+        warnings.filterwarnings("always", "Error reading persistent compilation cache")
+        warnings.showwarning = partial(_heal, folder, warnings.showwarning)
+
+
+def _prune(folder: Path) -> None:
+    """Remove the entries that were used longest ago, down to the limit of size."""
+    with suppress(OSError):
+        entries, size = [(path.stat(), path) for path in folder.glob("*-cache")], 0
+        for status, path in sorted(entries, key=lambda x: -max(x[0].st_atime, x[0].st_mtime)):
+            if (size := size + status.st_size) > CACHE_BYTES:
+                path.unlink(missing_ok=True)
+
+
+def _heal(folder: Path, show: Callable[..., None], message: object, *place: object) -> None:
+    """JAX warns of a damaged entry and compiles anew, but stores that only if the entry is gone."""
+    if damaged := re.match(
+        r"Error reading persistent compilation cache entry for '(\w+)'", str(message)
+    ):
+        for path in folder.glob(f"{damaged[1]}-*"):
+            with suppress(OSError):
+                path.unlink()
+    elif not str(message).startswith("Error writing persistent compilation cache"):
+        show(message, *place)
 
 
 def clean_up_when_terminated() -> None:

@@ -11,6 +11,8 @@ from itajax.cli.reading import Reader, reads_answers
 from itajax.display import counted
 from itajax.errors import InputError, option, whole_number
 
+_FOR_PARTS = {"items", "ids", "ignore", "weights", "weight_kind", "missing"}
+
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file from `itajax fit --out`.")
 ]
@@ -25,6 +27,9 @@ def score(
     out: Annotated[
         Path, typer.Option(metavar="PATH", help="A .csv or .parquet file; for a folder, a folder.")
     ],
+    skip_unknown: Annotated[
+        bool, typer.Option("--skip-unknown", help="Leave out items that the model lacks.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Infer each learner's state, and what they can learn next."""
@@ -35,16 +40,18 @@ def score(
 
     data = read(answers)
     if answers.is_dir():
-        if unusable := read.options.keys() - {"items", "ids", "ignore", "weights", "missing"}:
+        if unusable := read.options.keys() - _FOR_PARTS:
             raise InputError(
                 f"{option(min(unusable))} does not apply to scoring a folder of parts."
             )
-        totals = score_parts(load_model(model), answers, out, **read.options)
+        totals = score_parts(
+            load_model(model), answers, out, skip_unknown=skip_unknown, **read.options
+        )
     elif hosts.is_one_of_several():
         raise InputError("Several processes share a folder of Parquet parts, not one file.")
     else:
         options.check_outputs([out], [answers, model])
-        totals = write_scores(load_model(model), data, out)
+        totals = write_scores(load_model(model), data, out, skip_unknown=skip_unknown)
     text = "\n".join([*data.columns.lines(), totals.summary()])
     show(Findings(text, totals.to_dict() | data.columns._asdict()), as_json)
 

@@ -31,6 +31,11 @@ class Batch:
     complete: bool
     weights: np.ndarray | None = None
     ids: Any = None  # A NumPy or an Arrow array
+    squares: np.ndarray | None = None  # Of survey weights, summed over each row's respondents
+
+    def rows(self, rows: slice | np.ndarray) -> "Batch":
+        parts = {k: x[rows] for k, x in vars(self).items() if k != "complete" and x is not None}
+        return Batch(complete=self.complete, **parts)
 
 
 class Codebook:

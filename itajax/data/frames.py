@@ -38,12 +38,13 @@ def frame_source(
             and not values.index.equals(frame.index)
         ):
             raise InputError("A Series of IDs or weights must have the same index as the table.")
-    given: dict[str, Any] = {}
+    given, are_positions = dict[str, Any](), False
     if ids is not None and id_column is None:
         id_name, given["ids"] = "id", one_for_each_row(ids, n_rows, "ID")
     elif is_pandas and (id_name is None or columns.id_repeats) and not _is_plain_index(frame.index):
         labels += () if id_name is None else (id_name,)
         id_name, given["ids"] = str(frame.index.name or "id"), frame.index.to_numpy()
+        are_positions = frame.index.name is None and frame.index.dtype.kind in "iu"
     if weights is not None and weight_column is None:
         weights = one_for_each_row(weights, n_rows, "weight")
         given["weights"] = checked_weights(weights, "Row {}".format)
@@ -58,7 +59,8 @@ def frame_source(
     n_items = len(columns.items)
     as_given = is_pandas and n_items == frame.shape[1] and items is None
     names = item_names(frame.columns if as_given else columns.items, n_items)
-    return Source(names, batches, id_name, labels, columns.weight_name)
+    weight_name = "" if "weights" in given else columns.weight_name
+    return Source(names, batches, id_name, labels, weight_name, ids_are_positions=are_positions)
 
 
 def _is_plain_index(index: Any) -> bool:

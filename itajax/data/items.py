@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from itajax.display import counted, listing, quoted
-from itajax.errors import InputError
+from itajax.errors import InputError, option
 from itajax.output import UNNAMED
 
 # Names are text. Items without names go by their positions 0, 1, 2, ..., which they keep when a
@@ -36,26 +36,50 @@ def has_names(items: Items) -> bool:
     return bool(items) and isinstance(items[0], str)
 
 
-def match(wanted: Items, offered: Items, wanted_by: str, offered_by: str) -> np.ndarray:
-    """Find each wanted item among the offered: by name if both have names, else by position."""
-    if not (has_names(wanted) and has_names(offered)):
-        if len(wanted) != len(offered):
-            raise InputError(
-                f"There are {counted(len(wanted), 'item')} in {wanted_by}, "
-                f"but {len(offered):,} in {offered_by}."
-            )
+def match(
+    wanted: Items,
+    offered: Items,
+    wanted_by: str,
+    offered_by: str,
+    *,
+    may_lack: bool = False,
+    may_add: bool = False,
+) -> np.ndarray:
+    """Find each wanted item among the offered: by name, or by position if a side has no names.
+
+    Items that the offered `may_lack` get -1.
+    """
+    if _are_comparable(wanted, offered):
+        wanted, offered = (tuple(map(str, side)) for side in (wanted, offered))
+    elif len(wanted) != len(offered):
+        raise InputError(
+            f"There are {counted(len(wanted), 'item')} in {wanted_by}, "
+            f"but {len(offered):,} in {offered_by}."
+        )
+    else:
         wanted, offered = (
             item_names(None, len(side)) if has_names(side) else side for side in (wanted, offered)
         )
-    position = {name: index for index, name in enumerate(offered)}
-    if position.keys() != (names := set(wanted)):
-        strays = {
-            wanted_by: [name for name in wanted if name not in position],
-            offered_by: [name for name in offered if name not in names],
-        }
-        found = (f"Only in {side}: {listing(only, 30)}." for side, only in strays.items() if only)
+    position, names = {name: index for index, name in enumerate(offered)}, set(wanted)
+    lacking = [name for name in wanted if name not in position]
+    added = [name for name in offered if name not in names]
+    if (lacking and not may_lack) or (added and not may_add) or len(lacking) == len(wanted):
+        strays = {wanted_by: lacking, offered_by: added}
+        found = [f"Only in {side}: {listing(only, 30)}." for side, only in strays.items() if only]
+        if may_lack and len(lacking) < len(wanted):
+            found = [found[-1], f"To leave those out, pass {option('skip_unknown', True)}."]
         raise InputError(f"The items do not match. {' '.join(found)}")
-    return np.array([position[name] for name in wanted])
+    return np.array([position.get(name, -1) for name in wanted])
+
+
+def _are_comparable(first: Items, second: Items) -> bool:
+    """Names that are numbers can be the other side's 0, 1, 2, ..., unless they count from 1."""
+    if has_names(first) == has_names(second):
+        return has_names(first)
+    names, positions = (first, second) if has_names(first) else (second, first)
+    from_one = tuple(str(number + 1) for number in range(len(positions)))
+    are_numbers = all(str(name).isdecimal() for name in names)
+    return are_numbers and names != from_one and not set(names).isdisjoint(map(str, positions))
 
 
 def positions_of(names: Iterable[object], items: Items) -> list[int]:
@@ -69,7 +93,7 @@ def positions_of(names: Iterable[object], items: Items) -> list[int]:
 
 def best_names(wanted: Items, offered: Items) -> Items:
     """Give the wanted items, under the offered ones' names if they have none of their own."""
-    if has_names(wanted) or not has_names(offered):
+    if has_names(wanted) or not has_names(offered) or _are_comparable(wanted, offered):
         return wanted
     return tuple(offered[int(position)] for position in wanted)
 

@@ -71,10 +71,12 @@ class DeviceAnswers:
         pieces = sorted(self._pieces(), key=lambda piece: piece[1] + piece[2])
         return (partial(batch, *piece) for piece in pieces)
 
-    def packed(self) -> Iterator[Callable[[], PackedRows]]:
+    def packed(self, scale: float) -> Iterator[Callable[[], PackedRows]]:
         def batch(*piece: Any) -> PackedRows:
             (right, answered), complete, rows = self._read(_bits, *piece)
-            weights = None if self.weights is None else laid_out(self.weights[rows], len(right))
+            weights = (
+                None if self.weights is None else laid_out(scale * self.weights[rows], len(right))
+            )
             return PackedRows(right, np.asarray(answered[:, :1]) if complete else answered, weights)
 
         return (partial(batch, *piece) for piece in self._pieces())

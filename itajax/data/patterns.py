@@ -13,31 +13,42 @@ from itajax.data.items import Items, best_names, match
 from itajax.data.responses import Data, OtherColumns, Responses, as_responses
 from itajax.data.rows import distinct_rows, row_flags, row_words
 from itajax.data.sources import PendingBatch, Source, row_slices
+from itajax.data.weights import Weighting
 from itajax.errors import InputError, TooLarge
 
 MAX_PATTERN_CELLS = 2**31
 
+# The patterns as words, and rows of their weights and of any squared weights
 _Tally = tuple[np.ndarray, np.ndarray]
 
 
 class Patterns(Responses):
-    """Answers with a row for each distinct pattern that has an answer and a weight."""
+    """Answers with a row for each distinct pattern that has an answer and a weight.
+
+    `squares` sums the squared weights of each pattern's respondents. Counts need none.
+    """
 
     def __init__(
         self,
         items: Items,
         codes: np.ndarray,
         weights: np.ndarray,
+        squares: np.ndarray | None = None,
         columns: OtherColumns = OtherColumns(),  # noqa: B008
-        n_weighted_rows: int = 0,
+        weighting: Weighting = Weighting(),  # noqa: B008
     ) -> None:
-        self._items, self.codes, self._weights = items, codes, weights
-        self._columns, self.n_weighted_rows = columns, n_weighted_rows
+        self._items, self.codes, self._weights, self.squares = items, codes, weights, squares
+        self._columns, self.weighting = columns, weighting
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        about = self.columns, self.weighting
+        return Patterns, (self.items, self.codes, self.weights, self.squares, *about)
 
     @property
     def _source(self) -> Source:  # type: ignore[override]
         def batch(rows: slice) -> Batch:
-            return Batch(self.codes[rows], self.complete, self.weights[rows])
+            squares = None if self.squares is None else self.squares[rows]
+            return Batch(self.codes[rows], self.complete, self.weights[rows], squares=squares)
 
         def batches() -> Iterator[PendingBatch]:
             return (partial(batch, rows) for rows in row_slices(*self.codes.shape))
@@ -64,48 +75,60 @@ class Patterns(Responses):
         found = given if isinstance(given, Patterns) else cls._tallied(given)
         if found.items == names and np.all(np.diff(order) > 0):
             return found
-        return cls(
-            names, found.codes[:, order], found.weights, found.columns, found.n_weighted_rows
-        )
+        about = found.columns, found.weighting
+        return cls(names, found.codes[:, order], found.weights, found.squares, *about)
 
     @classmethod
     def _tallied(cls, responses: Responses) -> Patterns:
-        sizes, n_items = [], len(responses.items)
-
-        def tally(batch: Batch) -> _Tally:
-            if batch.weights is not None:
-                sizes.append(np.count_nonzero((batch.weights > 0) & (batch.codes.min(1) < MISSING)))
-            return _tally_batch(batch)
-
-        own = _merged_parts(responses.map(tally), n_items)
-        found = responses.total(own, lambda *parts: _merged_parts(parts, n_items))
-        n_rows = responses.total(int(sum(sizes)))
-        return cls(responses.items, *_as_codes(found, n_items), responses.columns, n_rows)
+        own = _merged_parts(responses.map(_tally_batch), len(responses.items))
+        found = responses.total(own, lambda *parts: _merged_parts(parts, len(responses.items)))
+        about = responses.columns, responses.weighting
+        return cls(responses.items, *_as_codes(found, len(responses.items)), *about)
 
     @classmethod
     def from_batches(cls, items: Items, batches: Iterable[Batch]) -> Patterns:
         tally = _merged_parts(map(_tally_batch, batches), len(items))
         return cls(items, *_as_codes(tally, len(items)))
 
-    def reweighted(self, weights: np.ndarray, rows: Any = slice(None)) -> Patterns:
-        """Give some of the patterns, by default all, under other weights."""
-        kept = self.codes[rows], weights[rows]
-        return Patterns(self.items, *kept, self.columns, self.n_weighted_rows)
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many respondents gave each pattern; of unequal weights, their effective number."""
+        sizes = self.weights if self.squares is None else self.weights**2 / (self.squares + 1e-300)
+        return np.maximum(np.rint(sizes), 1).astype(np.int64)
+
+    def taken(self, rows: np.ndarray | slice) -> Patterns:
+        sums = self.weights[rows], None if self.squares is None else self.squares[rows]
+        return Patterns(self.items, self.codes[rows], *sums, self.columns, self.weighting)
+
+    def with_sizes(self, sizes: np.ndarray) -> Patterns:
+        """Give so many of each pattern's respondents, each with their own weight."""
+        rows = sizes > 0
+        each = self.weights[rows] / self.sizes[rows]
+        weights = each * sizes[rows]
+        squares = None if self.squares is None else each * weights
+        return Patterns(
+            self.items, self.codes[rows], weights, squares, self.columns, self.weighting
+        )
+
+    def resampled_sizes(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw as many respondents, with replacement."""
+        return rng.multinomial(self.sizes.sum(), self.sizes / self.sizes.sum())
+
+    def dealt(self, n_parts: int, seed: int) -> np.ndarray:
+        """Deal the respondents into parts at random. Give a row of sizes for each."""
+        chances = np.full(n_parts, 1 / n_parts)
+        return np.random.default_rng(seed).multinomial(self.sizes, chances).T
 
     def sample(self, most: int, seed: int) -> Patterns:
         """Keep each respondent with one chance, so that about `most` patterns remain at most."""
         if len(self.codes) <= most:
             return self
-        low, high, rng = 0.0, 1.0, np.random.default_rng(seed)
-        whole, fraction = np.divmod(self.weights, 1)
+        low, high = 0.0, 1.0
         for _ in range(20):
             chance = (low + high) / 2
-            n_kept = np.sum(1 - (1 - chance) ** np.ceil(self.weights))
+            n_kept = np.sum(1 - (1 - chance) ** self.sizes)
             low, high = (chance, high) if n_kept < most else (low, chance)
-        weights = rng.binomial(whole.astype(np.int64), high) + fraction * (
-            rng.random(len(whole)) < high
-        )
-        return self.reweighted(weights, weights > 0)
+        return self.with_sizes(np.random.default_rng(seed).binomial(self.sizes, high))
 
     def weighted_count(self, code: int) -> np.ndarray:
         """Count, for each item, the respondents who have this code."""
@@ -113,7 +136,12 @@ class Patterns(Responses):
 
     @cached_property
     def n(self) -> float:
+        """The number of respondents; with survey weights, their effective number."""
         return float(self.weights.sum())
+
+    @property
+    def n_respondents(self) -> float:
+        return self.weighting.n_respondents(self.n)
 
     @cached_property
     def booklets(self) -> np.ndarray:
@@ -126,22 +154,6 @@ class Patterns(Responses):
     def complete(self) -> bool:
         return bool(self.codes.max(initial=0) < MISSING)
 
-    @property
-    def is_sample(self) -> bool:
-        """Whether the weights can stand for numbers of respondents, as shares cannot."""
-        return self.n >= 0.9 * self.n_weighted_rows
-
-    def check_sample_size(self) -> None:
-        if not self.is_sample:
-            raise InputError(
-                "The weights average below 0.9, so the size of the sample is unknown. "
-                "Scale them to sum to the number of respondents."
-            )
-
-    def resampled_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """Draw as many respondents, with replacement."""
-        return rng.multinomial(round(self.n), self.weights / self.n).astype(float)
-
     def saturated_log_likelihood(self) -> float:
         """The best that any model can do, given who answered which items."""
         booklet_weights = np.bincount(self.booklets, self.weights)[self.booklets]
@@ -149,24 +161,24 @@ class Patterns(Responses):
 
 
 def _tally_batch(batch: Batch) -> _Tally:
+    sums = [batch.weights] if batch.squares is None else [batch.weights, batch.squares]
     if batch.complete:
-        words, weights = _merged(row_words(batch.codes), batch.weights)
-        return np.hstack([words, np.zeros_like(words)]), weights
+        words, sums = _merged(row_words(batch.codes), sums)
+        return np.hstack([words, np.zeros_like(words)]), sums
     words = np.hstack([row_words(batch.codes == RIGHT), row_words(batch.codes == MISSING)])
-    return _merged(words, batch.weights)
+    return _merged(words, sums)
 
 
-def _merged(words: np.ndarray, weights: np.ndarray | None) -> _Tally:
+def _merged(words: np.ndarray, sums: Any) -> Any:
     distinct, position = distinct_rows(words)
-    return distinct, np.bincount(position, weights, len(distinct)).astype(float)
+    return distinct, np.array([np.bincount(position, row, len(distinct)) for row in sums], float)
 
 
 def _merged_parts(parts: Iterable[_Tally], n_items: int) -> _Tally:
     def merged(held: list[_Tally]) -> _Tally:
-        tally = (
-            held[0] if len(held) == 1 else _merged(*map(np.concatenate, zip(*held, strict=True)))
-        )
-        if len(tally[1]) * n_items > MAX_PATTERN_CELLS:
+        words, sums = zip(*held, strict=True)
+        tally = held[0] if len(held) == 1 else _merged(np.vstack(words), np.hstack(sums))
+        if len(tally[0]) * n_items > MAX_PATTERN_CELLS:
             raise TooLarge(
                 f"The answers hold over {MAX_PATTERN_CELLS // n_items:,} distinct patterns, more "
                 "than can be fitted at once. Fit on a sample of the rows; scoring has no limit."
@@ -175,21 +187,22 @@ def _merged_parts(parts: Iterable[_Tally], n_items: int) -> _Tally:
 
     held: list[_Tally] = []
     for part in parts:
-        held.append(part)
+        held += [part] if len(part[0]) else []
         # Merging only once the new parts outweigh the old keeps the total work n log n.
-        if sum(len(weights) for _, weights in held[1:]) > max(len(held[0][1]), 2**20):
+        if held and sum(len(words) for words, _ in held[1:]) > max(len(held[0][0]), 2**20):
             held = [merged(held)]
-    return merged(held or [(np.empty((0, 2 * -(-n_items // 64)), np.uint64), np.empty(0))])
+    return merged(held or [(np.empty((0, 2 * -(-n_items // 64)), np.uint64), np.empty((1, 0)))])
 
 
-def _as_codes(tally: _Tally, n_items: int) -> _Tally:
-    words, weights = tally
+def _as_codes(tally: _Tally, n_items: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    words, sums = tally
     half = words.shape[1] // 2
     right, missing = (row_flags(x.copy(), n_items) for x in (words[:, :half], words[:, half:]))
-    keep = (weights > 0) & ~missing.all(axis=1)
+    keep = (sums[0] > 0) & ~missing.all(axis=1)
     if not keep.any():
         raise InputError("There are no respondents: no row has an answer and a weight above 0.")
-    return (right.view(np.uint8) + missing.view(np.uint8) * np.uint8(MISSING))[keep], weights[keep]
+    codes = right.view(np.uint8) + missing.view(np.uint8) * np.uint8(MISSING)
+    return codes[keep], sums[0, keep], sums[1, keep] if len(sums) > 1 else None
 
 
 def all_patterns(n_items: int) -> np.ndarray:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from itajax.data.cells import Batch, Codebook
+from itajax.data.cells import MISSING, Batch, Codebook
 from itajax.data.items import Items, as_names
 from itajax.data.packed import PackedRows
 from itajax.data.sources import PendingBatch, Source, array_source
+from itajax.data.weights import FREQUENCY_NAME, SURVEY, Weighting, checked_kind, weight_sums
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import InputError
 from itajax.runtime import hosts
@@ -38,13 +39,17 @@ class OtherColumns(NamedTuple):
     label_columns: tuple[str, ...] = ()
     weight_column: str | None = None
     reading_notes: tuple[str, ...] = ()
+    weight_kind: str | None = None
+    effective_size: float | None = None  # Of a sample with survey weights
 
     def lines(self) -> list[str]:
         ids = [] if self.id_column is None else [f"IDs: {listing([self.id_column])}."]
         labels = paragraph(f"Kept aside as labels: {listing(self.label_columns)}.")
-        weights = (
-            [] if self.weight_column is None else [f"Weights: {listing([self.weight_column])}."]
-        )
+        name = f"{listing([self.weight_column])}, as " if self.weight_column else ""
+        kind = "counts of respondents"
+        if self.effective_size is not None:
+            kind = f"survey weights, with an effective sample size of {self.effective_size:,.0f}"
+        weights = [paragraph(f"Weights: {name}{kind}.")] if self.weight_kind else []
         return [
             *map(paragraph, self.reading_notes),
             *ids,
@@ -63,8 +68,10 @@ class Responses(Summarised):
             all but plain IDs and labels.
         ids: An ID for each row, or the name of a frame's column. By default a frame's ID column or
             index, if it has one.
-        weights: A number of 0 or more for each row, or the name of a frame's column. A row counts
-            as that many respondents.
+        weights: A number of 0 or more for each row, or the name of a frame's column.
+        weight_kind: "counts" if a row stands for so many respondents, or "survey" if a weight says
+            how much one respondent matters. By default whole numbers are counts on rows without
+            IDs or in a column named like a frequency, and all other weights are survey weights.
         missing: Further values that stand for a missing answer, such as `[9, -1]`.
         ignore: Columns of a frame to leave out.
     """
@@ -76,10 +83,15 @@ class Responses(Summarised):
         *,
         ids: Any = None,
         weights: Any = None,
+        weight_kind: str | None = None,
         missing: object = (),
         ignore: Iterable[str] = (),
     ) -> None:
-        self._source = _source(data, items, ids, weights, missing, ignore)
+        source = _source(data, items, ids, weights, missing, ignore)
+        if isinstance(data, Responses) and weights is None:
+            weight_kind = weight_kind or data.weight_kind
+        kind = checked_kind(weight_kind, source.weight_name is not None)
+        self._source = replace(source, weight_kind=kind)
         # Going through the rows checks every cell.
         deque(self.map_packed(id) if self._source.on_device else self.map(id), 0)
 
@@ -112,7 +124,25 @@ class Responses(Summarised):
 
     @property
     def columns(self) -> OtherColumns:
-        return OtherColumns(self.id_name, self.labels, self._source.weight_name, self._source.notes)
+        source, kind = self._source, self.weight_kind
+        size = self.weighting.effective_size if kind == SURVEY else None
+        names = self.id_name, self.labels, source.weight_name or None
+        return OtherColumns(*names, source.notes, kind, size)
+
+    @property
+    def weight_kind(self) -> str | None:
+        """Either "counts" or "survey", or None without weights."""
+        return self.weighting.kind
+
+    @cached_property
+    def weighting(self) -> Weighting:
+        source = self._source
+        if source.weighting is not None or source.weight_name is None:
+            return source.weighting or Weighting()
+        pending = (source.on_device or source).batches()
+        sums = sum(parallel_map(lambda decode: weight_sums(decode()), pending), np.zeros(4))
+        may_count = not source.has_ids or bool(FREQUENCY_NAME.fullmatch(source.weight_name))
+        return Weighting.of(self.total(sums), source.weight_kind, may_count)
 
     @cached_property
     def n_rows(self) -> int:
@@ -126,13 +156,18 @@ class Responses(Summarised):
 
     @property
     def weights(self) -> np.ndarray | None:
-        parts = [part for part in self.map(lambda batch: batch.weights) if part is not None]
+        """As they were given."""
+        found = (decode().weights for decode in self._source.batches())
+        parts: Any = [] if self._source.weight_name is None else list(found)
         return np.concatenate(parts) if parts else None
 
     def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
-        """Apply `function` to each batch of rows, on several threads, and yield in row order."""
-        cells = batch_rows(len(self.items)) * len(self.items)
-        return parallel_map(lambda decode: function(decode()), self._source.batches(), cells)
+        """Apply `function` to each batch of rows, on several threads, and yield in row order.
+
+        Survey weights arrive scaled to their effective size.
+        """
+        cells, scaled = batch_rows(len(self.items)) * len(self.items), self.weighting.applied
+        return parallel_map(lambda get: function(scaled(get())), self._source.batches(), cells)
 
     def total(self, own: Result, add: Callable[[Result, Result], Result] = operator.add) -> Result:
         """Turn a sum over the batches that this process reads into one over all the rows.
@@ -145,26 +180,36 @@ class Responses(Summarised):
         """Like `map`, on the rows as bits, in any order. Arrays on an accelerator stay there."""
         if self._source.on_device is None:
             return self.map(lambda batch: function(PackedRows.of(batch)))
-        return parallel_map(lambda pack: function(pack()), self._source.on_device.packed(), 2**28)
+        pending = self._source.on_device.packed(self.weighting.scale)
+        return parallel_map(lambda pack: function(pack()), pending, 2**28)
 
     def changed(self, change: Callable[[Batch], Batch], items: Items) -> Responses:
         """Give the answers to `items` that `change` makes of each batch, as they are used."""
 
+        weighting = self.weighting
+
         def decode_changed(decode: PendingBatch) -> Batch:
-            return change(decode())
+            return change(weighting.applied(decode()))
 
         def batches() -> Iterator[PendingBatch]:
             return (partial(decode_changed, decode) for decode in self._source.batches())
 
         return Responses.from_source(
-            replace(self._source, items=items, batches=batches, on_device=None)
+            replace(self._source, items=items, batches=batches, on_device=None, weighting=weighting)
         )
 
     def batches(self) -> Iterator[Batch]:
         """Yield the batches in order. Those of an array on an accelerator stay there."""
         if self._source.on_device is None:
             return self.map(lambda batch: batch)
-        return (decode() for decode in self._source.on_device.batches())
+        return (self.weighting.applied(decode()) for decode in self._source.on_device.batches())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the answers themselves, for their file or their device may be gone later."""
+        empty = np.empty((0, len(self.items)), np.uint8)
+        codes = np.concatenate([empty, *self.map(lambda batch: batch.codes)])
+        about = replace(self._source, batches=None, on_device=None, is_shared=False)  # type: ignore[arg-type]
+        return _restored, (about, codes, self.ids, self.weights)
 
     def to_numpy(self) -> np.ndarray:
         """Load all answers as floats, with NaN for the missing ones."""
@@ -187,6 +232,11 @@ class Responses(Summarised):
 
     def _repr_html_(self) -> Any:
         return None  # The table may be a stream far larger than the memory.
+
+
+def _restored(about: Source, codes: np.ndarray, ids: Any, weights: Any) -> Responses:
+    source = array_source(codes, about.items, ids, weights, Codebook(MISSING))
+    return Responses.from_source(replace(about, batches=source.batches))
 
 
 def as_responses(data: Data) -> Responses:

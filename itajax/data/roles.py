@@ -41,6 +41,7 @@ class Roles:
     ids: str | None = None
     weights: str | None = None
     ignore: Sequence[object] = ()
+    weight_kind: str | None = None
 
 
 def find_columns(asked: object, names: list[str], origin: str) -> list[int]:

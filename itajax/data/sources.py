@@ -12,6 +12,7 @@ from itajax.data import cells
 from itajax.data.cells import Batch, Codebook
 from itajax.data.items import Items, item_names
 from itajax.data.on_device import DeviceAnswers, is_on_accelerator
+from itajax.data.weights import Weighting
 from itajax.display import counted
 from itajax.errors import InputError
 from itajax.kernels.counts import GROUP_ROWS
@@ -31,10 +32,17 @@ class Source:
     batches: Callable[[], Iterator[PendingBatch]]
     id_name: str | None = None
     labels: tuple[str, ...] = ()
-    weight_name: str | None = None
+    weight_name: str | None = None  # Empty if the weights are no column
     notes: tuple[str, ...] = ()  # On how a file was read
     is_shared: bool = False  # These are this process's rows of a job of several
     on_device: DeviceAnswers | None = None  # The same rows, if they lie on an accelerator
+    weight_kind: str | None = None  # If the user gave it
+    weighting: Weighting | None = None  # If it is settled
+    ids_are_positions: bool = False  # Such as the index that a filtered frame is left with
+
+    @property
+    def has_ids(self) -> bool:
+        return self.id_name is not None and not self.ids_are_positions
 
 
 def row_slices(n_rows: int, n_items: int) -> Iterator[slice]:
@@ -88,7 +96,8 @@ def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebo
         return (partial(decode, rows) for rows in row_slices(n_rows, n_items))
 
     on_device = DeviceAnswers(data, codebook.numbers, weights, ids, decode) if stays else None
-    return Source(names, batches, id_name=None if ids is None else "id", on_device=on_device)
+    id_name, weight_name = None if ids is None else "id", None if weights is None else ""
+    return Source(names, batches, id_name, weight_name=weight_name, on_device=on_device)
 
 
 def as_array(data: Any, what: str) -> np.ndarray:

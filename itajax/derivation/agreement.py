@@ -11,8 +11,8 @@ import numpy as np
 from itajax import kernels
 from itajax.data.items import Items
 from itajax.data.responses import Data
+from itajax.data.tables import Tables, check_evidence, contingency
 from itajax.derivation.relations import aligned, for_each_relation
-from itajax.derivation.tables import Tables, check_evidence, contingency
 from itajax.display import Summarised, records, text_table
 from itajax.runtime.programs import program
 from itajax.runtime.shapes import item_bucket, padded

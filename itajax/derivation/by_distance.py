@@ -3,8 +3,8 @@
 import numpy as np
 
 from itajax.data.patterns import Patterns
+from itajax.data.tables import ROUNDING
 from itajax.derivation.sweep import Sweep
-from itajax.derivation.tables import ROUNDING
 from itajax.errors import InputError, TooLarge, option
 from itajax.runtime import progress
 from itajax.structures.distances import distances

@@ -8,9 +8,10 @@ from math import erfc
 
 import numpy as np
 
+from itajax.data.screening import z_scores
+from itajax.data.tables import ROUNDING, Tables
 from itajax.derivation.induction import entry_levels
 from itajax.derivation.levels import implied_levels, rank_levels, rescaled
-from itajax.derivation.tables import ROUNDING, Tables
 from itajax.errors import InputError, option
 from itajax.kernels.inductive import METHODS, diff_from_sums, diff_terms
 
@@ -62,15 +63,8 @@ class Varying:
     def chance_of_independence(self) -> float:
         """Give a p-value for the pair that agrees most: a one-sided G-test, by Bonferroni."""
         tables, pairs = self.tables, np.triu(self.counted)
-        a, b, c, d = (x[pairs] / tables.unit for x in (tables.a, tables.b, tables.c, tables.d))
-        cells, margins = np.array([a, b, c, d]), np.array([a + b, c + d, a + c, b + d])
-
-        def x_log_x(counts: np.ndarray) -> np.ndarray:
-            return counts * np.log(np.where(counts > 0, counts, 1))
-
-        half_g = x_log_x(cells).sum(0) - x_log_x(margins).sum(0) + x_log_x(a + b + c + d)
-        strongest = half_g.max(initial=0, where=a * d > b * c)
-        return min(1.0, erfc(np.sqrt(strongest)) / 2 * max(2, len(a)))
+        z = z_scores(*(x[pairs] for x in (tables.a, tables.b, tables.c, tables.d)))
+        return min(1.0, erfc(z.max(initial=0) / 2**0.5) / 2 * max(2, len(z)))
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,18 @@ import numpy as np
 from itajax.data.packed import PackedRows
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, Responses, as_responses
-from itajax.derivation import by_distance
-from itajax.derivation.agreement import Agreement
-from itajax.derivation.classical_result import ITAResult
-from itajax.derivation.levels import Levels
-from itajax.derivation.sweep import Sweep, check_share
-from itajax.derivation.tables import (
+from itajax.data.tables import (
     Tables,
     check_evidence,
     check_size,
     count,
     total,
 )
+from itajax.derivation import by_distance
+from itajax.derivation.agreement import Agreement
+from itajax.derivation.classical_result import ITAResult
+from itajax.derivation.levels import Levels
+from itajax.derivation.sweep import Sweep, check_share
 from itajax.derivation.trivial import TrivialPatterns, count_trivial
 from itajax.errors import InputError, option
 from itajax.runtime.spool import Spool
@@ -113,7 +113,8 @@ def _count(responses: Responses, spool: Spool[PackedRows]) -> tuple[Tables, Tabl
             yield tables
 
     tables = total(parts(), items)
-    return responses.total(tables), responses.total(trivial), responses.total(all_right)
+    tables = replace(responses.total(tables), weighting=responses.weighting)
+    return tables, responses.total(trivial), responses.total(all_right)
 
 
 def _without(

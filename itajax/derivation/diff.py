@@ -10,9 +10,9 @@ import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT, Batch
 from itajax.data.responses import Data, Responses, as_responses
+from itajax.data.tables import Tables, check_evidence, contingency
 from itajax.derivation.candidates import Varying, check_method
 from itajax.derivation.relations import aligned, for_each_relation
-from itajax.derivation.tables import Tables, check_evidence, contingency
 from itajax.errors import InputError
 from itajax.kernels import inductive as kernels
 from itajax.runtime.programs import program
@@ -104,9 +104,7 @@ def _contrast(
         slopes += sign * _slopes(
             sums, _among(varying, matrix), float(tables.n), varying.counted, method
         )
-    return value, sqrt(
-        _sum_of_squared_influences(responses, varying.positions, slopes) * tables.unit
-    )
+    return value, sqrt(_sum_of_squared_influences(responses, varying.positions, slopes))
 
 
 def _sum_of_squared_influences(
@@ -124,7 +122,8 @@ def _sum_of_squared_influences(
             right, answered = 1.0 * (codes == RIGHT), 1.0 * (codes != MISSING)
             by_answered = right @ slopes[1] + answered @ slopes[2]
             influence = (right @ slopes[0] * right + by_answered * answered).sum(axis=1)
-            weights = 1 if batch.weights is None else batch.weights[start : start + 4096]
+            weights: Any = batch.weights if batch.squares is None else batch.squares
+            weights = 1 if weights is None else weights[start : start + 4096]
             total += float(np.sum(weights * np.square(influence)))
         return total
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.data.responses import Data, OtherColumns, as_responses
+from itajax.data.tables import Tables, check_evidence, check_size, contingency
 from itajax.derivation.agreement import Agreement
 from itajax.derivation.candidates import SIGNIFICANCE, Candidates, check_method
 from itajax.derivation.levels import entered
 from itajax.derivation.result import DerivedRelation
-from itajax.derivation.tables import Tables, check_evidence, check_size, contingency
 from itajax.display import counted, number, paragraph, records, text_table
 from itajax.errors import InputError, whole_number
 from itajax.structures.structure import SurmiseRelation

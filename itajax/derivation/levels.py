@@ -9,7 +9,7 @@ import numpy as np
 
 from itajax import kernels
 from itajax.data.packed import PackedRows
-from itajax.derivation.tables import ROUNDING, Tables
+from itajax.data.tables import ROUNDING, Tables
 from itajax.display import number
 from itajax.errors import InputError, non_negative
 from itajax.runtime.programs import program, sharded_program

@@ -8,7 +8,7 @@ import numpy as np
 
 from itajax.data.items import Items
 from itajax.data.responses import OtherColumns
-from itajax.derivation.tables import Tables
+from itajax.data.tables import Tables
 from itajax.display import Summarised, counted, listing, text_table
 from itajax.errors import option
 from itajax.structures.structure import SurmiseRelation
@@ -40,7 +40,7 @@ class DerivedRelation(Summarised):
 
     def _shared_fields(self) -> dict[str, Any]:
         return {
-            "n_respondents": self.tables.n,
+            "n_respondents": self.tables.n_respondents,
             **self._columns._asdict(),
             **self.relation.to_dict(),
             "constant_items": self.constant_items,
@@ -48,7 +48,8 @@ class DerivedRelation(Summarised):
         }
 
     def _heading(self, title: str) -> str:
-        size = f"{counted(self.tables.n, 'respondent')}, {counted(len(self.items), 'item')}"
+        size = counted(self.tables.n_respondents, "respondent")
+        size += f", {counted(len(self.items), 'item')}"
         return "\n".join([f"{title}: {size}", *self._columns.lines()])
 
     def _data_cautions(self, measure: str) -> list[str]:

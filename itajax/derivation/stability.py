@@ -12,13 +12,7 @@ from itajax.data.cells import Batch
 from itajax.data.packed import PackedRows, laid_out
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, as_responses
-from itajax.derivation import inductive
-from itajax.derivation.agreement import Agreement
-from itajax.derivation.candidates import Candidates
-from itajax.derivation.levels import Levels
-from itajax.derivation.result import pair_columns, pair_table
-from itajax.derivation.sweep import Sweep, check_share
-from itajax.derivation.tables import (
+from itajax.data.tables import (
     MAX_ITEMS,
     Tables,
     check_evidence,
@@ -26,6 +20,12 @@ from itajax.derivation.tables import (
     count,
     count_reweighted,
 )
+from itajax.derivation import inductive
+from itajax.derivation.agreement import Agreement
+from itajax.derivation.candidates import Candidates
+from itajax.derivation.levels import Levels
+from itajax.derivation.result import pair_columns, pair_table
+from itajax.derivation.sweep import Sweep, check_share
 from itajax.display import Summarised, counted, number, paragraph, records
 from itajax.errors import InputError, non_negative, option, whole_number
 from itajax.kernels.inductive import METHODS
@@ -148,7 +148,6 @@ def stability(
     responses = as_responses(data)
     items = check_size(responses.items, MAX_ITEMS if method == "ita" else inductive.MAX_ITEMS)
     patterns = Patterns.of(responses)
-    patterns.check_sample_size()
     rows = PackedRows.of(Batch(patterns.codes, patterns.complete, patterns.weights))
 
     def choose(tables: Tables, weights: np.ndarray | None) -> _Choice:
@@ -197,7 +196,8 @@ def _resampled(
         rngs = [
             np.random.default_rng([seed, k]) for k in range(start, min(start + size, replicates))
         ]
-        weights = np.array([laid_out(patterns.resampled_weights(rng), n_bytes) for rng in rngs])
+        each = patterns.weights / patterns.sizes
+        weights = np.array([laid_out(each * patterns.resampled_sizes(r), n_bytes) for r in rngs])
         return list(
             zip(
                 count_reweighted(rows, patterns.items, padded(weights, size)), weights, strict=False

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from itajax.data.tables import ROUNDING, Tables
 from itajax.derivation.agreement import Agreement
 from itajax.derivation.levels import Levels
-from itajax.derivation.tables import ROUNDING, Tables
 from itajax.errors import InputError, non_negative, option
 
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from itajax.data.items import Items
 from itajax.data.packed import PackedRows, any_item
+from itajax.data.tables import Tables, count
 from itajax.derivation.agreement import Agreement
 from itajax.derivation.sweep import Sweep
-from itajax.derivation.tables import Tables, count
 from itajax.display import Summarised, counted, number, paragraph, text_table
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from itajax.data.items import items_of_header
 from itajax.data.responses import Responses
 from itajax.data.roles import Roles
 from itajax.data.sources import PendingBatch, Source
+from itajax.data.weights import checked_kind
 from itajax.errors import InputError
 from itajax.files.chunks import Chunk, TableFile
 from itajax.files.long import long_columns, long_source
@@ -23,6 +24,7 @@ def read_responses(
     items: Sequence[str] | None = None,
     ids: str | None = None,
     weights: str | None = None,
+    weight_kind: str | None = None,
     missing: object = (),
     ignore: Sequence[str] = (),
     item_column: str | None = None,
@@ -40,7 +42,8 @@ def read_responses(
         path: A file, or a folder of Parquet parts. CSV may be compressed (.gz, .bz2, .zst).
         items: The columns to use; by default all but plain IDs and labels.
         ids: The column of IDs, if it is not found by itself.
-        weights: The column that says for how many respondents each row counts.
+        weights: The column of weights.
+        weight_kind: "counts" or "survey", as `Responses` takes it.
         missing: Further values that stand for a missing answer, such as `[9, -1]`.
         ignore: Columns to leave out.
         item_column: With a row for each answer, the column that names the item.
@@ -51,7 +54,10 @@ def read_responses(
     """
     long = item_column, answer_column, repeats
     return responses_from(
-        open_table(path, sheet, encoding), Roles(items, ids, weights, ignore), missing, *long
+        open_table(path, sheet, encoding),
+        Roles(items, ids, weights, ignore, weight_kind),
+        missing,
+        *long,
     )
 
 
@@ -83,4 +89,6 @@ def responses_from(
         items_of_header(columns.items),
         (columns.id_name, columns.labels, columns.weight_name),
     )
-    return Responses.from_source(Source(names, batches, *others, notes, file.is_shared))
+    kind = checked_kind(roles.weight_kind, columns.weight_name is not None)
+    source = Source(names, batches, *others, notes, file.is_shared, weight_kind=kind)
+    return Responses.from_source(source)

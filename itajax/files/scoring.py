@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from itajax.data.cells import Codebook
-from itajax.data.items import best_names
+from itajax.data.responses import Responses
 from itajax.data.roles import Roles, long_item_column
+from itajax.data.weights import COUNTS
 from itajax.errors import InputError
 from itajax.files.parts import PartsFolder, parts_in
 from itajax.files.responses import responses_from
@@ -24,13 +26,19 @@ from itajax.runtime.devices import chosen_precision
 
 
 def score_parts(
-    model: Model, answers: FilePath, out: FilePath, *, missing: object = (), **columns: Any
+    model: Model,
+    answers: FilePath,
+    out: FilePath,
+    *,
+    missing: object = (),
+    skip_unknown: bool = False,
+    **columns: Any,
 ) -> ScoreTotals:
     """Score each Parquet file in the folder `answers` into its namesake in the folder `out`.
 
     A part is skipped if its scores are there already, from the same model, input and options. In a
-    job of several processes each takes its share. `missing`, and `items`, `ids` and `ignore`, are
-    as `read_responses` takes them.
+    job of several processes each takes its share. `skip_unknown` is as `model.score` takes it, and
+    the other options as `read_responses` does.
     """
     answers, out = Path(answers).expanduser(), Path(out).expanduser()
     if out.resolve().is_relative_to(answers.resolve()) or out.is_file():
@@ -42,9 +50,14 @@ def score_parts(
     targets = {part: out / part.relative_to(answers) for part in parts}
     if strays := sorted(set(out.rglob("*.parquet")) - set(targets.values())):
         raise InputError(f"{strays[0]} belongs to no part of {answers}. Use an empty folder.")
-    own, items = parts[hosts.own_share()], best_names(model.items, whole.items)
-    sums = np.zeros(3 + 2 * len(items))
-    setting = repr((model.to_json(), roles, missing, chosen_precision(), whole.id_name, items))
+    own, weighting = parts[hosts.own_share()], whole.weighting
+    # The parts are summed under their weights as given, and the total is scaled.
+    roles = replace(roles, weight_kind=weighting.kind and COUNTS)
+    nobody = Responses(np.empty((0, len(whole.items))), whole.items)
+    totals = ScoreTotals.of(model.score(nobody, skip_unknown=skip_unknown))
+    setting = repr(
+        (model.to_json(), roles, missing, chosen_precision(), whole.id_name, whole.items)
+    )
     for done, part in enumerate(own):
         status = part.stat()
         stamp = hashlib.sha256(
@@ -52,14 +65,16 @@ def score_parts(
         ).hexdigest()
         note = _note(targets[part])
         if note is not None and note["stamp"] == stamp:
-            sums += note["totals"]
+            totals += replace(totals, n_rows=note["n_rows"], sums=note["sums"])
         else:
             targets[part].parent.mkdir(parents=True, exist_ok=True)
             with progress.muted():
                 data = responses_from(folder.only(part), roles, missing)
-                sums += write_scores(model, data, targets[part], stamp=stamp).as_numbers()
+                totals += write_scores(model, data, targets[part], False, stamp, skip_unknown)
         progress.report("Scoring", (done + 1) / len(own))
-    return ScoreTotals.of_numbers(items, hosts.total(sums) if hosts.is_one_of_several() else sums)
+    sums = {name: whole.total(weighting.scale * values) for name, values in totals.sums.items()}
+    about = totals.about._replace(weighting=weighting)
+    return ScoreTotals(about, whole.total(totals.n_rows), {k: np.array(x) for k, x in sums.items()})
 
 
 def _note(path: Path) -> dict[str, Any] | None:

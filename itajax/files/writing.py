@@ -73,25 +73,27 @@ def write_scores(
     path: FilePath,
     number_rows: bool = False,
     stamp: str | None = None,
+    skip_unknown: bool = False,
 ) -> ScoreTotals:
     """Stream the scores to a file. With `number_rows`, rows without IDs are numbered from 1."""
     writer, totals = TableWriter(path), list[ScoreTotals]()
     is_numbered = number_rows and data.id_name is None
 
-    def prepare(scores: Scores, codes: object) -> tuple[ScoreTotals, Any]:
+    def prepare(scores: Scores) -> tuple[ScoreTotals, Any]:
         table = scores.to_arrow()
         return ScoreTotals.of(scores), table if is_numbered else writer.encode(table)
 
     def encoded() -> Iterator[Any]:
-        for more, table in model.map_scores(prepare, data):
+        for more, table in model.map_scores(prepare, data, skip_unknown):
             totals[:] = [sum(totals, more)]
             if is_numbered:
-                numbers = pa.array(np.arange(totals[0].n - more.n, totals[0].n) + 1)
+                numbers = pa.array(np.arange(totals[0].n_rows - more.n_rows, totals[0].n_rows) + 1)
                 table = writer.encode(table.add_column(0, "row", numbers))
             yield table
 
     def note() -> dict[str, Any]:
-        return {"stamp": stamp, "totals": totals[0].as_numbers().tolist()}
+        sums = {name: values.tolist() for name, values in totals[0].sums.items()}
+        return {"stamp": stamp, "n_rows": totals[0].n_rows, "sums": sums}
 
     writer.write(encoded(), note if stamp else None)
     return totals[0]

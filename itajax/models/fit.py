@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -17,15 +18,17 @@ from itajax.errors import InputError, option, whole_number
 from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.distributions.free import BLIM
 from itajax.models.distributions.learning import SLM
-from itajax.models.fitting import jobs
+from itajax.models.fitting import jobs, smoothing
 from itajax.models.fitting.problem import Problem, Solution
-from itajax.models.fitting.search import search
+from itajax.models.fitting.search import planned_starts, search
 from itajax.models.inference import goodness
+from itajax.models.inference.diagnostics import Accuracy, ItemFit
 from itajax.models.inference.rank import Identifiability
 from itajax.models.inference.report import FitReport
 from itajax.models.inference.uncertainty import Uncertainty
 from itajax.models.model import Model
 from itajax.models.parameters.blocks import ConstraintOptions
+from itajax.models.scoring.scores import ScoreTotals
 from itajax.runtime import progress
 from itajax.runtime.devices import chosen_precision
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _GAIN_BEFORE_REFITTING = 1e-3
+_PASSES_IF_DIVERGING, _GAIN_IF_DIVERGING = 300, 1e-2
 
 
 class Fit(Solution, Summarised):
@@ -52,13 +56,13 @@ class Fit(Solution, Summarised):
         return self.model.items
 
     @cached_property
-    def _uncertainty(self) -> Uncertainty:
+    def uncertainty(self) -> Uncertainty:
         return Uncertainty(self)
 
     @property
     def identifiability(self) -> Identifiability:
         """The rank at the estimates, under the fit's constraints and with its missing cells."""
-        return self._uncertainty.identifiability
+        return self.uncertainty.identifiability
 
     def standard_errors(
         self,
@@ -74,15 +78,32 @@ class Fit(Solution, Summarised):
         """
         import pandas as pd
 
-        blocks = self._uncertainty.by_block(method, level, replicates, seed).values()
+        blocks = self.uncertainty.by_block(method, level, replicates, seed).values()
         return pd.concat(map(pd.DataFrame, blocks)).set_index("parameter")
 
-    def goodness_of_fit(self, replicates: int = 1000, seed: int = 0) -> goodness.GoodnessOfFit:
-        """Compare G² with that of refits to data drawn from the model, missing cells alike."""
-        return goodness.goodness_of_fit(self._uncertainty, replicates, seed)
+    def goodness_of_fit(
+        self, replicates: int | None = None, seed: int = 0
+    ) -> goodness.GoodnessOfFit:
+        """Test the model against refits to data that are drawn from it, missing cells alike.
+
+        The test is on the margins of items and pairs, or on G² where the table of patterns is
+        dense. By default there are 199 replicates, and down to 24 on large problems.
+        """
+        return goodness.goodness_of_fit(self.uncertainty, replicates, seed)
+
+    def item_fit(self) -> ItemFit:
+        """Find the items that are miskeyed, misfit, tell nothing or have too few answers."""
+        return self.uncertainty.item_fit
+
+    def accuracy(self) -> Accuracy:
+        """Tell how often the diagnosis of each item, and of the whole state, should be right."""
+        return Accuracy.of(reduce(add, self.model.map_scores(ScoreTotals.of, self.patterns)))
 
     pattern_residuals = goodness.pattern_residuals
-    pair_residuals = goodness.pair_residuals
+
+    def pair_residuals(self) -> pd.DataFrame:
+        """Compare how many solved both items of each pair with the expected number."""
+        return goodness.pair_residuals(self.uncertainty.residuals)
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the parameters by item."""
@@ -90,7 +111,7 @@ class Fit(Solution, Summarised):
 
     def report(self, replicates: int = 0, seed: int = 0) -> FitReport:
         """Gather what `itajax fit` prints, with a bootstrap p-value if there are replicates."""
-        return FitReport(self._uncertainty, self.goodness_of_fit(replicates, seed))
+        return FitReport(self.uncertainty, self.goodness_of_fit(replicates, seed))
 
     def to_dict(self) -> dict[str, Any]:
         return self.report().to_dict()
@@ -125,29 +146,52 @@ def fit_model(
     model, max_passes = start.renamed(patterns.items), whole_number("max_passes", max_passes, 1)
     options = {name: value for name, value in (options or {}).items() if value is not None}
 
+    is_smoothed = method == "map"
+    # Where the priors should suit the estimates, a first search need not be exact.
+    is_repeated = gain is None and is_smoothed and model.priors_follow_fit
+
     def solved(model: Model, starts: int | None, is_fitted: bool) -> Solution:
-        layout = model.layout(model.priors(is_fitted) | options if method == "map" else options)
+        given = model.priors(is_fitted) | options if is_smoothed else options
+        layout = model.layout(given)
         least = model.least_gain if gain is None else gain * layout.n_parameters
-        if gain is None and method == "map" and not is_fitted and starts == 1:
+        if is_repeated and not is_fitted and starts == 1:
             least = _GAIN_BEFORE_REFITTING * layout.n_parameters
         problem = Problem(model, layout, method, max_passes, least, chosen_precision())
+        if is_smoothed and layout.is_state.any() and "pi_prior" not in options:
+            with progress.muted():
+                width = planned_starts(problem, patterns, starts)[0]
+                model, priors = smoothing.fitted_priors(problem, patterns, width, options)
+            layout = model.layout(priors | options)
+            problem = replace(problem, model=model, layout=layout, is_prior_fitted=True)
         solve = partial(search, patterns=patterns, starts=starts, seed=seed)
         return jobs.together(solve, problem, patterns) if responses.is_shared else solve(problem)
 
     found = solved(model, starts, False)
-    # The priors and the precision of the sums should suit the estimates, not the start.
-    if gain is None and (method == "map" or found.model.refined() is not found.model):
+    if is_repeated or (gain is None and found.model.refined() is not found.model):
         history = {name: getattr(found, name) for name in ("starts", "starts_at_best")}
         last = solved(found.model.refined(), 1, True)
         found = replace(last, passes=found.passes + last.passes, **history)
+    if is_smoothed:
+        constraints = {name: x for name, x in options.items() if not name.endswith("_prior")}
+        plain = partial(_maximised, found, constraints, starts, seed)
+        found = replace(found, without_smoothing=plain)
     progress.report("Fitting", 1)
     return Fit(**vars(found))
+
+
+def _maximised(smoothed: Solution, constraints: Any, starts: int | None, seed: int) -> Solution:
+    model, problem = smoothed.model, smoothed.problem
+    passes, gain = problem.max_passes, model.least_gain
+    if model.may_diverge:
+        starts, passes, gain = 1, min(passes, _PASSES_IF_DIVERGING), _GAIN_IF_DIVERGING
+    plain = Problem(model, model.layout(constraints), "ml", passes, gain, problem.precision)
+    return search(plain, smoothed.patterns, starts, seed)
 
 
 def fit_blim(
     data: Data,
     structure: Any,
-    method: str = "ml",
+    method: str = "map",
     starts: int | None = None,
     seed: int = 0,
     *,
@@ -160,10 +204,11 @@ def fit_blim(
     Args:
         data: A `Responses`, an array or a frame.
         structure: A `KnowledgeStructure`, or a `SurmiseRelation` whose states are then listed.
-        method: Maximum likelihood by gradients ("ml") or by EM ("em"); minimum discrepancy ("md");
-            or maximum likelihood among the nearest states ("mdml", Heller & Wickelmaier 2013).
+        method: Smoothed maximum likelihood ("map"), whose scores hold on new learners; plain
+            maximum likelihood by gradients ("ml") or by EM ("em"); minimum discrepancy ("md"); or
+            maximum likelihood among the nearest states ("mdml", Heller & Wickelmaier 2013).
         starts: How many starting points to try; by default 24, more where they disagree and
-            fewer on large problems. The first is always β = η = 0.1 with equally likely states.
+            fewer on large problems. The first is fixed.
         seed: For the other starts.
         pi_prior: The parameters of a Dirichlet prior on the states: one for all, or one for each.
         max_passes: The most passes over the data for each start.
@@ -195,8 +240,7 @@ def fit_slm(
         relation: A `SurmiseRelation`, whose states are never listed; None for no pairs; or, without
             an ability, a learning space.
         ability: Let the chances rise with a general ability: fit an `AbilitySLM`.
-        method: "ml", or without an ability "em". With one the default is "map": the posterior mode
-            under mild priors, without which slopes grow without bound in small samples.
+        method: "map" (the default), "ml", or without an ability "em"; see `fit_blim`.
         g_prior: The (a, b) of a Beta prior on each g.
         **constraints: As for `fit_blim`, like the other arguments. With an ability also
             `fixed_slope`, `tied_slope` and `slope_prior`, the standard deviation of the slopes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -20,6 +20,7 @@ from itajax.errors import InputError, whole_number
 from itajax.models.parameters.blocks import Block, Parameters
 from itajax.models.parameters.layout import Layout
 from itajax.models.scoring.batches import Result, is_one_learner, map_scores
+from itajax.models.scoring.person_fit import PersonFit
 from itajax.models.scoring.scores import Scores
 from itajax.models.summation.base import Summation
 from itajax.models.summation.circuit import CircuitKernels, CircuitSum
@@ -27,6 +28,7 @@ from itajax.models.summation.listed import ListedKernels, ListedSum
 from itajax.models.units import ItemUnits
 from itajax.output import FilePath, write_text
 from itajax.runtime import progress
+from itajax.runtime.shapes import FEW_ROWS
 from itajax.structures.matrices import frozen
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
@@ -47,9 +49,11 @@ class Model(Summarised):
     kind: ClassVar[str]  # In the model file and on the command line
     title: ClassVar[str]
     file_version: ClassVar[int] = 1  # The first that can hold it, so that older readers can too
-    methods: ClassVar[tuple[str, ...]] = ("ml", "em")
+    methods: ClassVar[tuple[str, ...]] = ("map", "ml", "em")
     # A fit has converged when a Newton step, on the complete data or by `curvature`, gains less.
     least_gain: ClassVar[float] = 1e-7
+    may_diverge: ClassVar[bool] = False  # Whether the likelihood may have no finite maximum
+    priors_follow_fit: ClassVar[bool] = False
     blocks: ClassVar[tuple[Block, ...]]
     settings: ClassVar[tuple[str, ...]] = ()  # Further arguments, which no fit estimates
     # Guesses each item's information about its entries of all blocks, to steer a search
@@ -122,6 +126,10 @@ class Model(Summarised):
 
     def priors(self, is_fitted: bool) -> dict[str, Any]:
         """Give the priors of the method "map", as a fit's options."""
+        return {f"{block.name}_prior": block.smoothing for block in self.blocks if block.smoothing}
+
+    def state_features(self) -> Parameters:
+        """If π is free, give what it varies smoothly with: groups of columns from 0 to 1."""
         return {}
 
     def refined(self) -> Self:
@@ -172,48 +180,64 @@ class Model(Summarised):
         """
         raise NotImplementedError
 
-    def score(self, data: Data) -> Scores:
+    def score(self, data: Data, *, skip_unknown: bool = False) -> Scores:
         """Infer each learner's state. One learner may also be a dict from items to answers.
 
-        A row's scores depend on that row alone, and a row without answers gets the prior.
+        A row's scores depend on that row alone, and a row without answers gets the prior. Items
+        that the data lack are unanswered. Items that the model lacks are an error, unless
+        `skip_unknown` leaves them out.
         """
-        return Scores.joined(self.map_scores(lambda scores, codes: scores.by_rows(), data))
+        return Scores.joined(self.map_scores(Scores.by_rows, data, skip_unknown))
 
-    def score_batches(self, data: Data) -> Iterator[Scores]:
+    def score_batches(self, data: Data, *, skip_unknown: bool = False) -> Iterator[Scores]:
         """Yield the scores of a few thousand rows at a time, in order and in bounded memory."""
-        return self.map_scores(lambda scores, codes: scores, data)
+        return self.map_scores(lambda scores: scores, data, skip_unknown)
 
-    def map_scores(self, function: Callable[[Scores, Any], Result], data: Data) -> Iterator[Result]:
-        """Apply `function` to each batch's scores and answer codes, on several threads."""
-        return map_scores(self.summation, self.parameters, function, data)
+    def map_scores(
+        self, function: Callable[[Scores], Result], data: Data, skip_unknown: bool = False
+    ) -> Iterator[Result]:
+        """Apply `function` to each batch's scores, on several threads."""
+        given = self.summation, self.parameters, self._person_fit
+        return map_scores(*given, function, data, skip_unknown)
 
-    def predict(self, data: Data) -> np.ndarray:
+    @cached_property
+    def _person_fit(self) -> PersonFit:
+        return PersonFit(self.beta, self.eta, self._simulated_scores)
+
+    def _simulated_scores(self, n_answers: int) -> tuple[np.ndarray, np.ndarray]:
+        rng, affordable = np.random.default_rng(n_answers), 2**24 // self.summation.cells_per_row
+        codes = self.draw(rng, int(np.clip(affordable, 500, FEW_ROWS)))[1]
+        codes[rng.random(codes.shape).argsort(axis=1) >= n_answers] = MISSING
+        with progress.muted():
+            return codes, self.score(Responses(codes, self.items, missing=MISSING)).mastery
+
+    def predict(self, data: Data, *, skip_unknown: bool = False) -> np.ndarray:
         """Give each learner's chance of a right answer to each item, given all their answers.
 
         For an item that they have answered, it is the chance in another attempt. The result has a
         row for each learner, and follows the model's items.
         """
-        return np.concatenate(list(self.map_scores(lambda scores, _: self._right(scores), data)))
+        return np.concatenate(list(self.map_scores(self._right, data, skip_unknown)))
 
     def _right(self, scores: Scores) -> np.ndarray:
         return self.eta + (1 - self.beta - self.eta) * scores.mastery
 
-    def next_item(self, data: Data) -> Any:
+    def next_item(self, data: Data, *, skip_unknown: bool = False) -> Any:
         """Choose the unanswered item whose answer would tell most about the learner's state.
 
         For one learner (a dict or a 1-D array) give the item, and for a table an array of them;
         None where all are answered. Of equally informative items the first is chosen.
         """
 
-        def choose(scores: Scores, codes: np.ndarray) -> np.ndarray:
+        def choose(scores: Scores) -> np.ndarray:
             right = self._right(scores)
             noise = _entropy(self.eta) + (_entropy(self.beta) - _entropy(self.eta)) * scores.mastery
-            information = np.where(np.asarray(codes) == MISSING, _entropy(right) - noise, -1)
+            information = np.where(scores.codes == MISSING, _entropy(right) - noise, -1)
             best = information.max(axis=1, keepdims=True)
             chosen = np.where(best[:, 0] > -1, np.argmax(information >= best - 1e-12, axis=1), -1)
             return np.array([*scores.items, None], object)[chosen]
 
-        items = np.concatenate(list(self.map_scores(choose, data)))
+        items = np.concatenate(list(self.map_scores(choose, data, skip_unknown)))
         return items[0] if is_one_learner(data) else items
 
     def draw(self, rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:

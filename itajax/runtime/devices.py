@@ -68,9 +68,8 @@ def _find(device: Any) -> tuple[Any, ...]:
         found = jax.local_devices(backend=kind)
     except RuntimeError:
         raise InputError(
-            f"JAX finds no {kind.upper()}. For an NVIDIA card, install itajax with the "
-            "extra [cuda]: "
-            'pip install ".[cuda]" in its folder.'
+            f'JAX finds no {kind.upper()}. For an NVIDIA card on Linux, pip install "jax[cuda13]"; '
+            'with a driver before 580 or a compute capability below 7.5, "jax[cuda12]".'
         ) from None
     if number and int(number) >= len(found):
         raise InputError(f"There is no {device}: the last one is {kind}:{len(found) - 1}.")

@@ -3,6 +3,7 @@
 import io
 import operator
 import os
+import re
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from typing import Any, TypeVar
@@ -26,13 +27,14 @@ def join(
     """Join the other processes of a job. Call it in each of them, before anything else uses JAX.
 
     Args:
-        coordinator: HOST:PORT of the process of rank 0, which listens on that address alone.
+        coordinator: HOST:PORT of the process of rank 0, which listens on that address alone,
+            or on `JAX_COORDINATOR_BIND_ADDRESS` if that is set.
         processes: How many there are. Under Slurm, leave out this and `rank`.
         rank: This one's number, from 0.
         timeout: The seconds of silence after which a process counts as lost, which ends the job.
     """
     if processes is None and rank is None and "SLURM_PROCID" in os.environ:
-        processes, rank = int(os.environ["SLURM_NTASKS"]), int(os.environ["SLURM_PROCID"])
+        processes, rank = (_slurm_number(name) for name in ("SLURM_NTASKS", "SLURM_PROCID"))
     processes, rank = whole_number("processes", processes, 1), whole_number("rank", rank, 0)
     if rank >= processes or not coordinator.rpartition(":")[2].isdigit():
         raise InputError(
@@ -47,7 +49,8 @@ def join(
             coordinator,
             processes,
             rank,
-            coordinator_bind_address=coordinator,
+            local_device_ids=_own_gpus(),
+            coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", coordinator),
             # Detection would ask cloud metadata services.
             cluster_detection_method="deactivate",
             initialization_timeout=_JOINING_SECONDS,
@@ -55,6 +58,28 @@ def join(
         )
     finally:
         jax.config.update(_PREEMPTION, preemption)
+
+
+def _slurm_number(name: str) -> int:
+    if not os.environ.get(name, "").isdecimal():
+        raise InputError(
+            f"Slurm has not set {name}. Start the job with srun, or pass {option('processes')} "
+            f"and {option('rank')}."
+        )
+    return int(os.environ[name])
+
+
+def _own_gpus() -> list[int] | None:
+    """Deal a node's GPUs among its Slurm tasks. None leaves all, or the user's own choice."""
+    environment = os.environ
+    # Such as "4(x2),3": four tasks on each of two nodes, and three on the next
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment.get("SLURM_STEP_TASKS_PER_NODE", ""))
+    by_node = [int(tasks) for tasks, nodes in runs for _ in range(int(nodes or 1))]
+    n_gpus = len(list(filter(None, environment.get("CUDA_VISIBLE_DEVICES", "").split(","))))
+    if not by_node or n_gpus < 2 or "JAX_LOCAL_DEVICE_IDS" in environment:
+        return None
+    n_tasks, own = by_node[_slurm_number("SLURM_NODEID")], _slurm_number("SLURM_LOCALID")
+    return list(range(own % n_gpus, n_gpus, n_tasks))
 
 
 def is_one_of_several() -> bool:

@@ -6,13 +6,13 @@ import jax
 import numpy as np
 
 from itajax.data.responses import Data, Responses, as_responses
+from itajax.data.tables import Tables, check_evidence, check_size, contingency
 from itajax.derivation.candidates import Varying
 from itajax.derivation.discovery import network
 from itajax.derivation.discovery.evidence import evidence_of, padded_evidence
-from itajax.derivation.discovery.repairs import Reweighting, originals
+from itajax.derivation.discovery.repairs import Reweighting, originals, under_selection
 from itajax.derivation.discovery.result import Discovery, check_confidence
 from itajax.derivation.discovery.strata import stratify
-from itajax.derivation.tables import Tables, check_evidence, check_size, contingency
 from itajax.errors import InputError
 from itajax.kernels.discovery.beliefs import Network, believe
 from itajax.kernels.discovery.violations import Evidence
@@ -54,11 +54,12 @@ def discover(
     check_evidence(tables, min_overlap)
     reweighting = Reweighting.of(responses, tables)
     weighted = reweighting.applied(responses)
-    counted = tables if weighted is responses else _as_respondents(contingency(weighted))
+    counted = tables if weighted is responses else contingency(weighted)
     confidence, rates, original = _judge_copies_as_one(weighted, counted)
     is_pair = ~np.eye(len(confidence), dtype=bool)
     is_compared = (tables.evidence(min_overlap) & is_pair).any(axis=1)
     confidence = np.where(is_pair, confidence * np.outer(is_compared, is_compared), 1)
+    is_selected, confidence = under_selection(tables, confidence, min_overlap)
     return Discovery(
         tables,
         min_overlap,
@@ -70,12 +71,8 @@ def discover(
         min_confidence=min_confidence,
         _surplus_rows=reweighting.surplus,
         _originals=original,
+        _is_selected=is_selected,
     )
-
-
-def _as_respondents(tables: Tables) -> Tables:
-    """Keep weights below 1 from being taken for shares, and scaled up."""
-    return replace(tables, n_rows=min(tables.n_rows, int(tables.n)))
 
 
 def _judge_copies_as_one(responses: Responses, tables: Tables) -> tuple[np.ndarray, ...]:

@@ -1,4 +1,4 @@
-"""Undoing what real answers often have and the model does not: survey weights, no-shows, copies."""
+"""Undoing what real answers often have and the model does not: no-shows, copies and selection."""
 
 from __future__ import annotations
 
@@ -9,17 +9,19 @@ import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT, WRONG, Batch
 from itajax.data.responses import Responses
-from itajax.derivation.tables import Tables
+from itajax.data.screening import selection
+from itajax.data.tables import Tables
 
 _LEAST_ITEMS = 6
 # Rows that are all alike are too many from this ratio to those expected, and this z.
 _SURPLUS_RATIO, _SURPLUS_Z = 1.4, 4
 # Twins share their errors if they make less than this share of the other items'.
 _COPY_ERRORS = 0.6
+# The log odds ratio from which one item's answer decides whether another is shown
+_SELECTIVE = 1.5
 
 
 class Reweighting(NamedTuple):
-    scale: float  # Of all weights
     kept: np.ndarray  # The shares of the all-wrong and of the all-right rows that count
     surplus: np.ndarray  # How many respondents that leaves out
 
@@ -29,28 +31,25 @@ class Reweighting(NamedTuple):
         harder, easier = right <= np.median(right), right >= np.median(right)
 
         def tally(batch: Batch) -> np.ndarray:
-            weights = _weights(batch) / tables.unit * (batch.codes.min(axis=1) < MISSING)
+            weights = _weights(batch) * (batch.codes.min(axis=1) < MISSING)
             counts = (_near(batch, weights, *kind) for kind in ((RIGHT, harder), (WRONG, easier)))
-            return np.r_[weights @ weights, *counts]
+            return np.array(list(counts))
 
-        sums = np.asarray(responses.total(sum(responses.map(tally))))
-        # Weights that average no more than 1 count no repeated rows: take Kish's effective size.
-        scale = tables.n / tables.unit / sums[0] if tables.n <= 1.001 * tables.n_rows else 1
-        counts = scale * sums[1:].reshape(2, -1)
+        counts = np.asarray(responses.total(sum(responses.map(tally), np.zeros((2, 1)))))
         kept = np.array([_share_expected(row[0], row[1], row[2:]) for row in counts])
         if len(tables.items) < _LEAST_ITEMS:
             kept = np.ones(2)
-        return cls(scale / tables.unit, kept, (1 - kept) * counts[:, 0] * tables.unit / scale)
+        return cls(kept, (1 - kept) * counts[:, 0])
 
     def applied(self, responses: Responses) -> Responses:
         def reweigh(batch: Batch) -> Batch:
-            weights = self.scale * _weights(batch)
+            shares = np.ones(len(batch.codes))
             for code, share in zip((WRONG, RIGHT), self.kept, strict=True):
-                weights[(batch.codes == code).all(axis=1)] *= share
-            return replace(batch, weights=weights)
+                shares[(batch.codes == code).all(axis=1)] = share
+            squares = None if batch.squares is None else shares * batch.squares
+            return replace(batch, weights=shares * _weights(batch), squares=squares)
 
-        is_plain = self.scale == 1 and self.kept.min() == 1
-        return responses if is_plain else responses.changed(reweigh, responses.items)
+        return responses if self.kept.min() == 1 else responses.changed(reweigh, responses.items)
 
 
 def _weights(batch: Batch) -> np.ndarray:
@@ -84,6 +83,19 @@ def originals(tables: Tables, confidence: np.ndarray, rates: np.ndarray) -> np.n
     suspect = errors < _COPY_ERRORS * np.quantile(errors, 0.6)
     is_copy = (np.minimum(confidence, confidence.T) > 0.5) & suspect & suspect[:, None]
     # Of each group keep the item with the most answers, whatever the order of the columns.
-    merit = tables.overlap.diagonal() / tables.unit - errors
+    merit = tables.overlap.diagonal() - errors
     chosen = np.where(is_copy | np.eye(len(errors), dtype=bool), merit, -np.inf).argmax(axis=1)
     return np.where(chosen[chosen] == chosen, chosen, np.arange(len(errors)))
+
+
+def under_selection(
+    tables: Tables, confidence: np.ndarray, min_overlap: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Flag the pairs (i, j) where j is shown after i was solved, or i after j was failed.
+
+    Such a design hides their counterexamples, so they get even odds. So do pairs that are never
+    shown together, if a chain of such pairs joins them.
+    """
+    odds = selection(tables)
+    is_selected = (odds > _SELECTIVE) | (odds.T < -_SELECTIVE)
+    return is_selected, np.where(is_selected, 0.5, confidence)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from itajax.data.screening import Associations
 from itajax.derivation.result import DerivedRelation, pair_columns, pair_table
 from itajax.display import counted, listing, paragraph, records
 from itajax.errors import InputError, non_negative, option
@@ -31,6 +32,21 @@ class Discovery(DerivedRelation):
     min_confidence: float
     _surplus_rows: np.ndarray  # All wrong, and all right
     _originals: np.ndarray
+    _is_selected: np.ndarray  # Pairs that the design keeps from being judged
+
+    @property
+    def has_evidence(self) -> np.ndarray:
+        """Which pairs the answers can speak for or against."""
+        return self.tables.evidence(self._min_overlap) & ~self._is_selected & ~self._is_selected.T
+
+    @property
+    def n_pairs_without_evidence(self) -> int:
+        return int(np.triu(~self.has_evidence, 1).sum())
+
+    @property
+    def n_left_out(self) -> float:
+        """The surplus of respondents whose answers are all wrong or all right."""
+        return self.tables.weighting.n_respondents(float(self._surplus_rows.sum()))
 
     @cached_property
     def relation(self) -> SurmiseRelation:
@@ -44,8 +60,7 @@ class Discovery(DerivedRelation):
         margin = self.confidence - check_confidence(min_confidence)
         matrix = np.eye(len(margin), dtype=bool)
         # Without any dependence, an easy item and a hard one are no reason for a pair.
-        has_evidence = self.tables.evidence(self._min_overlap) & (self.p_value < _SIGNIFICANCE)
-        offered = np.argwhere((margin > 0) & has_evidence)
+        offered = np.argwhere((margin > 0) & self.has_evidence & (self.p_value < _SIGNIFICANCE))
         for i, j in offered[np.argsort(-margin[*offered.T], kind="stable")].tolist():
             if not matrix[i, j]:
                 implied = np.ix_(matrix[:, i], matrix[j])
@@ -77,6 +92,9 @@ class Discovery(DerivedRelation):
         return self._shared_fields() | {
             "min_confidence": self.min_confidence,
             "p_value": self.p_value,
+            "n_left_out": self.n_left_out,
+            "cautions": self._cautions(),
+            "has_evidence": self.has_evidence.tolist(),
             "expected_false_pairs": false,
             "expected_missed_pairs": missed,
             "confidence": self.confidence.tolist(),
@@ -106,14 +124,6 @@ class Discovery(DerivedRelation):
             ]
         )
 
-    @property
-    def _is_opposed(self) -> np.ndarray:
-        overlap = np.maximum(self.tables.overlap, 1e-300)
-        a, b, c, d = (getattr(self.tables, cell) / overlap for cell in "abcd")
-        margins = (a + b) * (c + d) * (a + c) * (b + d)
-        z = (a * d - b * c) * np.sqrt(overlap / self.tables.unit / (margins + 1e-12))
-        return (z < -3).sum(axis=1) > (z > 3).sum(axis=1)
-
     def _cautions(self) -> list[str]:
         cautions = []
         if self.p_value >= _SIGNIFICANCE:
@@ -137,14 +147,20 @@ class Discovery(DerivedRelation):
             cautions.append(
                 f"These items seem to share their errors, and were placed as one: {copies}."
             )
-        if opposed := listing(compress(self.items, self._is_opposed)):
+        if opposed := listing(compress(self.items, Associations(self.tables).miskeyed())):
             cautions.append(
                 f"Check the key of {opposed}: those who solve the other items do worse on it."
             )
         if self.constant_items:
             names = listing(self.constant_items)
             cautions.append(f"Constant items, whose place the answers cannot test: {names}.")
-        if rare := self.n_pairs_without_evidence:
+        if selected := np.triu(self._is_selected | self._is_selected.T, 1).sum():
+            cautions.append(
+                f"No evidence on {counted(selected, 'pair')} of items, for the answer to one "
+                "decided whether the other was shown. To learn about them, show some learners "
+                "items at random."
+            )
+        if rare := self.n_pairs_without_evidence - selected:
             cautions.append(
                 f"No evidence on {counted(rare, 'pair')} of items, answered together too rarely "
                 f"(see {option('min_overlap')}): such pairs are related only through other items."

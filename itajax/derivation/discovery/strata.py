@@ -7,7 +7,7 @@ import numpy as np
 from itajax.data.cells import Batch
 from itajax.data.responses import Responses
 from itajax.data.signs import chunks_of_signs
-from itajax.derivation.tables import Tables
+from itajax.data.tables import Tables
 from itajax.kernels.discovery.strata import CENTRES, N_BINS, Predictor, stratified_tables
 from itajax.runtime.devices import accelerator_cells, local_devices
 from itajax.runtime.programs import sharded_program
@@ -24,7 +24,7 @@ class Strata(NamedTuple):
 
 
 def stratify(responses: Responses, tables: Tables) -> Strata:
-    """`tables` are those of the `responses`, whose weights must be numbers of respondents."""
+    """`tables` are those of the `responses`."""
     m, width = len(tables.items), model_width(len(tables.items))
     predictor, expected = _regressions(tables, width)
     cells = accelerator_cells()
@@ -35,10 +35,14 @@ def stratify(responses: Responses, tables: Tables) -> Strata:
         # Two sizes serve all inputs, for unused chunks cost next to nothing.
         room = chunk_bucket(n_rows if n_rows <= FEW_ROWS else max(n_rows, batch_rows(width)), size)
         weights = np.ones(n_rows) if batch.weights is None else batch.weights
+        # Of a row that stands for many, one respondent is left out of the regressions.
+        own = (
+            np.minimum(weights, 1) if batch.squares is None else batch.squares / (weights + 1e-300)
+        )
         answers = shard(chunks_of_signs(batch.codes, size, room))
-        weights = shard(padded(weights, room * size).reshape(room, size))
+        weights, own = (shard(padded(x, room * size).reshape(room, size)) for x in (weights, own))
         n_chunks = -(-n_rows // (size * n_devices))
-        return _stratified_tables(predictor, answers, weights, n_chunks).sum(axis=0)
+        return _stratified_tables(predictor, answers, weights, own, n_chunks).sum(axis=0)
 
     i, j = np.triu_indices(width, 1)
     found = sum(responses.map(count), np.zeros((len(i), N_BINS, N_BINS, 2, 2)))

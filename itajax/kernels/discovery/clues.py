@@ -16,8 +16,6 @@ from itajax.kernels.discovery.violations import ONLY_J, PLAIN, Evidence, Violati
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-_MOST_ITEMS_SEEN = 96
-
 
 def _capped(value: Array, bend: float = 3) -> Array:
     """Keep a value within ±2, flattening it from about `bend` on."""
@@ -46,7 +44,7 @@ def from_association(evidence: Evidence, is_pair: Float[Array, "item item"]) -> 
         _capped(strongest.max() - 3),
         _capped(_mean(overall, is_pair) * n_items / 2),
         jnp.log1p(n) / 3 - 2.5,
-        jnp.log(jnp.minimum(n_items, _MOST_ITEMS_SEEN)) - 3,
+        jnp.log(n_items) - 3,
         8 * evidence.bounds[0, :, None] - 1,
         8 * evidence.bounds[1, None] - 1,
     ]

@@ -28,12 +28,14 @@ def stratified_tables(
     predictor: Predictor,
     answers: Int[Array, "chunk item row"],
     weights: Float[Array, "chunk row"],
+    left_out: Float[Array, "chunk row"],
     n_chunks: Int[Array, ""],
 ) -> Float[Array, "pair bin bin 2 2"]:
     """For the pairs i < j, weigh the rows by their bins for i and j, and their answers to them.
 
     A row's bins must not depend on its own answers to the pair, or errors would leak into them. So
-    both items are taken out of the regression, and so is the row, each in closed form.
+    both items are taken out of the regression, and so is the weight `left_out` of the row, each
+    in closed form.
     """
     mean, precision, spread = predictor
     i, j = np.triu_indices(len(mean), 1)
@@ -43,7 +45,7 @@ def stratified_tables(
         signs, weight = answers[chunk], weights[chunk]
         centred = jnp.where(signs != 0, (signs > 0) - mean[:, None], 0)
         pulls = jnp.matmul(precision, centred, precision=lax.Precision.HIGHEST)
-        own = jnp.minimum(weight, 1)[None]  # One respondent of a row that stands for many
+        own = left_out[chunk][None]
         residuals = pulls / (1 - own * (pulls * centred).sum(0, keepdims=True))
         pulls *= own
         diagonal = jnp.diagonal(precision)[:, None] + pulls * residuals

@@ -10,7 +10,7 @@ import numpy as np
 from itajax.errors import InputError, whole_number
 from itajax.kernels import ability
 from itajax.models.model import Model
-from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters
+from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters, Pooled
 from itajax.models.parameters.transforms import Real
 from itajax.models.summation.circuit import CircuitKernels
 from itajax.models.summation.quadrature import QuadratureSum
@@ -50,7 +50,7 @@ class AbilitySLM(Model):
 
     kind, title, methods = "ability", "SLM with an ability", ("map", "ml")
     blocks, settings, file_version = (BETA, ETA, SLOPE, INTERCEPT), ("nodes",), 2
-    least_gain = 1e-5
+    least_gain, may_diverge, priors_follow_fit = 1e-5, True, True
     on_circuit = CircuitKernels(ability.evaluate, ability.posterior, _would_learn)
     slope: np.ndarray
     intercept: np.ndarray
@@ -81,11 +81,19 @@ class AbilitySLM(Model):
         return self if needed <= self.nodes else self.with_settings(nodes=needed)
 
     def priors(self, is_fitted: bool) -> dict[str, Any]:
-        """The error rates are drawn towards typical ones, or once they are fitted their mean."""
+        """The error rates start from low ones, as item response models have them.
+
+        Once fitted, those of items with pairs are smoothed as in the SLM. Where lone items are the
+        majority, theirs are drawn to the mean rate instead.
+        """
         found: dict[str, Any] = {"slope_prior": 1.0, "intercept_prior": 2.0}
-        for name, (typical, worth) in _ERROR_PRIORS.items():
-            centre = np.mean([typical, typical, *(self.parameters[name] if is_fitted else ())])
-            found[f"{name}_prior"] = 1 + worth * centre, 1 + worth * (1 - centre)
+        is_linked = self.relation.is_linked
+        is_pooled = (is_linked | (is_linked.mean() >= 0.5)) & is_fitted
+        for block in (BETA, ETA):
+            typical, worth = _ERROR_PRIORS[block.name]
+            centre = np.mean([typical, typical, *(self.parameters[block.name] if is_fitted else ())])
+            fields = zip(block.smoothing, (0, centre, worth), strict=True)  # type: ignore[arg-type]
+            found[f"{block.name}_prior"] = Pooled(*(np.where(is_pooled, *x) for x in fields))
         return found
 
     def moved_to(self, relation: Any) -> AbilitySLM:

@@ -18,6 +18,7 @@ from itajax.structures.structure import as_structure
 
 # A probability that is 0 but for the tolerance of the search
 _NOBODY = 1e-6
+_SIZE_KNOTS = 6
 
 
 class BLIM(Model):
@@ -30,7 +31,7 @@ class BLIM(Model):
         pi: The probability of each state, in the structure's order. By default all are equal.
     """
 
-    kind, title, methods = "blim", "BLIM", ("ml", "em", "md", "mdml")
+    kind, title, methods = "blim", "BLIM", ("map", "ml", "em", "md", "mdml")
     blocks = BETA, ETA, Block("pi", "states", SIMPLEX)
     on_list = ListedKernels(free_probabilities, free_slopes, needs_units=False)
     pi: np.ndarray
@@ -44,6 +45,14 @@ class BLIM(Model):
         n_states = len(units.structure)
         pi = distribution(np.full(n_states, 1 / n_states) if pi is None else pi, n_states)
         super().__init__(units, beta=beta, eta=eta, pi=pi)
+
+    def state_features(self) -> Parameters:
+        states = self.structure.states
+        sizes = states.mean(axis=1, keepdims=True) * (_SIZE_KNOTS - 1)
+        near_knots = np.maximum(1 - np.abs(sizes - np.arange(_SIZE_KNOTS)), 0)
+        ends = np.c_[~states.any(axis=1), states.all(axis=1)]
+        fringes = self.structure.fringes()[1]
+        return {"mastered": states, "ready": fringes, "size": np.c_[near_knots, ends]}
 
     def graded_errors(self) -> np.ndarray:
         graded = (self.structure.backward_graded, self.structure.forward_graded)

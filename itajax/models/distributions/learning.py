@@ -11,12 +11,19 @@ from itajax.errors import InputError
 from itajax.kernels import slm
 from itajax.models.distributions.free import BLIM
 from itajax.models.model import Model
-from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters
+from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters, Pooled
 from itajax.models.summation.circuit import CircuitKernels
 from itajax.models.summation.listed import ListedKernels, ListedSum
 from itajax.models.units import ItemUnits
 
-G = Block("g", "units", start=0.7, other_starts=(0.3, 0.9), generic=(0.6, 0.9), typical=0.5)
+G = Block(
+    "g",
+    "units",
+    start=0.7,
+    other_starts=(0.3, 0.9),
+    generic=(0.6, 0.9),
+    smoothing=Pooled(4, 0.6, 2),
+)
 
 
 def _would_learn(at: Parameters, rng: np.random.Generator, n: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def together(search: Callable[[Problem], Solution], problem: Problem, data: Patt
 
     @cache
     def own_share(settings: str) -> Expectation:
-        share = data.reweighted(data.weights, hosts.own_share())
+        share = data.taken(hosts.own_share())
         return Expectation(problem.model.summation, [share], **json.loads(settings))
 
     def one_pass(message: dict[str, Any]) -> Evaluation:

@@ -78,7 +78,7 @@ class Optimiser:
         self._last: tuple[np.ndarray, np.ndarray, Evaluation] | None = None
         self._expectation, self._layout, self._n = expectation, layout, n + layout.n_prior_states
         self._edge, least, self._noise = RESOLUTIONS[precision]
-        # On the gradient for one respondent. Weights that are shares must not loosen it.
+        # On the gradient for one respondent. Fractional weights must not loosen it.
         self._tolerance = max(np.sqrt(gain / max(n, n_rows, 100)), least)
 
     def _pass(self, at: np.ndarray, problems: np.ndarray) -> tuple[Slope, np.ndarray, np.ndarray]:

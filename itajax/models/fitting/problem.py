@@ -1,7 +1,8 @@
 """What is estimated and how, apart from the data, and the plain result of estimating it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -17,13 +18,15 @@ from itajax.models.model import Model
 from itajax.models.parameters.layout import Layout
 
 METHODS = {
-    "map": "the posterior mode",
+    "map": "smoothed maximum likelihood",
     "ml": "maximum likelihood",
     "em": "maximum likelihood (EM)",
     "md": "minimum discrepancy",
     "mdml": "minimum discrepancy maximum likelihood",
 }
 GRADIENT_METHODS = ("map", "ml")
+# A share of the respondents, and a number of them
+_FAINT, _MOST_WORTH = 0.03, 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Problem:
     gain: float
     precision: str = "float64"  # Of the search by gradients
     expectation: Callable[..., Any] = Expectation  # A job of several processes has its own.
+    is_prior_fitted: bool = False  # Whether the priors were centred on these data
 
     @property
     def maximises_likelihood(self) -> bool:
@@ -88,6 +92,26 @@ class Solution:
     problem: Problem
     patterns: Patterns
     batch_width: int  # Of the search, so that later passes reuse its compiled program
+    without_smoothing: Callable[[], "Solution"] | None = None
+
+    @cached_property
+    def maximised(self) -> "Solution":
+        """The fit by plain maximum likelihood, on which G², AIC and BIC rest."""
+        return self if self.without_smoothing is None else self.without_smoothing()
+
+    @cached_property
+    def for_inference(self) -> "Solution":
+        """A prior that was centred on the data would count them twice, so it is made faint."""
+        if not self.problem.is_prior_fitted:
+            return self
+        layout = self.problem.layout.with_priors_up_to(min(_FAINT * self.patterns.n, _MOST_WORTH))
+        problem = replace(self.problem, layout=layout)
+        found = problem.by_gradients([self.patterns], self.point, self.batch_width)
+        ended: Any = {
+            "log_likelihood": float(found.log_likelihood[0]),
+            "status": Status(found.status[0]),
+        }
+        return replace(self, model=problem.model_at(found.points[0]), problem=problem, **ended)
 
     @property
     def converged(self) -> bool:
@@ -95,8 +119,8 @@ class Solution:
 
     @property
     def n(self) -> float:
-        """The number of respondents, weighted."""
-        return self.patterns.n
+        """The number of respondents."""
+        return self.patterns.n_respondents
 
     @property
     def n_parameters(self) -> int:
@@ -106,15 +130,18 @@ class Solution:
     @property
     def g2(self) -> float:
         """Twice the log-likelihood's distance from the best that any model can reach."""
-        return max(0.0, 2 * (self.patterns.saturated_log_likelihood() - self.log_likelihood))
+        saturated = self.patterns.saturated_log_likelihood()
+        return max(0.0, 2 * (saturated - self.maximised.log_likelihood))
 
     @property
     def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.log_likelihood
+        return 2 * self.n_parameters - 2 * self.maximised.log_likelihood
 
     @property
     def bic(self) -> float:
-        return float(np.log(self.n) * self.n_parameters - 2 * self.log_likelihood)
+        return float(
+            np.log(self.patterns.n) * self.n_parameters - 2 * self.maximised.log_likelihood
+        )
 
     @property
     def suspect_items(self) -> Items:

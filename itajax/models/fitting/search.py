@@ -20,15 +20,8 @@ _SAME_MAXIMUM = 5e-4
 def search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Solution:
     """Fit from several starts. Of those that end equally well take the first, whatever the seed."""
     rng, layout = np.random.default_rng(whole_number("seed", seed, 0)), problem.layout
-    more_rounds = 0
-    if starts is None:
-        cells = len(patterns.codes) * problem.model.summation.cells_per_row
-        affordable = (
-            max(1, _CELLS_FOR_ALL_STARTS // cells) if problem.method in GRADIENT_METHODS else 1
-        )
-        starts = min(affordable, _STARTS_PER_ROUND)
-        more_rounds = min(affordable // starts, _MOST_ROUNDS) - 1
-    points = layout.drawn(rng, whole_number("starts", starts, 1))
+    starts, more_rounds = planned_starts(problem, patterns, starts)
+    points = layout.drawn(rng, starts)
     points[0] = layout.vector(problem.model.parameters)
     _check_possible(problem, patterns, len(points))
     found = problem.solve([patterns], points)
@@ -61,6 +54,16 @@ def search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) 
     return _settled(solution) if problem.maximises_likelihood and not is_decided else solution
 
 
+def planned_starts(problem: Problem, patterns: Patterns, starts: int | None) -> tuple[int, int]:
+    """Give the starts of each round, and how many rounds may follow the first."""
+    if starts is not None:
+        return whole_number("starts", starts, 1), 0
+    cells = len(patterns.codes) * problem.model.summation.cells_per_row
+    affordable = max(1, _CELLS_FOR_ALL_STARTS // cells) if problem.method in GRADIENT_METHODS else 1
+    starts = min(affordable, _STARTS_PER_ROUND)
+    return starts, min(affordable // starts, _MOST_ROUNDS) - 1
+
+
 def _check_possible(problem: Problem, patterns: Patterns, width: int) -> None:
     """The kernels give impossible answers a floor. They show in how the floor's height matters."""
     start = problem.layout.parameters(problem.layout.vector(problem.model.parameters))
@@ -82,7 +85,7 @@ def _settled(found: Solution) -> Solution:
     """Move to the rule's point of the ridge, then make up for rounding with those rates held."""
     layout = found.problem.layout
     idle = layout.parameters(~found.optimiser().informed(found.point)[0], fixed=False)
-    model, loose = ridge.settle(found.model, layout, ridge.errors_of(idle), found.n)
+    model, loose = ridge.settle(found.model, layout, ridge.errors_of(idle), found.patterns.n)
     if not loose.any():
         return found
     layout = layout.holding(dict(zip(ERRORS, loose, strict=True)), model.parameters)

@@ -21,11 +21,11 @@ _CELLS_PER_DRAW = 2**22
 Draw = Callable[[np.random.Generator], Patterns]
 
 
-def refit(fit: Solution, datasets: Sequence[Patterns]) -> Estimates:
+def refit(fit: Solution, datasets: Sequence[Patterns], gain: float = _GAIN) -> Estimates:
     """Repeat the fit on each data set, from a little inside its estimates."""
     start = fit.problem.layout.map(lambda form, values: form.blurred(values), fit.point)
     with progress.muted():
-        return replace(fit.problem, gain=_GAIN).solve(datasets, start.repeat(len(datasets), 0))
+        return replace(fit.problem, gain=gain).solve(datasets, start.repeat(len(datasets), 0))
 
 
 def replicates_of(
@@ -33,7 +33,6 @@ def replicates_of(
 ) -> Iterator[list[Patterns]]:
     """Yield batches of drawn data sets. Each depends only on the seed and its own number."""
     replicates, seed = whole_number("replicates", replicates, 2), whole_number("seed", seed, 0)
-    fit.patterns.check_sample_size()
     # The answers, and the optimiser's memory
     size = 2 * fit.patterns.codes.size + 500 * fit.n_parameters
     n_batches = -(-replicates // max(1, min(_MOST_AT_ONCE, _BYTES_AT_ONCE // size)))
@@ -47,27 +46,29 @@ def resampled_estimates(fit: Solution, replicates: int, seed: int) -> np.ndarray
     patterns = fit.patterns
 
     def draw(rng: np.random.Generator) -> Patterns:
-        counts = patterns.resampled_weights(rng)
-        return patterns.reweighted(counts, counts > 0)
+        return patterns.with_sizes(patterns.resampled_sizes(rng))
 
     batches = replicates_of(fit, draw, replicates, seed)
     return np.vstack([refit(fit, datasets).points for datasets in batches])
 
 
 def simulated_replicates(fit: Solution, replicates: int, seed: int) -> Iterator[list[Patterns]]:
-    """Draw answers from the fitted model, with the same cells missing as in the data."""
+    """Draw answers from the fitted model, with the data's weights and missing cells."""
     patterns, model = fit.patterns, fit.model
-    ends = np.rint(np.cumsum(patterns.weights)).astype(np.int64)
+    ends, each = np.cumsum(patterns.sizes), patterns.weights / patterns.sizes
+    is_plain = patterns.complete and np.all(each == 1)
     size, complete = max(1, _CELLS_PER_DRAW // len(model.items)), patterns.complete
 
     def batches(rng: np.random.Generator) -> Iterator[Batch]:
         for start in range(0, ends[-1], size):
             rows = np.arange(start, min(start + size, ends[-1]))
             _, codes = model.draw(rng, len(rows))
-            if not complete:
-                own = patterns.codes[np.searchsorted(ends, rows, side="right")]
-                codes[own == MISSING] = MISSING
-            yield Batch(codes, complete)
+            if is_plain:
+                yield Batch(codes, complete)
+                continue
+            own = np.searchsorted(ends, rows, side="right")
+            codes[patterns.codes[own] == MISSING] = MISSING
+            yield Batch(codes, complete, each[own])
 
     def draw(rng: np.random.Generator) -> Patterns:
         return Patterns.from_batches(patterns.items, batches(rng))

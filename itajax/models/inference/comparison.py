@@ -26,13 +26,17 @@ class RatioTest:
 
 
 def compare_models(fits: Mapping[object, Solution] | Iterable[Solution]) -> pd.DataFrame:
-    """Tabulate the fits, in their order, with how far each AIC and BIC lies above the best."""
+    """Tabulate the fits, in their order, with how far each AIC and BIC lies above the best.
+
+    Smoothed fits are compared at their maxima of the likelihood, here and in the ratio test.
+    """
     import pandas as pd
 
     named = dict(fits) if isinstance(fits, Mapping) else dict(enumerate(fits))
     _check_same_data(list(named.values()))
     fields = ("log_likelihood", "n_parameters", "g2", "aic", "bic", "converged")
-    rows = [[getattr(fit, field) for field in fields] for fit in named.values()]
+    maximised = (fit.maximised for fit in named.values())
+    rows = [[getattr(fit, field) for field in fields] for fit in maximised]
     table = pd.DataFrame(rows, pd.Index(list(named), name="model"), fields)
     return table.assign(**{f"delta_{k}": table[k] - table[k].min() for k in ("aic", "bic")})
 
@@ -46,6 +50,7 @@ def likelihood_ratio_test(
     probability on the boundary.
     """
     _check_same_data([null, other])
+    null, other = null.maximised, other.maximised
     if other.log_likelihood < null.log_likelihood - 1e-2:
         raise InputError("The second fit is the worse one. Pass the simpler model first.")
     gains = []

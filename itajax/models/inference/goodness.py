@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.data.cells import MISSING, RIGHT
+from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns, all_patterns
 from itajax.data.responses import Responses
+from itajax.data.screening import selection
+from itajax.data.tables import contingency
 from itajax.display import Summarised, counted, paragraph
 from itajax.errors import on_command_line
 from itajax.models.fitting.optimiser import Status
 from itajax.models.fitting.problem import Solution
 from itajax.models.inference import bootstrap
+from itajax.models.inference.margins import Predicted, Residuals
 from itajax.models.inference.uncertainty import Uncertainty
 from itajax.models.model import Model
 
@@ -22,71 +26,180 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+_LEAST_REPLICATES, _MOST_REPLICATES, _CELLS_PER_PASS = 24, 199, 2**26
+# With fewer replicates, a curve through them gives the tail that their ranks cannot.
+_ENOUGH_FOR_RANKS = 99
+_GAIN = 0.01
+# What the model misses of the correlations beyond chance: in all, and as a share of them
+_TRIVIAL, _SMALL, _LARGE, _LARGE_SHARE = 0.01, 0.02, 0.05, 0.4
+
+SELECTIVE = (
+    "Which items a respondent answered depends on their answers, so the fit cannot be tested, and "
+    "the SRMSR overstates the misfit."
+)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class GoodnessOfFit(Summarised):
-    g2: float
-    p_value: float | None  # By parametric bootstrap
-    replicates: np.ndarray  # Their G²
-    n_unconverged: int
-    df: int | None  # These two only where the table of patterns is dense enough
-    chi_square_p_value: float | None
+    srmsr: float  # The root mean square of the observed less the predicted correlations
+    test: str  # What the p-value rests on: the "margins" of items and pairs, or "G2"
+    is_selective: bool  # Which items were answered depends on the answers, so margins mislead.
+    _correlation: float  # The root mean square of the observed ones
+    _uncertainty: Uncertainty
+    p_value: float | None = None  # By parametric bootstrap
+    srmsr_by_chance: float | None = None
+    replicates: np.ndarray = field(default_factory=lambda: np.empty(0))  # Their statistics
+    n_unconverged: int = 0
+    is_refitted: bool = True  # If the replicates were not, the p-value is an upper bound.
 
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"replicates": len(self.replicates)}
+    @property
+    def g2(self) -> float:
+        return self._uncertainty.fit.g2
+
+    @cached_property
+    def _chi_square(self) -> tuple[int, float] | tuple[None, None]:
+        return _chi_square(self._uncertainty)
+
+    @property
+    def df(self) -> int | None:
+        """This and its p-value are given only where the table of patterns is dense enough."""
+        return self._chi_square[0]
+
+    @property
+    def chi_square_p_value(self) -> float | None:
+        return self._chi_square[1]
+
+    def to_dict(self, with_maximum: bool = True) -> dict[str, Any]:
+        found = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        for name in ("g2", "df", "chi_square_p_value"):
+            found[name] = getattr(self, name) if with_maximum else None
+        return found | {"replicates": len(self.replicates)}
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame([self.to_dict()])
 
+    def verdict(self) -> str:
+        """Say in plain words how well the model fits. This needs a p-value."""
+        if self.p_value is None or self.srmsr_by_chance is None:
+            return ""
+        if self.p_value > 0.05:
+            if self.is_refitted:
+                return "A test of fit finds nothing against the model."
+            return "A lenient test of fit finds nothing against the model."
+        missed, present = (
+            np.sqrt(max(x**2 - self.srmsr_by_chance**2, 0)) for x in (self.srmsr, self._correlation)
+        )
+        if missed >= _LARGE or (missed >= _TRIVIAL and missed >= _LARGE_SHARE * present):
+            return "The model fits poorly: the items go together otherwise than it predicts."
+        if missed >= _SMALL:
+            return "The model fits roughly: it explains most of how the items go together."
+        if self.test == "G2":
+            return "The model describes the pairs of items well, but not the whole patterns."
+        return "The model fits closely: the sample is large enough to show a trivial misfit."
+
+    def figures(self) -> str:
+        text = f"The SRMSR is {self.srmsr:.4f}"
+        if self.p_value is None:
+            return f"{text}."
+        what = "G²" if self.test == "G2" else "the margins of items and pairs"
+        size = "below 0.001" if self.p_value < 0.001 else f"{self.p_value:.3f}"
+        bound = "" if self.is_refitted or self.p_value < 0.001 else "at most "
+        return (
+            f"{text}, where chance gives {self.srmsr_by_chance:.4f}. By a bootstrap of {what} "
+            f"({len(self.replicates):,} replicates), p is {bound}{size}."
+        )
+
     def summary(self) -> str:
-        text = f"Goodness of fit: G² = {self.g2:,.2f}."
+        text = f"Goodness of fit: {self.verdict()} {self.figures()}".replace("  ", " ")
+        if self.n_unconverged:
+            text += f" {counted(self.n_unconverged, 'refit')} did not converge."
         if self.df is not None:
             text += (
-                f" By χ² with {counted(self.df, 'degree')} of freedom, p = "
-                f"{self.chi_square_p_value:.3f}."
+                f" G² is {self.g2:,.2f}, and by χ² with {counted(self.df, 'degree')} of freedom, "
+                f"p = {self.chi_square_p_value:.3f}."
             )
-        if self.p_value is not None:
-            text += f" By bootstrap ({len(self.replicates):,} replicates), p = {self.p_value:.3f}."
-            if self.n_unconverged:
-                text += f" {counted(self.n_unconverged, 'refit')} did not converge."
-            if self.p_value <= 0.05:
-                text += " The model does not account for these answers."
-        elif self.df is None:
-            how = "--bootstrap 1000" if on_command_line.get() else "fit.goodness_of_fit()"
-            text += f" No χ² test is valid here; for a p-value use {how}."
+        if self.is_selective:
+            text += f" {SELECTIVE}"
+        elif self.p_value is None and self.df is None:
+            how = "--bootstrap 199" if on_command_line.get() else "fit.goodness_of_fit()"
+            text += f" For a test of fit, use {how}."
         return paragraph(text)
 
 
-def goodness_of_fit(uncertainty: Uncertainty, replicates: int, seed: int) -> GoodnessOfFit:
-    fit = uncertainty.fit
+def goodness_of_fit(
+    uncertainty: Uncertainty, replicates: int | None, seed: int, refits: bool = True
+) -> GoodnessOfFit:
+    residuals, patterns = uncertainty.residuals, uncertainty.fit.patterns
+    is_dense = 2 ** len(patterns.items) <= patterns.n and refits
+    is_selective = bool(np.abs(selection(residuals.tables)).max() > 1)
+    correlation = residuals.root_mean_square(residuals.observed)
+    found = GoodnessOfFit(
+        residuals.srmsr, "G2" if is_dense else "margins", is_selective, correlation, uncertainty
+    )
+    if replicates == 0 or is_selective:
+        return found
+    fit = uncertainty.fit.for_inference
+    if replicates is None:
+        affordable = _CELLS_PER_PASS // (len(patterns.codes) * fit.model.summation.cells_per_row)
+        replicates = int(np.clip(affordable, _LEAST_REPLICATES, _MOST_REPLICATES))
 
-    def refit(datasets: list[Patterns]) -> tuple[np.ndarray, np.ndarray]:
-        found = bootstrap.refit(fit, datasets)
-        saturated = [dataset.saturated_log_likelihood() for dataset in datasets]
-        return 2 * (saturated - found.log_likelihood), found.status == Status.CONVERGED
+    def measured(data: Patterns, predicted: Predicted, log_likelihood: float) -> list[float]:
+        left = Residuals(contingency(data), predicted)
+        g2 = 2 * (data.saturated_log_likelihood() - log_likelihood) if is_dense else 0
+        return [max(g2, 0) if is_dense else left.statistic, left.srmsr]
 
-    batches = bootstrap.simulated_replicates(fit, replicates, seed) if replicates else ()
-    g2s, converged = np.hstack([np.empty((2, 0)), *map(refit, batches)])
-    n_unconverged = int(np.count_nonzero(converged == 0))
-    p_value = bootstrap.p_value(fit.g2, g2s) if replicates else None
-    return GoodnessOfFit(fit.g2, p_value, g2s, n_unconverged, *_chi_square(uncertainty))
+    own = residuals.predicted if fit is uncertainty.fit else Predicted.of(fit.model)
+    # The smoothed model is nearer to the truth than its maximum of the likelihood.
+    source, rows, n_unconverged = uncertainty.fit, [], 0
+    for datasets in bootstrap.simulated_replicates(source, replicates, seed):
+        if not refits:
+            rows += [measured(data, residuals.predicted, 0) for data in datasets]
+            continue
+        again = (
+            bootstrap.refit(fit, datasets) if is_dense else bootstrap.refit(fit, datasets, _GAIN)
+        )
+        n_unconverged += int(np.count_nonzero(again.status != Status.CONVERGED))
+        predicted = (Predicted.of(fit.problem.model_at(point)) for point in again.points)
+        rows += map(measured, datasets, predicted, again.log_likelihood)
+    observed, (drawn, srmsrs) = measured(patterns, own, fit.log_likelihood)[0], np.transpose(rows)
+    return replace(
+        found,
+        p_value=_p_value(observed, drawn),
+        srmsr_by_chance=float(np.sqrt(np.mean(srmsrs**2))),
+        replicates=drawn,
+        n_unconverged=n_unconverged,
+        is_refitted=refits,
+    )
+
+
+def _p_value(observed: float, drawn: np.ndarray) -> float:
+    if len(drawn) >= _ENOUGH_FOR_RANKS:
+        return bootstrap.p_value(observed, drawn)
+    from scipy.special import stdtr
+
+    logs = np.log1p(drawn)
+    spread = logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs)) + 1e-3
+    return float(stdtr(len(logs) - 1, (logs.mean() - np.log1p(observed)) / spread))
 
 
 def _probabilities(model: Model, codes: np.ndarray) -> np.ndarray:
     answers = Responses(codes, model.items, missing=MISSING)
-    return np.exp(np.concatenate(list(model.map_scores(lambda s, _: s.log_likelihood, answers))))
+    return np.exp(np.concatenate(list(model.map_scores(lambda s: s.log_likelihood, answers))))
 
 
 def _chi_square(uncertainty: Uncertainty) -> tuple[int, float] | tuple[None, None]:
     """Test only by Cochran's rule: every pattern is expected at least once, and 80% five times."""
-    fit, n_items = uncertainty.fit, len(uncertainty.fit.model.items)
-    is_plain = fit.problem.maximises_likelihood and not fit.problem.layout.has_priors
-    if not (
-        is_plain and fit.patterns.complete and uncertainty.is_cheap and fit.n >= 4 * 2**n_items
-    ):
+    patterns, n_items = uncertainty.fit.patterns, len(uncertainty.fit.model.items)
+    is_counted = patterns.complete and patterns.squares is None
+    if not (is_counted and uncertainty.is_cheap and patterns.n >= 4 * 2**n_items):
         return None, None
-    expected = fit.n * _probabilities(fit.model, all_patterns(n_items))
+    fit = uncertainty.fit.maximised
+    if not fit.problem.maximises_likelihood or fit.problem.layout.has_priors:
+        return None, None
+    uncertainty = uncertainty if fit is uncertainty.fit else Uncertainty(fit)
+    expected = patterns.n * _probabilities(fit.model, all_patterns(n_items))
     df = 2**n_items - 1 - uncertainty.identifiability.rank
     if df < 1 or expected.min() < 1 or np.mean(expected >= 5) < 0.8:
         return None, None
@@ -118,17 +231,9 @@ def pattern_residuals(fit: Solution) -> pd.DataFrame:
     return _largest_first({"pattern": texts, **_residuals(patterns.weights, n, chance)})
 
 
-def pair_residuals(fit: Solution) -> pd.DataFrame:
-    """Compare how many solved both items of each pair with the expected number."""
-    patterns, n_items = fit.patterns, len(fit.model.items)
-    both, answered = np.zeros((2, n_items, n_items))
-    for start in range(0, len(patterns.codes), 2**14):
-        codes, weights = (x[start : start + 2**14] for x in (patterns.codes, patterns.weights))
-        for total, flags in ((both, codes == RIGHT), (answered, codes != MISSING)):
-            total += (flags.T * weights) @ flags
-    i, j = np.nonzero(np.triu(answered, 1))
-    codes = np.full((len(i), n_items), MISSING, np.uint8)
-    codes[np.arange(len(i)), i] = codes[np.arange(len(i)), j] = RIGHT
-    residuals = _residuals(both[i, j], answered[i, j], _probabilities(fit.model, codes))
-    names = np.array(fit.model.items)
-    return _largest_first({"i": names[i], "j": names[j], "n": answered[i, j], **residuals})
+def pair_residuals(residuals: Residuals) -> pd.DataFrame:
+    tables, names = residuals.tables, np.array(residuals.tables.items)
+    i, j = np.nonzero(np.triu(tables.overlap, 1))
+    n = tables.overlap[i, j]
+    found = _residuals(tables.a[i, j], n, residuals.predicted.both[i, j])
+    return _largest_first({"i": names[i], "j": names[j], "n": n, **found})

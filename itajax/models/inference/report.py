@@ -25,7 +25,7 @@ class FitReport:
         """By block, each estimate and status, with its error and interval where these are cheap."""
         fit, layout = self.uncertainty.fit, self.uncertainty.fit.problem.layout
         names = fit.model.parameter_names(with_states=False)
-        has_errors = fit.problem.maximises_likelihood and fit.converged and fit.patterns.is_sample
+        has_errors = fit.problem.maximises_likelihood and fit.converged
         if has_errors and self.uncertainty.is_cheap:
             return {k: records(x) for k, x in self.uncertainty.by_block().items() if k in names}
         flags = fit.model.graded_errors() | fit.settled
@@ -41,10 +41,11 @@ class FitReport:
     def rates_by_item(self) -> dict[str, np.ndarray]:
         return self.uncertainty.fit.model.item_columns(self.rates)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, with_maximum: bool = True) -> dict[str, Any]:
+        """G², AIC and BIC of a smoothed fit take another search: `with_maximum` allows that."""
         fit, uncertainty = self.uncertainty.fit, self.uncertainty
         fields = (
-            *("n_parameters", "log_likelihood", "g2", "aic", "bic", "converged", "status"),
+            *("n_parameters", "log_likelihood", "converged", "status"),
             *("passes", "starts", "starts_at_best", "suspect_items"),
         )
         return {
@@ -54,24 +55,29 @@ class FitReport:
             **fit.patterns.columns._asdict(),
             "items": fit.model.items,
             **{field: getattr(fit, field) for field in fields},
+            **{k: getattr(fit, k) if with_maximum else None for k in ("g2", "aic", "bic")},
             **{name: getattr(fit.model, name).tolist() for name in fit.model.parameters},
             "rates": [rate for block in self.rates.values() for rate in block],
             "identifiability": uncertainty.identifiability.to_dict()
             if uncertainty.is_cheap
             else None,
-            "goodness_of_fit": self.goodness.to_dict(),
+            "goodness_of_fit": self.goodness.to_dict(with_maximum),
+            "item_fit": uncertainty.item_fit.to_records(),
+            "cautions": self._cautions(),
         }
 
     def summary(self) -> str:
         fit = self.uncertainty.fit
         heading = f"{fit.model.describe()}, fitted to {counted(fit.n, 'respondent')} by "
         heading += METHODS[fit.problem.method]
-        heading += " with priors" if fit.problem.layout.has_priors else ""
+        is_smoothed = fit.maximised is not fit
+        heading += " with priors" if fit.problem.layout.has_priors and not is_smoothed else ""
+        at_most = f" ({fit.maximised.log_likelihood:,.3f} without smoothing)" if is_smoothed else ""
         ending = f"{'yes, in' if fit.converged else 'NO, after'} {fit.passes:,} passes"
         if fit.starts > 1:
             ending += f"; {fit.starts_at_best} of {fit.starts} starts reached this maximum"
         numbers = (
-            f"Log-likelihood  {fit.log_likelihood:,.3f}\n"
+            f"Log-likelihood  {fit.log_likelihood:,.3f}{at_most}\n"
             f"AIC, BIC        {fit.aic:,.1f}, {fit.bic:,.1f} "
             f"({counted(fit.n_parameters, 'parameter')})\n"
             f"Converged       {ending}"
@@ -99,10 +105,12 @@ class FitReport:
         return text_table([["item", *(name.ljust(17) for name in header)], *rows])
 
     def _cautions(self) -> list[str]:
-        fit, cautions = self.uncertainty.fit, []
+        fit, cautions = self.uncertainty.fit, list(self.uncertainty.item_fit.findings().values())
         loose = {k: [r["status"] == "unidentified" for r in x] for k, x in self.rates.items()}
         if any(map(any, loose.values())):
             note = "* Not identified: other values fit equally well."
+            if fit.problem.method == "map":
+                note += " The smoothing keeps these near the others of their kind."
             if fit.settled.any():
                 names = np.array([[rate["parameter"] for rate in self.rates[k]] for k in ERRORS])
                 note += " Set as near to the other rates' mean as the fit allows: "

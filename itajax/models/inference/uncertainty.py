@@ -6,12 +6,15 @@ from statistics import NormalDist
 
 import numpy as np
 
+from itajax.data.tables import contingency
 from itajax.errors import InputError, TooLarge, non_negative, option
 from itajax.models.fitting.optimiser import GROWTH
 from itajax.models.fitting.problem import Solution
 from itajax.models.inference import bootstrap, rank
-from itajax.models.inference.derivatives import observed_information
+from itajax.models.inference.derivatives import observed_information, pattern_scores
+from itajax.models.inference.diagnostics import ItemFit
 from itajax.models.inference.jacobians import BOUNDARY, MAX_PARAMETERS
+from itajax.models.inference.margins import Predicted, Residuals
 
 # A direction with less than this share of its parameters' own information is flat.
 _FLAT = 1e-5
@@ -35,6 +38,14 @@ class Uncertainty:
         fit = self.fit
         return rank.analyse(fit.model, fit.problem.layout, np.random.default_rng(0), fit.patterns)
 
+    @cached_property
+    def residuals(self) -> Residuals:
+        return Residuals(contingency(self.fit.patterns), Predicted.of(self.fit.model))
+
+    @cached_property
+    def item_fit(self) -> ItemFit:
+        return ItemFit.of(self.fit.model, self.residuals)
+
     def by_block(
         self, method: str = "information", level: float = 0.95, replicates: int = 0, seed: int = 0
     ) -> dict[str, dict[str, np.ndarray]]:
@@ -45,7 +56,7 @@ class Uncertainty:
         on_boundary |= layout.is_state & (estimate > 1 - BOUNDARY)
         loose = ~self.identifiability.is_identified
         if method == "bootstrap":
-            drawn = bootstrap.resampled_estimates(fit, replicates, seed)
+            drawn = bootstrap.resampled_estimates(fit.for_inference, replicates, seed)
             error = drawn.std(axis=0, ddof=1)
             low, high = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
             if fit.problem.maximises_likelihood and self.is_cheap:
@@ -72,7 +83,6 @@ class Uncertainty:
             )
         if method not in ("information", "bootstrap"):
             raise InputError(f'The method must be "information" or "bootstrap", not {method!r}.')
-        self.fit.patterns.check_sample_size()
         if self.fit.n_parameters > MAX_PARAMETERS:
             raise TooLarge(
                 f"Standard errors are computed for at most {MAX_PARAMETERS:,} parameters, but "
@@ -88,7 +98,8 @@ class Uncertainty:
     @cached_property
     def _by_information(self) -> tuple[np.ndarray, np.ndarray]:
         """Each free parameter's standard error, and whether the likelihood is flat in it."""
-        fit, layout, point = self.fit, self.fit.problem.layout, self.fit.point[0]
+        fit = self.fit.for_inference
+        layout, point, patterns = fit.problem.layout, fit.point[0], fit.patterns
         information = observed_information(fit.model, layout, fit.patterns)
         information += layout.prior_curvature(point)
         # Hold what the likelihood presses against the boundary. What merely lies there, at the end
@@ -96,14 +107,23 @@ class Uncertainty:
         is_pressed = fit.optimiser().growth(fit.point)[0] < 1 - GROWTH
         free = ~is_pressed | (np.abs(point - layout.boundary(point)) > 1e-4)
         own = information.diagonal()
-        flat = free & ~(own > 1e-7 * fit.n)
+        flat = free & ~(own > 1e-7 * patterns.n)
         free &= ~flat
         scale = 1 / np.sqrt(own[free])
         sizes, directions = np.linalg.eigh(information[np.ix_(free, free)] * np.outer(scale, scale))
         firm = sizes > _FLAT
         flat[free] = np.square(directions[:, ~firm]).sum(axis=1) > 1e-3
         variance = np.zeros(len(free))
-        variance[free] = np.square(directions[:, firm] * scale[:, None]) @ (1 / sizes[firm])
+        root = directions[:, firm] * scale[:, None] / np.sqrt(sizes[firm])
+        variance[free] = np.square(root).sum(axis=1)
         # The information treats the number of respondents as random. Without that, pi sums to 1.
-        variance -= layout.is_state * point**2 / (fit.n + layout.n_prior_states)
+        variance -= layout.is_state * point**2 / (patterns.n + layout.n_prior_states)
+        if patterns.squares is not None:
+            # The effective size is exact for weights that are unrelated to the answers. A sandwich
+            # needs no such assumption, but errs low where a few rows weigh much.
+            sandwich = np.zeros(free.sum())
+            for rows, scores in pattern_scores(fit.model, layout, patterns.codes):
+                influence = (scores - layout.is_state)[:, free] @ root @ root.T
+                sandwich += patterns.squares[rows] @ influence**2
+            variance[free] = np.maximum(variance[free], sandwich)
         return np.sqrt(np.maximum(variance, 0)), flat

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -35,6 +35,19 @@ class ConstraintOptions(TypedDict, total=False):
     intercept_prior: float | None
 
 
+class Pooled(NamedTuple):
+    """A prior that draws rates towards each other, and more weakly towards a usual value."""
+
+    worth: Any  # In observations. Each field may also hold a value for each entry.
+    usual: Any
+    worth_of_usual: Any
+
+    @property
+    def pseudo_counts(self) -> np.ndarray:
+        worth, usual, own = np.broadcast_arrays(*np.atleast_1d(*self))
+        return np.array([own * usual, own * (1 - usual), worth])
+
+
 _empty = partial(np.empty, 0)
 
 
@@ -48,7 +61,7 @@ class Block:
     start: float = 0.1
     other_starts: tuple[float, float] = (0.01, 0.4)
     generic: tuple[float, float] = (0.03, 0.15)  # Values that share no special property
-    typical: float = 0.15  # Towards which smoothing draws it
+    smoothing: Pooled | None = None  # The prior of the method "map"
     group: np.ndarray = field(default_factory=_empty)  # For each entry, or FIXED
     fixed: np.ndarray = field(default_factory=_empty)  # The values of the fixed entries
     prior: np.ndarray = field(default_factory=_empty)  # A column for each entry
@@ -82,16 +95,12 @@ class Block:
         given, shape = options.get(f"{name}_prior"), (1, size) if self.over == "states" else (2, 1)
         if isinstance(self.transform, Real):
             prior = _precision(given, f"{name}_prior")
+        elif isinstance(given, Pooled):
+            prior = given.pseudo_counts
         else:
-            prior = _pseudo_counts(given, shape, f"{name}_prior")
+            prior = np.pad(_pseudo_counts(given, shape, f"{name}_prior"), [(0, 1), (0, 0)])
         block = replace(self, group=group, fixed=fixed, prior=prior * np.ones(size))
         return block.holding(~np.isnan(fixed), fixed)
-
-    def prior_worth(self, respondents: float, size: int) -> Any:
-        """Give the prior that is worth so many respondents, as a fit's option takes it."""
-        if self.over == "states":
-            return 1 + 4 * respondents / size
-        return 1 + respondents * self.typical, 1 + respondents * (1 - self.typical)
 
     def holding(self, which: np.ndarray, values: np.ndarray) -> Block:
         """Fix some more entries, whole groups of them."""
@@ -111,7 +120,7 @@ class Block:
         return order, np.unique(self.group[order], return_index=True)[1]
 
 
-BETA, ETA = Block("beta", "items"), Block("eta", "items")
+BETA, ETA = (Block(name, "items", smoothing=Pooled(30, 0.14, 4)) for name in ("beta", "eta"))
 ERRORS = (BETA.name, ETA.name)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,19 @@ class Layout:
     def holding(self, which: Mapping[str, np.ndarray], values: Mapping[str, Any]) -> Layout:
         blocks = self.blocks.items()
         return Layout(b.holding(which[k], values[k]) if k in which else b for k, b in blocks)
+
+    def with_priors_up_to(self, worth: float) -> Layout:
+        """Scale each prior on probabilities down to so many observations at most."""
+
+        def scaled(block: Block) -> Block:
+            own = block.prior.sum(axis=None if block.over == "states" else 0).max()
+            return replace(block, prior=block.prior * worth / max(own, worth))
+
+        return Layout(map(scaled, self.blocks.values()))
+
+    def with_state_prior(self, counts: np.ndarray) -> Layout:
+        blocks = self.blocks.values()
+        return Layout(replace(b, prior=counts[None]) if b.over == "states" else b for b in blocks)
 
     def free_groups_within(self, which: Mapping[str, np.ndarray]) -> Parameters:
         """Blocks that `which` leaves out get no flag."""

@@ -65,7 +65,11 @@ class Real:
 
 
 class Rate:
-    """Probabilities of events: sin²(x). The prior is a Beta, as pseudo-counts of both outcomes."""
+    """Probabilities of events: sin²(x).
+
+    The prior is a Beta, as rows of pseudo-counts: of hits, of misses, and of both in the proportion
+    that is typical of all the block's values.
+    """
 
     def coordinates(self, values: Array, edge: float) -> Array:
         return np.arcsin(np.sqrt(np.clip((values - edge) / (1 - 2 * edge), 0, 1)))
@@ -89,12 +93,23 @@ class Rate:
     def blurred(self, values: Array) -> Array:
         return 0.02 + 0.96 * values
 
+    def _pseudo_counts(self, values: Array, prior: Array) -> tuple[Array, Array, Array]:
+        """Also give the centre of the pooling: the one that suits these values best."""
+        logit = np.log(values / (1 - values)) @ prior[2] / max(prior[2].sum(), 1)
+        centre = 1 / (1 + np.exp(-logit[..., None]))
+        return prior[0] + prior[2] * centre, prior[1] + prior[2] * (1 - centre), centre
+
     def prior(self, values: Array, prior: Array) -> Prior:
-        density = np.log(values) @ prior[0] + np.log1p(-values) @ prior[1]
-        return Prior(density, prior[0] / values - prior[1] / (1 - values), prior.sum(axis=0))
+        hits, misses, centre = self._pseudo_counts(values, prior)
+        entropy = -centre * np.log(centre) - (1 - centre) * np.log1p(-centre)
+        density = hits * np.log(values) + misses * np.log1p(-values) + prior[2] * entropy
+        return Prior(density.sum(axis=-1), hits / values - misses / (1 - values), prior.sum(axis=0))
 
     def prior_curvature(self, values: Array, prior: Array) -> Array:
-        return np.diag(prior[0] / values**2 + prior[1] / (1 - values) ** 2)
+        hits, misses, centre = self._pseudo_counts(values, prior)
+        shared = prior[2] * np.sqrt(centre * (1 - centre) / max(prior[2].sum(), 1))
+        shared /= values * (1 - values)
+        return np.diag(hits / values**2 + misses / (1 - values) ** 2) - np.outer(shared, shared)
 
     def interval(self, estimate: Array, margin: Array) -> Array:
         """Give Wilson's ends, for as many trials as would give this margin of error."""

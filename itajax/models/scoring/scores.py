@@ -4,29 +4,44 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from itajax.data.items import Items
 from itajax.data.responses import as_numpy
 from itajax.data.rows import distinct_rows, row_words
-from itajax.display import Summarised, counted, text_table
+from itajax.data.weights import COUNTS, Weighting
+from itajax.display import Summarised, counted, listing, paragraph, text_table
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
+
+_SUMMED = ("probability", "log_likelihood", "mastery", "readiness", "outer_fringe")
+
+
+class Scored(NamedTuple):
+    """What all batches of one table's scores share."""
+
+    items: Items
+    id_name: str | None
+    absent_items: Items  # That the data lack
+    weighting: Weighting
+    person_fit: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(Summarised):
     """A row for each learner, in the data's order. Columns follow the model's items."""
 
-    items: Items
-    id_name: str | None
+    about: Scored
     ids: Any
+    codes: np.ndarray  # The answers: 0 for wrong, 1 for right and 2 for missing
+    weights: np.ndarray | None
     state: np.ndarray  # The likeliest state
     probability: np.ndarray  # Of that state
     mastery: np.ndarray  # The probability that each item is mastered
@@ -37,6 +52,24 @@ class Scores(Summarised):
     ready: np.ndarray | None = None  # From an SLM: the chance that each item can be learnt next
     ability: np.ndarray | None = None  # From a model with one: its posterior mean
     ability_se: np.ndarray | None = None  # Its posterior standard deviation
+
+    @property
+    def items(self) -> Items:
+        return self.about.items
+
+    @property
+    def id_name(self) -> str | None:
+        return self.about.id_name
+
+    @cached_property
+    def person_fit(self) -> np.ndarray:
+        """A p-value: how many of the model's own learners answer at least as inconsistently."""
+        return self.about.person_fit(self.codes, self.mastery)
+
+    @property
+    def readiness(self) -> np.ndarray:
+        """`ready` if the model gives it, or else the outer fringe of the likeliest state."""
+        return self.outer_fringe if self.ready is None else self.ready
 
     @classmethod
     def joined(cls, parts: Iterable[Scores]) -> Scores:
@@ -55,7 +88,7 @@ class Scores(Summarised):
                 column.resize((len(column) + len(part), *column.shape[1:]), refcheck=False)
                 column[-len(part) :] = getattr(part, name)
         joined = None if first.ids is None else np.concatenate(list(map(as_numpy, ids)))
-        return cls(first.items, first.id_name, joined, **columns)
+        return replace(first, ids=joined, **columns)
 
     def by_rows(self) -> Scores:
         """Lay the arrays out row by row, which makes joining them a plain copy."""
@@ -91,7 +124,9 @@ class Scores(Summarised):
             "entropy",
             "log_likelihood",
         )
-        values = {name: getattr(self, name) for name in (*fields, "ability", "ability_se")}
+        values = {
+            name: getattr(self, name) for name in (*fields, "ability", "ability_se", "person_fit")
+        }
         columns = {
             name: sets(x) if x.ndim > 1 else x for name, x in values.items() if x is not None
         }
@@ -112,54 +147,61 @@ class Scores(Summarised):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ScoreTotals:
-    """Sums over learners, which can be kept while their scores stream past."""
+    """Weighted sums over learners, which can be kept while their scores stream past."""
 
-    items: Items
-    n: int
-    probability: float
-    log_likelihood: float
-    mastery: np.ndarray
-    outer_fringe: np.ndarray
+    about: Scored
+    n_rows: int
+    sums: dict[str, np.ndarray]
 
     @classmethod
     def of(cls, scores: Scores) -> ScoreTotals:
-        columns = scores.probability, scores.log_likelihood, scores.mastery, scores.outer_fringe
-        return cls(
-            scores.items, len(scores), *(column.sum(axis=0, dtype=float) for column in columns)
-        )
-
-    def as_numbers(self) -> np.ndarray:
-        return np.r_[self.n, self.probability, self.log_likelihood, self.mastery, self.outer_fringe]
-
-    @classmethod
-    def of_numbers(cls, items: Items, sums: np.ndarray) -> ScoreTotals:
-        return cls(items, round(sums[0]), sums[1], sums[2], *sums[3:].reshape(2, -1))
+        weights = np.ones(len(scores)) if scores.weights is None else scores.weights
+        columns = {k: getattr(scores, k) for k in _SUMMED} | {"weight": np.ones(len(scores))}
+        columns["certainty"] = 0.5 + np.abs(scores.mastery - 0.5)
+        sums = {name: np.einsum("r,r...->...", weights, x) for name, x in columns.items()}
+        return cls(scores.about, len(scores), sums)
 
     def __add__(self, other: ScoreTotals) -> ScoreTotals:
-        return ScoreTotals.of_numbers(self.items, self.as_numbers() + other.as_numbers())
+        sums = {name: values + other.sums[name] for name, values in self.sums.items()}
+        return ScoreTotals(self.about, self.n_rows + other.n_rows, sums)
+
+    @property
+    def items(self) -> Items:
+        return self.about.items
+
+    @property
+    def n(self) -> float:
+        """The number of learners."""
+        return float(self.sums["weight"]) if self.about.weighting.kind == COUNTS else self.n_rows
+
+    def mean(self, name: str) -> np.ndarray:
+        return self.sums[name] / (self.sums["weight"] or 1)
 
     def to_dict(self) -> dict[str, Any]:
-        n = max(self.n, 1)
         return {
             "n_learners": self.n,
-            "log_likelihood": float(self.log_likelihood),
-            "mean_probability": float(self.probability / n),
+            "log_likelihood": float(self.sums["log_likelihood"]),
+            "mean_probability": float(self.mean("probability")),
             "items": self.items,
-            "mean_mastery": (self.mastery / n).tolist(),
-            "share_in_outer_fringe": (self.outer_fringe / n).tolist(),
+            "absent_items": self.about.absent_items,
+            "mean_mastery": self.mean("mastery").tolist(),
+            "share_ready": self.mean("readiness").tolist(),
+            "share_in_outer_fringe": self.mean("outer_fringe").tolist(),
         }
 
     def summary(self) -> str:
-        found = self.to_dict()
-        columns = self.items, found["mean_mastery"], found["share_in_outer_fringe"]
-        rows = [
-            [item, f"{has:.1%}", f"{ready:.1%}"] for item, has, ready in zip(*columns, strict=True)
-        ]
-        return (
+        columns = zip(self.items, self.mean("mastery"), self.mean("readiness"), strict=True)
+        rows = [[item, f"{has:.1%}", f"{ready:.1%}"] for item, has, ready in columns]
+        text = (
             f"Scores of {counted(self.n, 'learner')}. The likeliest state has a probability of "
-            f"{found['mean_probability']:.2f} on average.\n"
-            + text_table([["item", "mastered", "next to learn"], *rows])
+            f"{self.mean('probability'):.2f} on average."
         )
+        if kind := self.about.weighting.kind:
+            text += f" The shares use the {'counts' if kind == COUNTS else 'survey weights'}."
+        if absent := self.about.absent_items:
+            text += f" The data lack {counted(len(absent), 'item')} of the model, taken as "
+            text += f"unanswered: {listing(absent)}."
+        return f"{paragraph(text)}\n" + text_table([["item", "mastered", "ready to learn"], *rows])
 
 
 def _field(name: object) -> str:

@@ -14,6 +14,7 @@ from itajax import kernels
 from itajax.data.items import Items, best_names, match
 from itajax.data.packed import PackedRows, any_item
 from itajax.data.responses import Data, as_responses
+from itajax.data.weights import SURVEY, Weighting
 from itajax.display import Summarised, counted, quoted
 from itajax.errors import InputError, non_negative, option
 from itajax.runtime.programs import sharded_program
@@ -42,12 +43,13 @@ class Tables(Summarised):
     """
 
     items: Items = field(metadata={"static": True})
-    n: float  # The respondents with at least one answer, weighted
+    n: float  # The respondents with an answer; with survey weights, their effective number
     n_rows: int  # The same, unweighted
     # These three broadcast to m × m; complete data needs only the first in full.
     _both: np.ndarray
     _solved: np.ndarray  # Solved i and answered j
     _answered: np.ndarray
+    weighting: Weighting = field(default=Weighting(), metadata={"static": True})
 
     @classmethod
     def of_trivial_rows(cls, items: Items, n: float, n_rows: int, all_right: float) -> Tables:
@@ -86,27 +88,25 @@ class Tables(Summarised):
         return (self.a.diagonal() == 0) | (self.d.diagonal() == 0)
 
     @property
-    def unit(self) -> float:
-        """The weight that stands for one respondent: 1, or the mean weight if that is lower."""
-        return min(1, self.n / max(self.n_rows, 1))
+    def n_respondents(self) -> float:
+        return self.weighting.n_respondents(self.n)
 
     def of_items(self, positions: np.ndarray) -> Tables:
         if np.array_equal(positions, np.arange(len(self.items))):
             return self
         sums = (self._both, self._solved, self._answered)
         parts = (np.broadcast_to(x, self.overlap.shape)[np.ix_(positions, positions)] for x in sums)
-        return Tables(tuple(self.items[k] for k in positions), self.n, self.n_rows, *parts)
+        items = tuple(self.items[k] for k in positions)
+        return replace(Tables(items, self.n, self.n_rows, *parts), weighting=self.weighting)
 
     def evidence(self, min_overlap: float | None = None) -> np.ndarray:
         """Tell which pairs were answered together often enough to be judged.
 
         That is by `min_overlap` respondents; by default 30, or half of them all if that is fewer.
-        Weights that average below 1, such as shares, are scaled up to average 1 for this test.
         """
         if min_overlap is not None:
             non_negative("min_overlap", min_overlap)
-        unit = self.unit
-        least = min(MIN_OVERLAP * unit, self.n / 2) if min_overlap is None else min_overlap * unit
+        least = min(MIN_OVERLAP, self.n / 2) if min_overlap is None else min_overlap
         slack = ROUNDING * self.n
         # A pair that everybody answered has all the evidence there is.
         enough = (self._answered >= min(least, self.n) - slack) & (self._answered > slack)
@@ -125,7 +125,22 @@ class Tables(Summarised):
         return self + Tables.of_trivial_rows(self.items, added, int(added), all_right)
 
     def __add__(self, other: Tables) -> Tables:
-        return self._combine(other, np.add) if isinstance(other, Tables) else NotImplemented
+        if not isinstance(other, Tables):
+            return NotImplemented
+        if not self.weighting.kind == other.weighting.kind == SURVEY:
+            return self._combine(other, np.add)
+        # Each side was scaled to its own effective size.
+        sums = sum(
+            np.array([x.n_rows, 0, x.n / x.weighting.scale, x.n / x.weighting.scale**2])
+            for x in (self, other)
+        )
+        both = Weighting.of(np.asarray(sums), SURVEY, False)
+        return self._rescaled(both)._combine(other._rescaled(both), np.add)
+
+    def _rescaled(self, weighting: Weighting) -> Tables:
+        factor = weighting.scale / self.weighting.scale
+        sums = {k: factor * getattr(self, k) for k in ("n", "_both", "_solved", "_answered")}
+        return replace(self, **sums, weighting=weighting)
 
     def __radd__(self, other: object) -> Tables:
         return self if other == 0 else NotImplemented  # So that sum() works
@@ -138,15 +153,12 @@ class Tables(Summarised):
         names = best_names(self.items, other.items)
         other = other.of_items(match(self.items, other.items, "the first tables", "the second"))
         theirs = other._both, other._solved, other._answered
-        return Tables(
-            names,
-            operation(self.n, other.n).item(),
-            operation(self.n_rows, other.n_rows).item(),
-            *map(operation, (self._both, self._solved, self._answered), theirs),
-        )
+        sizes = operation(self.n, other.n).item(), operation(self.n_rows, other.n_rows).item()
+        sums = map(operation, (self._both, self._solved, self._answered), theirs)
+        return replace(Tables(names, *sizes, *sums), weighting=self.weighting)
 
     def summary(self) -> str:
-        size = f"{counted(self.n, 'respondent')}, {counted(len(self.items), 'item')}"
+        size = f"{counted(self.n_respondents, 'respondent')}, {counted(len(self.items), 'item')}"
         return f"Contingency tables: {size}" + ("" if self.complete else ", some answers missing")
 
     def to_frame(self) -> pd.DataFrame:
@@ -162,14 +174,15 @@ class Tables(Summarised):
 def contingency(data: Data) -> Tables:
     """Count the 2 × 2 table of every pair of items, in one pass over `data`.
 
-    The counts are exact integers unless some weight is fractional.
+    The counts are exact integers unless some weight is fractional. Survey weights are scaled to
+    their effective size.
     """
     if isinstance(data, Tables):
         return data
     responses = as_responses(data)
     items = check_size(responses.items)
     tables = total(responses.map_packed(lambda rows: count(rows, items)), items)
-    return responses.total(tables)
+    return replace(responses.total(tables), weighting=responses.weighting)
 
 
 def check_size(items: Items, most: int = MAX_ITEMS) -> Items:
@@ -247,5 +260,5 @@ def check_evidence(tables: Tables, min_overlap: float | None) -> None:
         most = np.triu(tables.overlap, 1).max()
         raise InputError(
             f"No two items were answered together often enough: at most by "
-            f"{counted(most, 'respondent')}." + f" Lower {option('min_overlap')}." * bool(most)
+            f"{counted(most, 'respondent')}." + (f" Lower {option('min_overlap')}." if most else "")
         )
