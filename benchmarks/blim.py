@@ -63,7 +63,7 @@ def em_iterations_needed(states: np.ndarray, answers: np.ndarray, optimum: float
 
 def sample_and_iterations(folder: Path) -> Sample:
     given = sample(20_000, 20, 500, folder)
-    optimum = itajax.fit_blim(given.answers, given.states, starts=1).log_likelihood
+    optimum = itajax.fit_blim(given.answers, given.states, "ml", 1).log_likelihood
     given.em_iterations = em_iterations_needed(given.states, given.answers, optimum)
     return given
 
@@ -87,7 +87,7 @@ def their_iteration(given: Sample) -> Measured:
 
 
 def our_fit(given: Sample) -> Measured:
-    run = timed(lambda: itajax.fit_blim(given.answers, given.states, starts=1))
+    run = timed(lambda: itajax.fit_blim(given.answers, given.states, "ml", 1))
     assert run.answer.converged
     return Measured(our_em_value(given, _TIMED_ITERATIONS), run.seconds)
 

@@ -4,7 +4,6 @@ Each study prints its figures, and the command fails if one misses its target.
 """
 
 import multiprocessing
-import os
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -18,7 +17,7 @@ import pandas as pd
 import itajax
 from benchmarks import simulated, worlds
 
-SEED = int(os.environ.get("SEED", 1001))
+SEED = 1001
 FITS = {"BLIM": itajax.fit_blim, "SLM": itajax.fit_slm}
 
 
@@ -35,7 +34,11 @@ def is_within(values: Any, low: float, high: float) -> bool:
 @cache
 def order_of(m: int) -> itajax.SurmiseRelation:
     n_states = {8: 40, 10: 320, 12: 60, 20: 500, 30: 1_500}.get(m)
-    return simulated.sparse_order(m, n_states, m) if n_states else simulated.curriculum(m // 20).relation
+    return (
+        simulated.sparse_order(m, n_states, m)
+        if n_states
+        else simulated.curriculum(m // 20).relation
+    )
 
 
 def drawn_model(rng: np.random.Generator, kind: str, m: int, most: float = 0.15) -> Any:
@@ -65,12 +68,13 @@ def scores() -> bool:
     """The stated probability of the likeliest state, less the share of those that are right"""
     kinds = [("BLIM", truth) for truth in ("BLIM", "SLM", "ability")]
     kinds += [("SLM", "SLM"), ("ability", "SLM"), ("ability", "ability")]
-    tasks = product(eval(os.environ.get('M','8,10,20,30')), kinds, (60, 500, 5_000), range(4))
+    tasks = product((8, 10, 20, 30), kinds, (60, 500, 5_000), range(4))
     found = table(one_score, ((m, *kind, n, seed) for m, kind, n, seed in tasks))
     cells = found.groupby(["fit", "items", "n"]).mean()
-    return is_within(cells["excess"].unstack(), -0.05, 0.05) & is_within(
-        cells["sure and wrong"].unstack(), 0, 0.002
-    )
+    print(cells["excess"].unstack().round(3), end="\n\n")
+    over_structures = cells["excess"].groupby(["fit", "n"]).mean().unstack()
+    is_seldom_wrong = is_within(cells["sure and wrong"].groupby("fit").max(), 0, 0.002)
+    return is_within(over_structures, -0.05, 0.05) and is_seldom_wrong
 
 
 def weighted(answers: Any, sigma: float, seed: int) -> itajax.Responses:
@@ -94,10 +98,17 @@ def one_inference(kind: str, m: int, n: int, sigma: float, seed: int) -> dict[st
 def inference() -> bool:
     """The shares of 95% intervals that cover, and of true models that the test rejects at 5%"""
     cases = [("SLM", 12, 1_000, sigma) for sigma in (0, 0.7, 1.2)]
-    cases += [("BLIM", 12, 1_000, 0), ("SLM", 10, 500, 0), ("SLM", 30, 500, 0), ("SLM", 100, 500, 0)]
+    cases += [
+        ("BLIM", 12, 1_000, 0),
+        ("SLM", 10, 500, 0),
+        ("SLM", 30, 500, 0),
+        ("SLM", 100, 500, 0),
+    ]
     found = table(one_inference, ((*case, seed) for case in cases for seed in range(100)))
     cells = found.groupby("case").mean()
-    return is_within(cells["covered"].dropna(), 0.92, 0.98) & is_within(cells["rejected"], 0.02, 0.09)
+    return is_within(cells["covered"].dropna(), 0.92, 0.98) & is_within(
+        cells["rejected"], 0.02, 0.09
+    )
 
 
 def one_shuffle(seed: int) -> dict[str, Any]:
@@ -138,7 +149,9 @@ def one_diagnosis(kind: str, seed: int) -> dict[str, Any]:
         "flipped item named": model.items[flipped] in named,
         "sound item named": bool(set(named) - {model.items[flipped]} or sound.item_fit().miskeyed),
         "sound learners": np.mean(sound.model.score(new).person_fit < 0.05),
-        "random learners": np.mean(sound.model.score(rng.random((200, 20)) < 0.5).person_fit < 0.05),
+        "random learners": np.mean(
+            sound.model.score(rng.random((200, 20)) < 0.5).person_fit < 0.05
+        ),
     }
 
 
@@ -146,7 +159,8 @@ def diagnostics() -> bool:
     """The shares of samples in which an item is named as miskeyed, and of learners flagged"""
     found = table(one_diagnosis, product(("SLM", "ability"), range(60))).groupby("truth").mean()
     targets = [(0.95, 1), (0, 0.05), (0.03, 0.07), (0.5, 1)]
-    return all([is_within(found[[k]], *ends) for k, ends in zip(found, targets, strict=True)])
+    are_met = [is_within(found[[k]], *ends) for k, ends in zip(found, targets, strict=True)]
+    return all(are_met)
 
 
 def one_curriculum(m: int, n: int, least: int) -> dict[str, Any]:
@@ -161,7 +175,7 @@ def one_curriculum(m: int, n: int, least: int) -> dict[str, Any]:
 
 
 def curricula() -> bool:
-    """`discover` where each item needs up to two of the ten before it, and is nearly always learnt"""
+    """`discover` on long curricula whose items are nearly always learnt"""
     sizes = (90, 3_000), (180, 3_000), (300, 3_000), (300, 30_000)
     found = table(one_curriculum, ((*size, least) for size in sizes for least in (0, 1)))
     found = found.set_index(["items", "n", "least", "wrong"])

@@ -46,7 +46,7 @@ def preparing(given: blim.Sample) -> bool:
 
 def fitting(given: blim.Sample) -> bool:
     halves._cuts.clear()
-    return itajax.fit_blim(given.answers, given.states).converged
+    return itajax.fit_blim(given.answers, given.states, "ml").converged
 
 
 def pass_case(n_items: int, n_states: int, target: float, kind: str, seed: int) -> Case:

@@ -29,7 +29,7 @@ def replicates(folder: Path) -> tuple[Any, list]:
     from itajax.models.inference import bootstrap
 
     structure = itajax.read_structure(reference("probability.k2.states.csv"))
-    fit = itajax.fit_blim(itajax.read_responses(reference("probability.csv")), structure)
+    fit = itajax.fit_blim(itajax.read_responses(reference("probability.csv")), structure, "ml")
     datasets = next(bootstrap.simulated_replicates(fit, _THEIR_REPLICATES, seed=0))
     samples = []
     for dataset, optimum in zip(

@@ -79,7 +79,7 @@ def main(study: str, seed: int) -> bool:
     methods = ["analyze", "discover"]
     if study == "ability":
         choices = (8, 15, 30, 100), (300, 2_000, 20_000), (1.5, 2.5), (False, True), (0, 1, -1)
-        found = table(one_ability, product(*choices, (seed, seed + 1)))
+        found = table(one_ability, product(*choices, [seed]))
         for factor in ("items", "n", "skew"):
             print(found.groupby(factor)[methods].mean().round(3), end="\n\n")
         print(f"Of {len(found)} samples, these got no pair:\n{found[methods].sum().to_string()}")

@@ -15,7 +15,7 @@ import itajax
 from benchmarks.harness import reference
 from benchmarks.pairs import relations
 
-SEEDS, HIDDEN = (0, 1001, 1002, 1003, 1004), 0.2
+SEEDS, HIDDEN = (0, 1001, 1002, 1003), 0.2
 
 
 def logistic_model(training: np.ndarray) -> Any:

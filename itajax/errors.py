@@ -4,6 +4,7 @@ from contextvars import ContextVar
 from numbers import Real
 
 on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
+command_line: ContextVar[str] = ContextVar("command_line", default="itajax")
 
 
 class InputError(ValueError):

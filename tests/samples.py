@@ -73,3 +73,11 @@ def state_matrices(draw, most_items=5, least_items=1):
     numbers = draw(st.sets(st.integers(0, 2**n_items - 1), max_size=16)) | {0, 2**n_items - 1}
     numbers = np.array(draw(st.permutations(sorted(numbers))))
     return (numbers[:, None] >> np.arange(n_items)[None] & 1).astype(bool)
+
+
+def ml_blim(data, structure, method="ml", **options):
+    return itajax.fit_blim(data, structure, method, **options)
+
+
+def ml_slm(data, relation, starts=None, method="ml", **options):
+    return itajax.fit_slm(data, relation, starts, method=method, **options)

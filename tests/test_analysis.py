@@ -202,7 +202,9 @@ def test_overrides_and_sampling(monkeypatch):
 
 def test_parts_are_disjoint_and_cover_everyone():
     patterns = Patterns.of(itajax.Responses(answers(90, 4), weights=np.linspace(0.5, 4, 90)))
-    np.testing.assert_allclose(sum(holdout.splits(patterns, 0)), patterns.weights)
+    np.testing.assert_allclose(
+        sum(patterns.with_sizes(sizes).n for sizes in holdout.splits(patterns, 0)), patterns.n
+    )
 
 
 def test_a_choice_too_large_to_fit_gives_way(monkeypatch):

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from itajax.output import atomic_file, quote_formula, unquote_formula
+from itajax import InputError
+from itajax.output import all_or_none, atomic_file, quote_formula, unquote_formula, write_text
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
@@ -24,3 +25,12 @@ def test_a_private_file_stays_private(tmp_path):
 def test_quoted_formulas_are_inert_and_come_back(text):
     assert not quote_formula(text).startswith(tuple("=+-@"))
     assert unquote_formula(quote_formula(text)) == text
+
+
+def test_several_files_appear_together_or_not_at_all(tmp_path):
+    (tmp_path / "old").write_text("old")
+    with pytest.raises(InputError, match=r"Cannot write .*full: File too large"), all_or_none():
+        write_text("new", tmp_path / "old")
+        with atomic_file(tmp_path / "full"):
+            raise OSError(27, "File too large")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -324,7 +324,7 @@ class Analysis(Summarised):
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
         report, relation, model, scores = (folder / name for name in FILES)
         with all_or_none():
-            write_scores(self.model, self.data, scores, number_rows=True)
+            write_scores(self.model, self.data, scores)
             self.model.save(model)
             self.relation.to_csv(relation)
             write_text(page, report)

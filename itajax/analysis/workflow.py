@@ -218,4 +218,4 @@ def _sample(responses: Responses, min_overlap: float | None, seed: int) -> tuple
 
 
 def _without_ids(batch: Batch) -> Batch:
-    return replace(batch, ids=None)
+    return replace(batch, ids=None, carried=None)

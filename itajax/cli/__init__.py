@@ -1,24 +1,37 @@
 """The `itajax` command. Commands import the engine only when they run."""
 
-from typing import Annotated
+import shlex
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from itajax.cli.analyze import analyze
 from itajax.cli.check import check
 from itajax.cli.derive import discover, iita, ita
 from itajax.cli.fit import fit
+from itajax.cli.inspect import inspect
 from itajax.cli.process import clean_up_when_terminated, configure_jax
 from itajax.cli.score import score, simulate
+from itajax.errors import command_line
+
+
+class _Commands(TyperGroup):
+    def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
+        """Keep the command as it was typed, so that a message can offer it with more options."""
+        command_line.set(shlex.join(["itajax", *arguments]))
+        return super().parse_args(context, arguments)
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="From right and wrong answers to prerequisites, models and learners' states.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (analyze, discover, ita, iita, fit, score, check, simulate):
+for command in (analyze, inspect, discover, ita, iita, fit, score, check, simulate):
     app.command()(command)
 
 

@@ -69,6 +69,10 @@ def command() -> Iterator[None]:
         bars.close()
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
+    except MemoryError:
+        bars.close()
+        typer.echo("Error: There is too little memory. Use fewer rows or items.", err=True)
+        raise typer.Exit(2) from None
     finally:
         bars.close()
         progress.listener.reset(listening)

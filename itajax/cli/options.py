@@ -12,8 +12,8 @@ Answers = Annotated[
     typer.Argument(
         metavar="ANSWERS",
         help=(
-            "A table of right (1) and wrong (0) answers: CSV, Parquet, Excel, SPSS, KST or "
-            "SRBT, or a folder of Parquet parts."
+            "A table of right (1) and wrong (0) answers: CSV, Parquet, Excel, SPSS, Stata, "
+            "SAS, JSON Lines, KST or SRBT, or a folder of Parquet parts."
         ),
     ),
 ]

@@ -9,9 +9,7 @@ from itajax.cli import options
 from itajax.cli.console import Findings, command, show
 from itajax.cli.reading import Reader, reads_answers
 from itajax.display import counted
-from itajax.errors import InputError, option, whole_number
-
-_FOR_PARTS = {"items", "ids", "ignore", "weights", "weight_kind", "missing"}
+from itajax.errors import InputError, whole_number
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file from `itajax fit --out`.")
@@ -39,11 +37,7 @@ def score(
     from itajax.runtime import hosts
 
     data = read(answers)
-    if answers.is_dir():
-        if unusable := read.options.keys() - _FOR_PARTS:
-            raise InputError(
-                f"{option(min(unusable))} does not apply to scoring a folder of parts."
-            )
+    if answers.is_dir() and not data.is_log:
         totals = score_parts(
             load_model(model), answers, out, skip_unknown=skip_unknown, **read.options
         )

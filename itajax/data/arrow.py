@@ -1,5 +1,6 @@
 """The cells of Arrow columns as codes, read straight from their buffers."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -10,37 +11,89 @@ from itajax.data.cells import INVALID, MISSING, Codebook
 _VALIDITY, _VALUES, _CHARACTERS = range(3)
 
 
-def table_codes(table: pa.RecordBatch, codebook: Codebook) -> tuple[np.ndarray, int]:
+def table_codes(table: pa.RecordBatch, codebooks: Sequence[Codebook]) -> tuple[np.ndarray, int]:
     """Give the codes of all columns, and the highest of them."""
     kind, *other_kinds = set(table.schema.types)
     has_nulls = any(column.null_count for column in table.columns)
-    if _is_number(kind) and table.num_rows and not other_kinds and not has_nulls:
-        return codebook.of_array(table.to_tensor(row_major=False).to_numpy())
+    is_alike = not other_kinds and all(book.is_plain for book in codebooks)
+    if _is_number(kind) and table.num_rows and is_alike and not has_nulls:
+        return codebooks[0].of_array(table.to_tensor(row_major=False).to_numpy())
     codes = np.empty(table.shape, np.uint8, order="F")
     for index, column in enumerate(table.columns):
-        codes[:, index] = column_codes(column, codebook)
+        codes[:, index] = column_codes(column, codebooks[index])
     return codes, int(codes.max(initial=0))
 
 
 def column_codes(column: pa.Array, codebook: Codebook) -> np.ndarray:
     if column.null_count == len(column):
         return np.full(len(column), MISSING, np.uint8)
-    if pa.types.is_boolean(column.type):
+    if pa.types.is_boolean(column.type) and codebook.is_plain:
         codes = _bits(column, _VALUES)
     elif _is_number(column.type):
         codes = codebook.of_array(_numbers(column))[0]
-    elif (digits := _plain_digits(column)) is not None:
+    elif codebook.is_plain and (digits := _plain_digits(column)) is not None:
         codes = digits
     elif pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
         codes = np.full(len(column), INVALID, np.uint8)
     else:
-        column = column.dictionary_encode()
+        column = (as_text(column) if _is_unusual(column.type) else column).dictionary_encode()
         book = [codebook.of_text(str(value)) for value in column.dictionary.to_pylist()]
         codes = np.array(book, np.uint8).take(_numbers(column.indices), mode="clip")
     if column.null_count:
         present = _bits(column, _VALIDITY)
         codes = codes * present + (present ^ 1) * np.uint8(MISSING)
     return codes
+
+
+def _is_unusual(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    is_other_text = pa.types.is_string_view(kind) or "binary" in str(kind)
+    return is_other_text or pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Give the cells as trimmed text, with "" for nulls."""
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(column.type):
+        return as_text(column.dictionary).take(column.indices).fill_null("")
+    if not isinstance(column.type, pa.BaseExtensionType):
+        with suppress(pa.ArrowException):
+            return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    cells = (
+        "" if x is None else x.hex() if isinstance(x, bytes) else str(x) for x in column.to_pylist()
+    )
+    return pa.array(cells, pa.string())
+
+
+def as_ids(column: pa.Array) -> pa.Array:
+    """Keep numbers and plain text. Other types would not survive joining and writing."""
+    return (
+        as_text(column)
+        if _is_unusual(column.type) or pa.types.is_dictionary(column.type)
+        else column
+    )
+
+
+def rows_named(batch: pa.RecordBatch, labels: Sequence[object]) -> np.ndarray:
+    """Flag the rows that have one of these labels in their first two columns."""
+    found = np.zeros(len(batch), bool)
+    for column in batch.columns[:2] if labels else ():
+        found |= np.isin(np.asarray(as_text(column)), list(map(str, labels)))
+    return found
+
+
+def sort_keys(column: pa.Array) -> np.ndarray | None:
+    """Give numbers in the order of a column of numbers or of times, if every cell is one."""
+    if column.null_count:
+        return None
+    if _is_number(column.type):
+        return _numbers(column)
+    for kind in (pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowException):
+            keys = as_text(column).cast(kind)
+            return _numbers(keys if _is_number(kind) else keys.cast(pa.int64()))
+    return None
 
 
 def numbers_if_possible(column: pa.Array) -> np.ndarray:

@@ -6,65 +6,87 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from itajax.data.arrow import one_batch
-from itajax.data.cells import Batch, Codebook, checked_weights
-from itajax.data.columns import Columns
+from itajax.data.cells import Batch, checked_weights
+from itajax.data.decoding import table_source
 from itajax.data.items import item_names
-from itajax.data.roles import SAMPLE_ROWS, Roles
+from itajax.data.options import Options
+from itajax.data.schema.roles import left_out
 from itajax.data.sources import PendingBatch, Source, one_for_each_row, row_slices
+from itajax.data.tabular import InMemory
 from itajax.errors import InputError
 
 
-def frame_source(
-    frame: Any, items: Any, ids: Any, weights: Any, ignore: Any, codebook: Codebook
-) -> Source:
+class _Frame(InMemory):
+    def locate(self, row: int) -> str:
+        return f"Row {row}"
+
+    def slices(self) -> Iterator[slice]:
+        return row_slices(*self.table.shape)
+
+
+def frame_source(frame: Any, ids: Any, weights: Any, options: Options) -> Source:
     """`ids` and `weights` each name a column or give a value for each row."""
-    id_column, weight_column = (v if isinstance(v, str) else None for v in (ids, weights))
     is_pandas = "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
+    if is_pandas and options.turned:
+        frame = frame if _is_plain_index(frame.index) else frame.reset_index()
     try:
-        table = _from_pandas(frame) if is_pandas else pa.table(frame)
+        table = _Frame(_from_pandas(frame) if is_pandas else pa.table(frame), "The table")
     except pa.ArrowException as error:
         raise InputError(f"The table has a column of a type that cannot be used: {error}") from None
-    n_rows = table.num_rows
-    roles = Roles(items, id_column, weight_column, ignore)
-    columns = Columns(one_batch(table.slice(0, SAMPLE_ROWS)), roles, codebook, "The table")
-    id_name, labels = columns.id_name, columns.labels
-    for values in (ids, weights):
-        if (
-            is_pandas
-            and isinstance(values, type(frame.dtypes))
-            and not values.index.equals(frame.index)
-        ):
-            raise InputError("A Series of IDs or weights must have the same index as the table.")
-    given, are_positions = dict[str, Any](), False
-    if ids is not None and id_column is None:
-        id_name, given["ids"] = "id", one_for_each_row(ids, n_rows, "ID")
-    elif is_pandas and (id_name is None or columns.id_repeats) and not _is_plain_index(frame.index):
-        labels += () if id_name is None else (id_name,)
-        id_name, given["ids"] = str(frame.index.name or "id"), frame.index.to_numpy()
-        are_positions = frame.index.name is None and frame.index.dtype.kind in "iu"
-    if weights is not None and weight_column is None:
-        weights = one_for_each_row(weights, n_rows, "weight")
-        given["weights"] = checked_weights(weights, "Row {}".format)
+    given, n_rows = dict[str, Any](), table.table.num_rows
+    for name, values in {"ids": ids, "weights": weights}.items():
+        if isinstance(values, str):
+            options = replace(options, **{name: values})  # type: ignore[arg-type]
+        elif values is not None:
+            is_series = is_pandas and isinstance(values, type(frame.dtypes))
+            if is_series and not values.index.equals(frame.index):
+                raise InputError(
+                    "A Series of IDs or weights must have the same index as the table."
+                )
+            given[name] = one_for_each_row(values, n_rows, "ID" if name == "ids" else "weight")
+    table.has_own_ids = "ids" in given
+    if is_pandas and ids is None and not _is_plain_index(frame.index):
+        table.table = _with_index(table.table, frame.index)
+    source = table_source(table, options, drops_blank_rows=False)
+    if is_pandas and options.items is None and len(source.items) == frame.shape[1]:
+        source = replace(source, items=item_names(frame.columns, frame.shape[1]))
+    if given and (source.is_log or options.turned or left_out(options)):
+        raise InputError("These options change the rows, so the IDs and weights must be columns.")
+    return _with_given(source, table, given) if given else source
 
-    def decode(rows: slice) -> Batch:
-        batch = columns.decode(one_batch(table[rows]), lambda row: f"Row {rows.start + row}")
-        return replace(batch, **{field: values[rows] for field, values in given.items()})
+
+def _with_given(source: Source, table: _Frame, given: dict[str, Any]) -> Source:
+    if "weights" in given:
+        given["weights"] = checked_weights(given["weights"], table.locate)
+
+    def decode(pending: PendingBatch, rows: slice) -> Batch:
+        return replace(pending(), **{field: values[rows] for field, values in given.items()})
 
     def batches() -> Iterator[PendingBatch]:
-        return (partial(decode, rows) for rows in row_slices(n_rows, len(columns.items)))
+        return (partial(decode, *x) for x in zip(source.batches(), table.slices(), strict=True))
 
-    n_items = len(columns.items)
-    as_given = is_pandas and n_items == frame.shape[1] and items is None
-    names = item_names(frame.columns if as_given else columns.items, n_items)
-    weight_name = "" if "weights" in given else columns.weight_name
-    return Source(names, batches, id_name, labels, weight_name, ids_are_positions=are_positions)
+    id_name = "id" if "ids" in given else source.id_name
+    weight_name = "" if "weights" in given else source.weight_name
+    return replace(source, batches=batches, id_name=id_name, weight_name=weight_name)
 
 
 def _is_plain_index(index: Any) -> bool:
     return index.name is None and index.equals(sys.modules["pandas"].RangeIndex(len(index)))
+
+
+def _with_index(table: pa.Table, index: Any) -> pa.Table:
+    """Put the index first. Several levels become one text."""
+    name = "/".join(str(level) for level in index.names if level is not None)
+    if index.nlevels > 1:
+        index = index.map(lambda levels: "/".join(map(str, levels)))
+    if name in table.schema.names:
+        return table
+    is_plain = isinstance(index.dtype, np.dtype) and index.dtype.kind in "iufM"
+    cells = pa.array(index.to_numpy() if is_plain else index.astype("string"))
+    return table.add_column(0, pa.field(name, cells.type, metadata={"index": ""}), cells)
 
 
 def _from_pandas(frame: Any) -> pa.Table:
@@ -73,7 +95,9 @@ def _from_pandas(frame: Any) -> pa.Table:
             return pa.array(column.astype("string"))
         if hasattr(column, "sparse"):
             column = column.sparse.to_dense()
-        return pa.array(column.values, from_pandas=False)
+        cells = pa.array(column.values, from_pandas=False)
+        is_foreign = isinstance(cells.type, pa.BaseExtensionType)  # Such as periods
+        return pa.array(column.astype("string")) if is_foreign else cells
 
     columns = [to_arrow(column) for _, column in frame.items()]
     return pa.Table.from_arrays(columns, names=[str(name) for name in frame.columns])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT, Batch
-from itajax.kernels.counts import GROUP_ROWS
+from itajax.kernels.tiles import GROUP_ROWS
 from itajax.runtime.shapes import bucket, item_bucket, padded
 
 

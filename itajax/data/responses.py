@@ -8,14 +8,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 
 from itajax.data.cells import MISSING, Batch, Codebook
-from itajax.data.items import Items, as_names
+from itajax.data.items import Items, item_names
+from itajax.data.options import MAX, Options, TableOptions
 from itajax.data.packed import PackedRows
-from itajax.data.sources import PendingBatch, Source, array_source
+from itajax.data.sources import PendingBatch, Source, array_source, two_dimensional
 from itajax.data.weights import FREQUENCY_NAME, SURVEY, Weighting, checked_kind, weight_sums
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import InputError
@@ -72,8 +73,18 @@ class Responses(Summarised):
         weight_kind: "counts" if a row stands for so many respondents, or "survey" if a weight says
             how much one respondent matters. By default whole numbers are counts on rows without
             IDs or in a column named like a frequency, and all other weights are survey weights.
-        missing: Further values that stand for a missing answer, such as `[9, -1]`.
-        ignore: Columns of a frame to leave out.
+        right, wrong, missing: Further values or words that mean this, such as `missing=[9, -1]`.
+            With `right="max"` each item's highest mark is right, and lower marks are wrong.
+        key: For chosen options, a dict from each item to its right one, or the label of the row
+            that holds them.
+        ignore: Columns to leave out. These, and a frame's `items`, may hold the wildcards * and ?.
+        ignore_rows: Rows to leave out, by their label in one of the first two columns.
+        carry: Columns to copy into the scores.
+        turned: Whether the rows are the items, and the columns the respondents.
+        item_column, answer_column: In a log, which has a row for each answer, those columns.
+        repeats: In a log, which of several attempts counts: "first", "last" or "best".
+        order: The column that puts the attempts in order, or "file" for the order of the rows.
+        skip_blank_items: Whether to leave out a log's rows that name no item.
     """
 
     def __init__(
@@ -83,15 +94,11 @@ class Responses(Summarised):
         *,
         ids: Any = None,
         weights: Any = None,
-        weight_kind: str | None = None,
-        missing: object = (),
-        ignore: Iterable[str] = (),
+        **options: Unpack[TableOptions],
     ) -> None:
-        source = _source(data, items, ids, weights, missing, ignore)
         if isinstance(data, Responses) and weights is None:
-            weight_kind = weight_kind or data.weight_kind
-        kind = checked_kind(weight_kind, source.weight_name is not None)
-        self._source = replace(source, weight_kind=kind)
+            options["weight_kind"] = options.get("weight_kind") or data.weight_kind
+        self._source = _checked(_source(data, items, ids, weights, Options(**options)))
         # Going through the rows checks every cell.
         deque(self.map_packed(id) if self._source.on_device else self.map(id), 0)
 
@@ -99,7 +106,7 @@ class Responses(Summarised):
     def from_source(cls, source: Source) -> Responses:
         """Wrap a stream of batches, whose cells are checked as they are used."""
         responses = cls.__new__(cls)
-        responses._source = source
+        responses._source = _checked(source)
         return responses
 
     @property
@@ -116,6 +123,15 @@ class Responses(Summarised):
     def labels(self) -> tuple[str, ...]:
         """The columns that were kept aside because they plainly hold no answers."""
         return self._source.labels
+
+    @property
+    def empty_columns(self) -> tuple[str, ...]:
+        return self._source.empty_columns
+
+    @property
+    def is_log(self) -> bool:
+        """Whether the table has a row for each answer."""
+        return self._source.is_log
 
     @property
     def is_shared(self) -> bool:
@@ -242,7 +258,7 @@ def _restored(about: Source, codes: np.ndarray, ids: Any, weights: Any) -> Respo
 def as_responses(data: Data) -> Responses:
     if isinstance(data, Responses):
         return data
-    return Responses.from_source(_source(data, None, None, None, (), ()))
+    return Responses.from_source(_source(data, None, None, None, Options()))
 
 
 def as_numpy(column: Any) -> np.ndarray:
@@ -255,18 +271,32 @@ def as_numpy(column: Any) -> np.ndarray:
 
 
 def is_frame(data: object) -> bool:
-    return hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2
+    is_lazy = hasattr(type(data), "collect_schema") and hasattr(type(data), "collect")
+    return is_lazy or (hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2)
 
 
-def _source(data: Data, items: Any, ids: Any, weights: Any, missing: object, ignore: Any) -> Source:
+def _checked(source: Source) -> Source:
+    checked_kind(source.weight_kind, source.weight_name is not None)
+    return source
+
+
+def _source(data: Data, items: Any, ids: Any, weights: Any, options: Options) -> Source:
     if isinstance(data, str | os.PathLike):
         raise InputError(f"To use a file, pass itajax.read_responses({os.fspath(data)!r}).")
     if isinstance(data, Responses):
         data, weights = data.to_frame(), data.weights if weights is None else weights
-    if is_frame(data):
-        from itajax.data.frames import frame_source
+    if not is_frame(data):
+        if unusable := options.given().keys() - {"right", "wrong", "missing", "weight_kind", "key"}:
+            raise InputError(f"An array has no named columns, so it takes no {min(unusable)}.")
+        if MAX not in options.right and not options.key:
+            codebook = Codebook(options.missing, options.right, options.wrong)
+            source = array_source(data, items, ids, weights, codebook)
+            return replace(source, weight_kind=options.weight_kind)
+        import pandas as pd
 
-        return frame_source(data, items, ids, weights, ignore, Codebook(missing))
-    if as_names(ignore):
-        raise InputError("An array has no named columns to ignore. Slice it instead.")
-    return array_source(data, items, ids, weights, Codebook(missing))
+        values = two_dimensional(data, "The answers", "a row for each respondent")
+        data = pd.DataFrame(values, columns=list(items := item_names(items, values.shape[1])))
+    from itajax.data.frames import frame_source
+
+    frame = data.collect() if hasattr(type(data), "collect") else data
+    return frame_source(frame, ids, weights, replace(options, items=items))

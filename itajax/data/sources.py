@@ -15,7 +15,7 @@ from itajax.data.on_device import DeviceAnswers, is_on_accelerator
 from itajax.data.weights import Weighting
 from itajax.display import counted
 from itajax.errors import InputError
-from itajax.kernels.counts import GROUP_ROWS
+from itajax.kernels.tiles import GROUP_ROWS
 from itajax.runtime.devices import scope
 from itajax.runtime.shapes import batch_rows
 from itajax.runtime.threads import n_threads
@@ -39,6 +39,8 @@ class Source:
     weight_kind: str | None = None  # If the user gave it
     weighting: Weighting | None = None  # If it is settled
     ids_are_positions: bool = False  # Such as the index that a filtered frame is left with
+    empty_columns: tuple[str, ...] = ()
+    is_log: bool = False
 
     @property
     def has_ids(self) -> bool:
@@ -64,7 +66,7 @@ def one_for_each_row(values: Any, n_rows: int, noun: str) -> np.ndarray:
 
 
 def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebook) -> Source:
-    stays = is_on_accelerator(data)
+    stays = is_on_accelerator(data) and codebook.is_plain
     values = data if stays else two_dimensional(data, "The answers", "a row for each respondent")
     n_rows, n_items = values.shape
     if not n_items:

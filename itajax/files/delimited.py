@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -18,10 +17,12 @@ import pyarrow.csv
 
 from itajax.data.arrow import one_batch
 from itajax.data.cells import Locate
+from itajax.data.schema.header import header_of
+from itajax.data.tabular import Chunk, Tabular
 from itajax.display import counted, quoted
 from itajax.errors import InputError, option
-from itajax.files.chunks import Chunk, TableFile, reading
-from itajax.files.layout import layout_of
+from itajax.files.failures import reading
+from itajax.files.kst import Stated, field_format
 from itajax.runtime import progress
 from itajax.runtime.shapes import batch_rows
 
@@ -31,20 +32,29 @@ _HEAD_BYTES = 2**20
 _LONGEST_LINE = 2**28
 
 
-class DelimitedFile(TableFile):
-    def __init__(self, path: Path, encoding: str | None, content: bytes | None = None) -> None:
+class DelimitedFile(Tabular):
+    def __init__(
+        self,
+        path: Path,
+        encoding: str | None,
+        header: bool | int | None,
+        content: bytes | None = None,
+    ) -> None:
         self.path, self._content, self._encoding = path, content, "utf_8"
         self._encoding = _checked(encoding) if encoding else self._guess_encoding()
         with closing(self._pieces(_HEAD_BYTES)) as pieces:
             start = next(pieces, b"")
-        self.layout = layout_of(self._text(start, 1))
+        text = self._text(start, 1)
+        self.stated: Stated | None
+        found, self.stated = field_format(text) or (header_of(text, header), None)
+        self.origin, self.has_header = str(path), found.is_present
+        self.notes = (found.note,) if found.note else ()
         if self._encoding == "cp1252" and not encoding:
-            note = (
+            self.notes += (
                 "The text was taken as Western European; if names look wrong, pass "
-                f"{option('encoding', 'cp1250')} or the like."
+                f"{option('encoding', 'cp1250')} or the like.",
             )
-            self.layout = replace(self.layout, note=f"{self.layout.note} {note}".strip())
-        self.names, self._header_lines = self.layout.names, self.layout.lines_before_rows
+        self._delimiter, self._header_lines, self.names = found[:3]
         if not self.names:
             raise InputError(f"{path} is empty.")
         self._header_bytes = sum(map(len, start.splitlines(True)[: self._header_lines]))
@@ -86,11 +96,14 @@ class DelimitedFile(TableFile):
         )
 
     def head(self) -> pa.RecordBatch:
-        return self._head
+        return self._head[0]
+
+    def locate(self, row: int) -> str:
+        return self._head[1](row)
 
     @cached_property
-    def _head(self) -> pa.RecordBatch:
-        return self._parse(self._first, self._header_lines + 1)[0]
+    def _head(self) -> tuple[pa.RecordBatch, Locate]:
+        return self._parse(self._first, self._header_lines + 1)
 
     def chunks(self) -> Iterator[Chunk]:
         line, skip = 1 + self._header_lines, self._header_bytes
@@ -122,7 +135,7 @@ class DelimitedFile(TableFile):
             line, _ = next(islice(self._records(rows, first_line), row, None))
             return f"{self.path}, line {line}"
 
-        if self.layout.delimiter == " ":
+        if self._delimiter == " ":
             rows = re.sub(rb'("[^"]*")|(?<![^ \r\n]) +| +(?![^\r\n])', rb"\1", rows)
         has_quotes = b'"' in rows
         numbers = [str(index) for index in range(len(self.names))]
@@ -131,7 +144,7 @@ class DelimitedFile(TableFile):
                 pa.py_buffer(rows or b"\n"),
                 pa.csv.ReadOptions(use_threads=False, block_size=2**20, column_names=numbers),
                 pa.csv.ParseOptions(
-                    delimiter=self.layout.delimiter,
+                    delimiter=self._delimiter,
                     newlines_in_values=has_quotes,
                     invalid_row_handler=lambda row: "error" if row.text.strip(_BLANK) else "skip",
                 ),
@@ -152,13 +165,14 @@ class DelimitedFile(TableFile):
             if len(record) != len(self.names):
                 raise InputError(
                     f"{self.path}, line {line}: found {counted(len(record), 'field')}, but the "
-                    f"table has {len(self.names):,} columns."
+                    f"table has {len(self.names):,} columns. A table needs a row for each "
+                    "respondent, for each answer or for each item, and rows of one length."
                 )
 
     def _records(self, rows: bytes, first_line: int) -> Iterator[tuple[int, list[str]]]:
         """Parse slowly, to learn in which line each row ends."""
         text = io.StringIO(self._text(rows, first_line), newline="")
-        reader = csv.reader(text, delimiter=self.layout.delimiter, strict=True)
+        reader = csv.reader(text, delimiter=self._delimiter, strict=True)
         line = first_line - 1
         try:
             for record in reader:

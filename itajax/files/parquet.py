@@ -8,23 +8,29 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from itajax.data.roles import SAMPLE_ROWS
-from itajax.files.chunks import Chunk, TableFile, reading
+from itajax.data.tabular import HEAD_ROWS, Chunk, Tabular
+from itajax.files.failures import reading
 from itajax.runtime import progress
 from itajax.runtime.shapes import batch_rows
 
+INDEX = "__index_level_0__"
 
-class ParquetFile(TableFile):
+
+class ParquetFile(Tabular):
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.origin = path, str(path)
 
     def _open(self) -> pq.ParquetFile:
         # Unbuffered, a whole row group is loaded at once, and some files are one row group.
         return pq.ParquetFile(pa.OSFile(str(self.path)), buffer_size=2**16, pre_buffer=False)
 
+    def stores(self, name: str) -> bool:
+        with reading(self.path), self._open() as file:
+            return name in file.schema_arrow.names
+
     def head(self) -> pa.RecordBatch:
         with reading(self.path), self._open() as file:
-            for batch in file.iter_batches(SAMPLE_ROWS):
+            for batch in file.iter_batches(HEAD_ROWS):
                 return _with_index(batch, 0)
             return pa.RecordBatch.from_pylist([], schema=file.schema_arrow)
 
@@ -42,7 +48,7 @@ def _with_index(batch: pa.RecordBatch, first_row: int) -> pa.RecordBatch:
     for index in (batch.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict) and (index["name"] or index["start"] or index["step"] != 1):
             ids = index["start"] + index["step"] * np.arange(first_row, first_row + batch.num_rows)
-            name = str(index["name"] or "__index_level_0__")
+            name = str(index["name"] or INDEX)
             if name not in batch.schema.names:
                 return batch.add_column(0, name, pa.array(ids))
     return batch

@@ -10,18 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from itajax.data.cells import Codebook
 from itajax.data.responses import Responses
-from itajax.data.roles import Roles, long_item_column
+from itajax.data.schema.questions import schema_of
 from itajax.data.weights import COUNTS
+from itajax.data.wide import WideDecoder
 from itajax.errors import InputError
-from itajax.files.parts import PartsFolder, parts_in
-from itajax.files.responses import responses_from
+from itajax.files.opening import opened
+from itajax.files.parts import PartsFolder
 from itajax.files.writing import NOTE, write_scores
 from itajax.models.model import Model
 from itajax.models.scoring.scores import ScoreTotals
 from itajax.output import FilePath
-from itajax.runtime import hosts, progress
+from itajax.runtime import progress
 from itajax.runtime.devices import chosen_precision
 
 
@@ -30,7 +30,6 @@ def score_parts(
     answers: FilePath,
     out: FilePath,
     *,
-    missing: object = (),
     skip_unknown: bool = False,
     **columns: Any,
 ) -> ScoreTotals:
@@ -43,20 +42,31 @@ def score_parts(
     answers, out = Path(answers).expanduser(), Path(out).expanduser()
     if out.resolve().is_relative_to(answers.resolve()) or out.is_file():
         raise InputError(f"The scores of a folder need a folder of their own, which {out} is not.")
-    parts, folder, roles = parts_in(answers), PartsFolder(answers), Roles(**columns)
-    if long_item_column(folder.head(), roles, Codebook(missing)) is not None:
+    folder, options = opened(answers, columns)
+    if not isinstance(folder, PartsFolder):
+        raise InputError(f"{answers} is no folder of parts with a column for each item.")
+    if options.turned or schema_of(folder, options).one("items") is not None:
         raise InputError("Scoring by parts needs parts with a row for each respondent.")
-    whole = responses_from(folder, roles, missing)
-    targets = {part: out / part.relative_to(answers) for part in parts}
+    decoder = WideDecoder(folder, schema_of(folder, options), True)
+    source = replace(decoder.source(), weight_kind=options.weight_kind)
+    whole, parts = Responses.from_source(source), folder.parts
+    targets = {part: _namesake(out / part.relative_to(answers)) for part in parts}
     if strays := sorted(set(out.rglob("*.parquet")) - set(targets.values())):
         raise InputError(f"{strays[0]} belongs to no part of {answers}. Use an empty folder.")
-    own, weighting = parts[hosts.own_share()], whole.weighting
+    own, weighting = folder.own, whole.weighting
     # The parts are summed under their weights as given, and the total is scaled.
-    roles = replace(roles, weight_kind=weighting.kind and COUNTS)
+    as_given = weighting._replace(kind=weighting.kind and COUNTS, scale=1)
     nobody = Responses(np.empty((0, len(whole.items))), whole.items)
     totals = ScoreTotals.of(model.score(nobody, skip_unknown=skip_unknown))
     setting = repr(
-        (model.to_json(), roles, missing, chosen_precision(), whole.id_name, whole.items)
+        (
+            model.to_json(),
+            options,
+            decoder.coding_note,
+            chosen_precision(),
+            whole.id_name,
+            whole.items,
+        )
     )
     for done, part in enumerate(own):
         status = part.stat()
@@ -69,12 +79,17 @@ def score_parts(
         else:
             targets[part].parent.mkdir(parents=True, exist_ok=True)
             with progress.muted():
-                data = responses_from(folder.only(part), roles, missing)
-                totals += write_scores(model, data, targets[part], False, stamp, skip_unknown)
+                own_source = decoder.source(folder.only(part))
+                data = Responses.from_source(replace(own_source, weighting=as_given))
+                totals += write_scores(model, data, targets[part], stamp, skip_unknown)
         progress.report("Scoring", (done + 1) / len(own))
     sums = {name: whole.total(weighting.scale * values) for name, values in totals.sums.items()}
     about = totals.about._replace(weighting=weighting)
     return ScoreTotals(about, whole.total(totals.n_rows), {k: np.array(x) for k, x in sums.items()})
+
+
+def _namesake(path: Path) -> Path:
+    return path if path.suffix.lower() == ".parquet" else path.with_name(f"{path.name}.parquet")
 
 
 def _note(path: Path) -> dict[str, Any] | None:

@@ -1,6 +1,6 @@
 """Structures, bases, relations and skill maps from CSV or Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, cast
 
@@ -9,8 +9,12 @@ import numpy as np
 from itajax.data import cells
 from itajax.data.arrow import table_codes
 from itajax.data.items import Items, items_of_header, match
+from itajax.data.schema.roles import has_row_labels, skill_list
+from itajax.data.tabular import Tabular
+from itajax.display import quoted
 from itajax.errors import InputError, option
-from itajax.files.chunks import TableFile
+from itajax.files.kst import kind_of
+from itajax.files.patterns import PatternFile
 from itajax.files.tables import open_table
 from itajax.output import FilePath, unquote_formula
 from itajax.structures.listing import check_count
@@ -22,20 +26,28 @@ Kind = Literal["states", "basis", "skills", "relation"]
 def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
     """Read a table of 0 and 1 under a header of item names.
 
-    Its rows are the states, the sets of a basis, or a relation's prerequisites. A skill map has the
-    items in its first column and a column for each skill.
+    Its rows are the states, the sets of a basis, or a relation's prerequisites. A skill map has a
+    column for each skill, and may name the items in a first column.
     """
     file = open_table(path)
-    if file.layout.kind in ("relation", "basis"):
-        kind = cast(Kind, file.layout.kind)
+    if kind_of(file) in ("relation", "basis"):
+        kind = cast(Kind, kind_of(file))
     if kind == "relation":
         return read_relation(path).structure()
     if kind not in ("states", "basis", "skills"):
         raise InputError(f"The kind must be states, basis, skills or relation, not {kind!r}.")
-    matrix, names, labels = _read_matrix(file, labelled=kind == "skills")
+    if kind == "basis" and isinstance(file, PatternFile):
+        file.marks = "012"
+    is_labelled = kind == "skills" and has_row_labels(file.head())
+    if kind == "skills" and (fault := skill_list(file.head(), is_labelled)):
+        raise InputError(
+            f"{path}: found {quoted(fault)}, but a skill map needs a column of 0 and 1 for each "
+            "skill, such as the lines `item,count,carry` and `add,1,0`."
+        )
+    matrix, names, labels = _read_matrix(file, is_labelled, [1, 2] if kind == "basis" else [])
     with _naming(path):
         if kind == "skills":
-            return KnowledgeStructure.from_skill_map(matrix, labels)
+            return KnowledgeStructure.from_skill_map(matrix, labels if is_labelled else None)
         if kind == "basis":
             return KnowledgeStructure.from_basis(matrix, names)
         if len(matrix) == len(names) and matrix.diagonal().all():
@@ -50,7 +62,7 @@ def read_as_given(path: FilePath, kind: Kind) -> KnowledgeStructure | SurmiseRel
     """Like `read_structure`, but leave a relation's states unlisted."""
     return (
         read_relation(path)
-        if "relation" in (kind, open_table(path).layout.kind)
+        if "relation" in (kind, kind_of(open_table(path)))
         else read_structure(path, kind)
     )
 
@@ -62,8 +74,8 @@ def read_relation(path: FilePath) -> SurmiseRelation:
     implied pairs, as knowledgespaces does.
     """
     file = open_table(path)
-    if file.layout.kind not in (None, "relation"):
-        raise InputError(f"{path} says that it holds a {file.layout.kind}, not a relation.")
+    if kind_of(file) not in (None, "relation"):
+        raise InputError(f"{path} says that it holds a {kind_of(file)}, not a relation.")
     head = file.head()
     first = [unquote_formula(str(cell).strip()) for cell in head.column(0).to_pylist()]
     names = [name for name in head.schema.names[1:] if name]
@@ -84,9 +96,12 @@ def _naming(path: FilePath) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from None
 
 
-def _read_matrix(file: TableFile, labelled: bool) -> tuple[np.ndarray, Items, list[str]]:
+def _read_matrix(
+    file: Tabular, labelled: bool, present: Sequence[int] = ()
+) -> tuple[np.ndarray, Items, list[str]]:
     """Give the 0/1 cells, their columns' names, and the first column's texts if it holds labels."""
-    path, header = file.path, file.head().schema.names
+    book = cells.Codebook(right=present)
+    path, header = file.origin, file.head().schema.names
     # knowledgespaces writes two columns before the items, and R and pandas one without a name.
     start = 2 if header[:2] == ["state_size", "state_id"] else int(labelled or not header[0])
     columns = [index for index in range(start, len(header)) if header[index]]
@@ -97,9 +112,12 @@ def _read_matrix(file: TableFile, labelled: bool) -> tuple[np.ndarray, Items, li
     parts, labels = [np.empty((0, len(names)), bool)], []
     for chunk in file.chunks():
         table, locate = chunk()
-        if unnamed and table_codes(table.select(unnamed), cells.Codebook())[0].min(initial=9) < 2:
+        if (
+            unnamed
+            and table_codes(table.select(unnamed), [book] * len(unnamed))[0].min(initial=9) < 2
+        ):
             raise InputError(f"{path}: column {unnamed[0] + 1} has values but no name.")
-        codes, _ = table_codes(table.select(columns), cells.Codebook())
+        codes, _ = table_codes(table.select(columns), [book] * len(columns))
         # Spreadsheets save rows of nothing but separators.
         used = np.flatnonzero((codes != cells.MISSING).any(axis=1))
         if len(faults := np.argwhere(codes[used] > cells.RIGHT)):

@@ -71,13 +71,12 @@ def write_scores(
     model: Model,
     data: Responses,
     path: FilePath,
-    number_rows: bool = False,
     stamp: str | None = None,
     skip_unknown: bool = False,
 ) -> ScoreTotals:
-    """Stream the scores to a file. With `number_rows`, rows without IDs are numbered from 1."""
+    """Stream the scores to a file. Rows without IDs are numbered from 1."""
     writer, totals = TableWriter(path), list[ScoreTotals]()
-    is_numbered = number_rows and data.id_name is None
+    is_numbered = data.id_name is None
 
     def prepare(scores: Scores) -> tuple[ScoreTotals, Any]:
         table = scores.to_arrow()

@@ -1,23 +1,7 @@
 """Pure JAX functions on arrays, for use inside your own `jit`, `grad` and `vmap`."""
 
-from itajax.kernels.ability import ability_log_likelihood
-from itajax.kernels.agreement import correlations
-from itajax.kernels.answers import correct_rates
-from itajax.kernels.blim import blim_log_likelihood
-from itajax.kernels.counts import gram, weighted_gram
-from itajax.kernels.inductive import diff
-from itajax.kernels.levels import first_contradiction, minimax_closure
-from itajax.kernels.slm import slm_log_likelihood
+import lazy_loader
 
-__all__ = [
-    "ability_log_likelihood",
-    "blim_log_likelihood",
-    "correct_rates",
-    "correlations",
-    "diff",
-    "first_contradiction",
-    "gram",
-    "minimax_closure",
-    "slm_log_likelihood",
-    "weighted_gram",
-]
+# The names in __init__.pyi load on first use, so that `itajax --help` needs no JAX and arrays need
+# no file readers.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

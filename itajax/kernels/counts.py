@@ -12,14 +12,11 @@ import numpy as np
 from jax import lax
 
 from itajax.kernels.bits import pad_to_multiples, unpack
+from itajax.kernels.tiles import GROUP_WORDS, tiling
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int32, UInt8
 
-# XLA vectorises the tile update only from about this many unrolled words. It must be odd.
-_GROUP_WORDS = 23
-GROUP_ROWS = 64 * _GROUP_WORDS
-_LARGEST_TILE = 64
 _WEIGHTED_CHUNK_BYTES = 128
 
 
@@ -32,12 +29,6 @@ def gram_by_product(bits: UInt8[Array, "byte item"]) -> Int32[Array, "item item"
     """The GPU lowering: one int8 matrix product."""
     answers = unpack(bits).astype(jnp.int8).reshape(-1, bits.shape[1])
     return jnp.matmul(answers.T, answers, preferred_element_type=jnp.int32)
-
-
-def tiling(n_items: int) -> tuple[int, int]:
-    """Give the number of tiles that cover the items, and their width."""
-    n_tiles = -(-n_items // _LARGEST_TILE)
-    return n_tiles, -(-n_items // (8 * n_tiles)) * 8
 
 
 def gram_by_popcount(bits: UInt8[Array, "byte item"]) -> Int32[Array, "item item"]:
@@ -74,9 +65,9 @@ def _running_parities(bits: UInt8[Array, "byte item"]) -> tuple[Array, Array, Ar
     """
     word = jax.dtypes.canonicalize_dtype(np.uint64)  # 32 bits unless x64 is on
     n_items = bits.shape[1]
-    padded = pad_to_multiples(bits, word.itemsize * _GROUP_WORDS)
+    padded = pad_to_multiples(bits, word.itemsize * GROUP_WORDS)
 
-    slabs = padded.reshape(-1, word.itemsize, _GROUP_WORDS, n_items).transpose(1, 2, 0, 3)
+    slabs = padded.reshape(-1, word.itemsize, GROUP_WORDS, n_items).transpose(1, 2, 0, 3)
     words = reduce(or_, (slabs[k].astype(word) << 8 * k for k in range(word.itemsize)))
 
     def add_words(so_far: tuple[Array, Array], words: Array) -> tuple[tuple[Array, Array], Array]:
@@ -94,7 +85,7 @@ def _distances(left: Array, right: Array) -> Array:
     A binary counter's total is its last parity plus twice its carries, and a carry is a fall of
     the parity from 1 to 0. Two steps hold at most one fall, so one word marks the carries of two.
     """
-    parity = [left[k][:, None] ^ right[k][None, :] for k in range(_GROUP_WORDS)]
+    parity = [left[k][:, None] ^ right[k][None, :] for k in range(GROUP_WORDS)]
     steps = zip(parity[::2], parity[1::2], parity[2::2], strict=False)
     carries = [(before | between) ^ (between & after) for before, between, after in steps]
     return 2 * _count_bits(carries) + lax.population_count(parity[-1])

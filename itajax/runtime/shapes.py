@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from itajax.kernels.counts import GROUP_ROWS, tiling
+from itajax.kernels.tiles import GROUP_ROWS, tiling
 
 FEW_ROWS = 4096
 

@@ -87,6 +87,7 @@ def imported_by(*arguments, cache):
 
 def test_libraries_load_only_when_needed(tmp_path):
     assert "jax" not in imported_by("-m", "itajax", "--help", cache=tmp_path)
+    assert "jax" not in imported_by("-m", "itajax", "inspect", EXAMPLE, cache=tmp_path)
     assert "pandas" not in imported_by("-m", "itajax", "ita", EXAMPLE, cache=tmp_path)
     arrays = "import itajax; itajax.ita([[1, 0], [1, 1]]).summary()"
     assert not {"pandas", "pyarrow"} & imported_by("-c", arrays, cache=tmp_path)

@@ -87,7 +87,7 @@ def test_ids_labels_and_weights_of_a_frame():
     assert responses.weights.tolist() == [2.5] * 100
     assert responses.labels == ("school",)
     assert Responses(table, items=["c", "a"]).items == ("c", "a")
-    with pytest.raises(InputError, match=r"column \"w\".*weights='w'"):
+    with pytest.raises(InputError, match=r'(?s)"w" \(2.5\).*weights=.w.'):
         Responses(table)
 
 

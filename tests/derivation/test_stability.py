@@ -17,9 +17,7 @@ def test_replicates_are_the_analyses_of_resampled_respondents(method, options, m
     def analyse(sample):
         return itajax.ita(sample, **options) if method == "ita" else itajax.iita(sample, method)
 
-    weights = (
-        patterns.resampled_weights(np.random.default_rng([3, k])).astype(int) for k in range(60)
-    )
+    weights = (patterns.resampled_sizes(np.random.default_rng([3, k])) for k in range(60))
     results = [
         analyse(itajax.Responses(patterns.codes.repeat(w, axis=0), missing=2)) for w in weights
     ]

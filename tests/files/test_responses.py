@@ -82,7 +82,9 @@ def test_a_saved_pandas_index_is_no_item(read):
 
 def test_a_late_fault_is_found_in_its_line(read, small_chunks):
     rows = "a,b\n" + "1,0\n\n" * 400
-    with pytest.raises(InputError, match=r'line 802, column "b": found 0.5, .*missing=\[.0.5.\]'):
+    with pytest.raises(
+        InputError, match=r'(?s)line 802, column "b": found 0.5, .*missing=\[.0.5.\]'
+    ):
         read(rows + "1,0.5\n")
     assert np.isnan(read(rows + "1,0.50\n", missing=[0.5]).to_numpy()[-1, 1])
 
@@ -105,10 +107,10 @@ def test_a_fault_in_parquet_is_found_in_its_row(tmp_path, small_chunks):
         ("1,0,9\n0,1,1\n", "line 1, column .2.: found 9"),
         ("count,a,b\n" + "".join(f"{10 + k},1,0\n" for k in range(16)), "weights='count'"),
         ("student,item,first,hint\ns1,a,1,0\ns1,b,0,1\n", "unclear which .* holds the answers"),
-        ("a,b\nyes,no\nyes,no\n", "no column holds answers"),
+        ("a,b\nyes,no\nyes,no\n", r"right=\['yes'\], wrong=\['no'\]"),
         ("a,,b\n1,0,1\n1,0,1\n", "column 2 has values but no name"),
         (bytes(range(256)) * 9, "not text in a known encoding"),
-        ("id,a,b\n" + "s,1,0\n" * 2 + "Total,2,0\n", "row of totals"),
+        ("id,a,b\n" + "s,1,0\n" * 2 + "Total,2,0\n", '"Total" is no respondent'),
     ],
 )
 def test_refusals(read, content, message):

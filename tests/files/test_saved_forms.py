@@ -152,7 +152,7 @@ def test_spss_with_declared_missing_values(tmp_path):
 
 def test_repeated_attempts(save):
     path = save("user_id,item_id,correct\nu1,a,0\nu1,a,1\nu1,b,1\nu1,a,0\nu1,b,0\nu1,b,\nu2,b,1\n")
-    with pytest.raises(InputError, match=r'"u1" answered "a" more than once.*first.*last or best'):
+    with pytest.raises(InputError, match=r'(?s)"u1" answered "a" more.*first.*last.*best'):
         read_responses(path)
     for repeats, row in {"first": [0, 1], "last": [0, 0], "best": [1, 1]}.items():
         np.testing.assert_array_equal(read_responses(path, repeats=repeats), [row, [np.nan, 1]])
@@ -162,7 +162,7 @@ def test_one_message_settles_all_strange_columns_and_codes(save):
     table = WIDE.astype(object).assign(grade=[7, 8, 9] * 8, booklet=np.repeat([1, 2, 3], 8))
     table.iloc[:8, 3], table.iloc[20, 0] = 9999, 666
     with pytest.raises(
-        InputError, match=r"ignore=\['grade', 'booklet'\].*missing=\['666', '9999'\]"
+        InputError, match=r"ignore=\['grade', 'booklet'\], missing=\['666', '9999'\]"
     ):
         read_responses(save(table.to_csv())).to_numpy()
     settled = read_responses(save(table.to_csv()), ignore=["grade", "booklet"], missing=[9999, 666])
@@ -174,10 +174,10 @@ def test_one_message_settles_all_strange_columns_and_codes(save):
     [
         ('"a" "b"/"ann" NA 0/"bob" 0 0/"cy" 1 1', ("a", "b"), [np.nan, 0], 3),
         ('"a" "b"/"1" NA NA/"2" 0 0/"3" 1 1', ("a", "b"), [np.nan, np.nan], 3),
-        ('"a","b"/"ann",1,/"bob",0,/"cy",1,', ("a", "b"), [1, np.nan], 3),
+        ('"a","b"/"ann",1,/"bob",0,/"cy",1,', ("a",), [1], 3),
         ("zed,1,NA/ann,1,0/bob,0,1", (0, 1), [1, np.nan], 3),
         ("/".join(f"{k},1,0" for k in range(2, 20)), (0, 1), [1, 0], 18),
-        ("id,item,correct/a,\u00e4,1/b,a\u0308,0", ("\u00e4",), [1], 2),
+        ("id,item,correct/a,\u00e4,1/b,a\u0308,0/a,x,0", ("\u00e4", "x"), [1, 0], 2),
         ("Quiz 1, May/a,b/1,0/0,1", ("a", "b"), [1, 0], 2),
         ("Version;1;/id;a;b/x;1;0/y;0;1", ("a", "b"), [1, 0], 2),
         ("id,variable,value/a,q1,1/a,q2,0/b,q1,0", ("q1", "q2"), [1, 0], 2),
@@ -193,7 +193,7 @@ def test_no_first_row_is_mistaken_for_a_header(save, text, items, first_row, n_r
     ("text", "message"),
     [
         ("name,a,b/ann,1,0,1/bob,0,0,1/cy,1,1,1", "found 4 fields"),
-        ("id,item,correct/a,Add,1/b,add,0", 'both the items "Add" and "add"'),
+        ("id,item,correct/a,Add,1/a,add,0", 'both the items "Add" and "add"'),
         ("name,a,b/Points Possible,1,1/ann,1,0", "is no respondent"),
         ("name,a,b,Total/ann,1,1,2/bob,0,1,1", r"ignore=\['Total'\]"),
         ("Anzahl,a,b/" + "/".join(f"{7 * k % 16 + 2},1,0" for k in range(16)), "weights='Anzahl'"),

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import itajax
-from itajax import InputError, fit_blim
+from itajax import InputError
 from itajax.models.fitting import expectation, ridge
 from tests import naive_models as naive
-from tests.samples import FIRM_STATES, NINE_STATES, blim, flat, simulated, structure_of
+from tests.samples import FIRM_STATES, NINE_STATES, blim, flat, ml_blim, simulated, structure_of
 
 MODEL = blim(FIRM_STATES)
 STRUCTURE, DATA = MODEL.structure, simulated(MODEL, 800, missing=0.1)
@@ -21,7 +21,7 @@ def naive_log_likelihood(model, data, weights=1):
 
 
 def test_simulated_parameters_are_recovered():
-    fit = fit_blim(simulated(MODEL, 200_000, missing=0.2), STRUCTURE)
+    fit = ml_blim(simulated(MODEL, 200_000, missing=0.2), STRUCTURE)
     assert fit.converged
     table = fit.standard_errors()
     assert table["se"].max() < 0.015
@@ -30,7 +30,7 @@ def test_simulated_parameters_are_recovered():
 
 def test_the_reported_figures():
     data = simulated(MODEL, 800)
-    fit, counts = fit_blim(data, STRUCTURE), np.unique(data, axis=0, return_counts=True)[1]
+    fit, counts = ml_blim(data, STRUCTURE), np.unique(data, axis=0, return_counts=True)[1]
     assert fit.log_likelihood == pytest.approx(naive_log_likelihood(fit.model, data))
     assert fit.g2 == pytest.approx(2 * (counts @ np.log(counts / 800) - fit.log_likelihood))
     assert (fit.n, fit.n_parameters) == (800, 17)
@@ -42,7 +42,7 @@ def test_the_reported_figures():
 def test_gradients_and_em_agree_with_missing_answers_and_fractional_weights():
     weights = np.random.default_rng(0).uniform(0, 3, len(DATA))
     data = itajax.Responses(DATA, weights=weights)
-    gradients, em = fit_blim(data, STRUCTURE), fit_blim(data, STRUCTURE, "em")
+    gradients, em = ml_blim(data, STRUCTURE), ml_blim(data, STRUCTURE, "em")
     assert gradients.converged and em.converged
     assert gradients.log_likelihood == pytest.approx(
         naive_log_likelihood(gradients.model, DATA, weights)
@@ -53,10 +53,10 @@ def test_gradients_and_em_agree_with_missing_answers_and_fractional_weights():
 
 def test_order_batches_threads_and_whole_weights_change_nothing(small_batches, monkeypatch):
     frame = pd.DataFrame(DATA, columns=STRUCTURE.items)
-    expected = fit_blim(itajax.Responses(frame, weights=[2] * 800), STRUCTURE)
+    expected = ml_blim(itajax.Responses(frame, weights=[2] * 800), STRUCTURE)
     small_batches()
     monkeypatch.setattr(expectation, "_CELLS_WORTH_THREADS", 100)
-    found = fit_blim(pd.concat([frame, frame[::-1]]).iloc[:, ::-1], STRUCTURE)
+    found = ml_blim(pd.concat([frame, frame[::-1]]).iloc[:, ::-1], STRUCTURE)
     assert found.log_likelihood == pytest.approx(expected.log_likelihood, abs=1e-6)
     pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame(), atol=1e-5)
 
@@ -66,7 +66,7 @@ def test_minimum_discrepancy_is_its_definition():
     apart = (data[:, None] == ~STRUCTURE.states[None]).sum(axis=2)
     nearest = apart == apart.min(axis=1, keepdims=True)
     shares = nearest / nearest.sum(axis=1, keepdims=True)
-    mastery, fit = shares @ STRUCTURE.states, fit_blim(DATA, STRUCTURE, "md")
+    mastery, fit = shares @ STRUCTURE.states, ml_blim(DATA, STRUCTURE, "md")
     np.testing.assert_allclose(fit.pi, shares.mean(axis=0))
     np.testing.assert_allclose(
         fit.beta, (mastery * (data == 0)).sum(0) / (mastery * (data >= 0)).sum(0)
@@ -75,7 +75,7 @@ def test_minimum_discrepancy_is_its_definition():
 
 @pytest.mark.parametrize("method", ["ml", "em", "md", "mdml"])
 def test_fixed_and_tied_rates(method):
-    fit = fit_blim(
+    fit = ml_blim(
         DATA, STRUCTURE, method, fixed_eta={"a": 0, "b": 0.25}, tied_beta=[["a", "c"], ["c", "f"]]
     )
     assert fit.eta[:2].tolist() == [0, 0.25]
@@ -86,13 +86,13 @@ def test_fixed_and_tied_rates(method):
 
 def test_with_all_rates_fixed_at_zero_pi_is_the_share_of_each_state():
     data = STRUCTURE.states.repeat([1, 2, 3, 4, 10, 0], axis=0)
-    fit = fit_blim(data, STRUCTURE, fixed_beta=0, fixed_eta=0)
+    fit = ml_blim(data, STRUCTURE, fixed_beta=0, fixed_eta=0)
     np.testing.assert_allclose(fit.pi, np.array([1, 2, 3, 4, 10, 0]) / 20, atol=1e-5)
     assert "(fixed)" in fit.summary()
 
 
 def test_priors_give_the_posterior_mode():
-    fit = fit_blim(DATA[:60], STRUCTURE, beta_prior=(2, 12), eta_prior=(3, 9), pi_prior=2)
+    fit = ml_blim(DATA[:60], STRUCTURE, beta_prior=(2, 12), eta_prior=(3, 9), pi_prior=2)
 
     def log_posterior(beta, eta, pi):
         prior = np.sum(np.log(beta) + 11 * np.log1p(-beta) + 2 * np.log(eta) + 8 * np.log1p(-eta))
@@ -109,7 +109,7 @@ def test_priors_give_the_posterior_mode():
 
 @pytest.mark.parametrize("method", ["ml", "em"])
 def test_an_unfinished_fit_says_so(method):
-    fit = fit_blim(DATA, STRUCTURE, method, max_passes=3)
+    fit = ml_blim(DATA, STRUCTURE, method, max_passes=3)
     assert (fit.converged, fit.status, fit.to_dict()["status"]) == (False, *["out_of_passes"] * 2)
     assert "did not converge" in fit.summary()
     with pytest.raises(InputError, match="did not converge"):
@@ -117,7 +117,7 @@ def test_an_unfinished_fit_says_so(method):
 
 
 def test_a_miskeyed_item_is_named():
-    fit = fit_blim(np.where(np.arange(6) == 4, 1 - DATA, DATA), STRUCTURE)
+    fit = ml_blim(np.where(np.arange(6) == 4, 1 - DATA, DATA), STRUCTURE)
     assert fit.suspect_items == ("e",)
     assert "miskeyed" in fit.summary()
 
@@ -126,7 +126,7 @@ def test_constant_unanswered_and_lone_rows_give_no_nan():
     data = DATA.copy()
     data[:, 0], data[:, 4] = 1, np.nan
     for rows in (data, data[:1]):
-        fit = fit_blim(rows, STRUCTURE)
+        fit = ml_blim(rows, STRUCTURE)
         assert fit.converged
         assert "nan" not in fit.summary()
         assert fit.standard_errors().loc["beta[e]", "status"] == "unidentified"
@@ -136,18 +136,18 @@ def test_constant_unanswered_and_lone_rows_give_no_nan():
 def test_the_ridge_is_settled_at_no_cost_wherever_the_search_ended(states):
     model = blim(states)
     data = simulated(model, 3000)
-    fit = fit_blim(data, model.structure)
+    fit = ml_blim(data, model.structure)
     rates, rules = np.r_[fit.beta, fit.eta], fit.problem.layout
     np.testing.assert_array_equal(fit.settled, model.graded_errors())
     for kind, loose in zip(rates.reshape(2, -1), fit.settled.reshape(2, -1), strict=True):
         assert np.all(kind[loose] <= kind[~loose].mean() + 1e-5)
         assert kind[loose].max() == pytest.approx(kind[~loose].mean(), abs=1e-5)
     pinned = {"fixed_beta": dict.fromkeys(model.structure.backward_graded, 0.01)}
-    elsewhere = fit_blim(data, model.structure, fixed_eta={"a": 0.02}, **pinned)
+    elsewhere = ml_blim(data, model.structure, fixed_eta={"a": 0.02}, **pinned)
     assert elsewhere.log_likelihood == pytest.approx(fit.log_likelihood, abs=1e-4)
     moved, _ = ridge.settle(elsewhere.model, rules, rates.reshape(2, -1) < 0, 3000)
     np.testing.assert_allclose(flat(moved), np.r_[rates, fit.pi], atol=1e-3)
-    other_seed = fit_blim(data, model.structure, seed=5).model
+    other_seed = ml_blim(data, model.structure, seed=5).model
     np.testing.assert_allclose(
         other_seed.score(data).mastery, fit.model.score(data).mastery, atol=1e-6
     )
@@ -162,7 +162,7 @@ def test_a_rate_stops_where_a_state_would_become_impossible():
     weights = 1e4 * naive.joint(
         model.structure.states, model.beta, model.eta, model.pi, patterns
     ).sum(1)
-    fit = fit_blim(itajax.Responses(patterns, weights=weights), model.structure, fixed_beta=0.1)
+    fit = ml_blim(itajax.Responses(patterns, weights=weights), model.structure, fixed_beta=0.1)
     assert fit.g2 == pytest.approx(0, abs=1e-3)
     assert fit.pi[1] == pytest.approx(0, abs=1e-5)
     assert fit.eta[0] == pytest.approx((0.5 * 0.01 + 0.01 * 0.9) / 0.51, abs=1e-3)
@@ -183,12 +183,12 @@ def test_a_rate_stops_where_a_state_would_become_impossible():
 )
 def test_refusals(options, message):
     with pytest.raises(InputError, match=message):
-        fit_blim(DATA, STRUCTURE, **options)
+        ml_blim(DATA, STRUCTURE, **options)
 
 
 def test_mismatched_items_are_listed():
     with pytest.raises(InputError, match=r"Only in the structure: f\. Only in the data: z\."):
-        fit_blim(pd.DataFrame(DATA, columns=list("abcdez")), STRUCTURE)
+        ml_blim(pd.DataFrame(DATA, columns=list("abcdez")), STRUCTURE)
 
 
 @pytest.mark.parametrize("case", range(7))
@@ -196,13 +196,13 @@ def test_reference_fits(reference, case):
     expected = json.loads((reference / "expected_blim.json").read_text())[case]
     data = itajax.read_responses(reference / expected["data"])
     structure = itajax.read_structure(reference / expected["states"])
-    fit = fit_blim(data, structure)
+    fit = ml_blim(data, structure)
     assert fit.converged
     assert fit.log_likelihood >= expected["ML"]["log_likelihood"] - 1e-3
     assert fit.n_parameters == expected["n_parameters"]
     assert structure.distances(data).fit == pytest.approx(expected["mean_discrepancy"])
     for method in ("MD", "MDML"):
-        fit, wanted = fit_blim(data, structure, method), expected[method]
+        fit, wanted = ml_blim(data, structure, method), expected[method]
         assert (fit.log_likelihood, fit.g2) == pytest.approx(
             (wanted["log_likelihood"], wanted["G2"]), abs=1e-4
         )
@@ -218,7 +218,7 @@ def test_reference_constrained_fits(reference):
         ("ML_one_beta_one_eta", {"tied_beta": True, "tied_eta": True}, 5),
         ("ML_eta_a_b_fixed_at_0", {"fixed_eta": {"a": 0, "b": 0}}, 3),
     ]:
-        fit, wanted = fit_blim(data, structure, **options), expected[key]
+        fit, wanted = ml_blim(data, structure, **options), expected[key]
         assert fit.log_likelihood == pytest.approx(wanted["log_likelihood"], abs=1e-3)
         np.testing.assert_allclose(fit.eta, wanted["eta"], atol=1e-4)
         np.testing.assert_allclose(
@@ -232,7 +232,7 @@ def test_a_ridge_that_only_unused_states_would_block_is_settled_too():
     patterns = naive.all_sets(5)
     weights = 1e3 * naive.joint(structure.states, truth.beta, truth.eta, truth.pi, patterns).sum(1)
     weights[(patterns == [0, 0, 1, 1, 0]).all(axis=1)] = 0
-    fit = fit_blim(itajax.Responses(patterns, weights=weights), structure)
+    fit = ml_blim(itajax.Responses(patterns, weights=weights), structure)
     assert "a" not in structure.forward_graded
     assert fit.settled[1, 0]
     assert fit.eta[0] == pytest.approx(fit.eta[1:].mean(), abs=1e-4)
@@ -240,4 +240,4 @@ def test_a_ridge_that_only_unused_states_would_block_is_settled_too():
 
 def test_answers_that_fixed_rates_rule_out_are_refused():
     with pytest.raises(InputError, match="impossible with the rates"):
-        fit_blim(DATA, STRUCTURE, fixed_beta=0, fixed_eta=0)
+        ml_blim(DATA, STRUCTURE, fixed_beta=0, fixed_eta=0)

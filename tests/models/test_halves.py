@@ -13,7 +13,7 @@ from itajax.kernels import halves
 from itajax.kernels.halves import state_list
 from itajax.models.inference.derivatives import observed_information
 from tests import naive_models as naive
-from tests.samples import simulated
+from tests.samples import ml_blim, simulated
 
 
 def chains(n_chains, length):
@@ -130,7 +130,7 @@ def test_fits_and_their_information_are_those_of_the_plain_list(monkeypatch):
     data = itajax.Responses(simulated(model, 600, missing=0.1), weights=np.linspace(1, 3, 600))
 
     def results():
-        fit = itajax.fit_blim(data, model.structure, starts=2, pi_prior=2)
+        fit = ml_blim(data, model.structure, starts=2, pi_prior=2)
         information = observed_information(
             fit.model.with_parameters(**model.parameters), fit.problem.layout, Patterns.of(data)
         )

@@ -7,10 +7,10 @@ from hypothesis import given
 from jax.test_util import check_grads
 
 import itajax
-from itajax import SLM, InputError, SurmiseRelation, fit_slm
+from itajax import SLM, InputError, SurmiseRelation
 from itajax.models.fitting import ridge
 from tests import naive_models as naive
-from tests.samples import flat, quasi_orders, simulated, structure_of
+from tests.samples import flat, ml_slm, quasi_orders, simulated, structure_of
 
 # Either a or b opens c: a learning space that no relation describes.
 EITHER = structure_of(["", "a", "b", "ab", "ac", "bc", "abc", "abcd"])
@@ -109,13 +109,13 @@ def test_a_wide_diagram_is_refused_with_its_items():
         pairs, [f"wide{k}" if k < 120 else f"lone{k}" for k in range(130)]
     )
     with pytest.raises(InputError, match=r"too wide.*: wide\d+, wide") as refusal:
-        fit_slm(np.zeros((3, 130)), relation)
+        ml_slm(np.zeros((3, 130)), relation)
     assert "lone" not in str(refusal.value)
     assert not relation.is_within(10_000)
 
 
 def test_the_blim_points_to_the_slm():
-    with pytest.raises(InputError, match="use fit_slm"):
+    with pytest.raises(InputError, match="use ml_slm"):
         itajax.fit_blim(np.zeros((3, 30)), SurmiseRelation(np.eye(30)))
 
 
@@ -149,7 +149,7 @@ def test_the_kernel_under_jit_grad_and_hessian():
 @pytest.mark.parametrize("name", ["twins", "learning space"])
 def test_identified_parameters_are_recovered(name):
     model = MODELS[name]()
-    fit = fit_slm(simulated(model, 30_000, missing=0.1), model.structure, starts=3)
+    fit = ml_slm(simulated(model, 30_000, missing=0.1), model.structure, starts=3)
     table = fit.standard_errors()
     errors = (table["estimate"] - flat(model)) / table["se"]
     assert fit.converged
@@ -164,7 +164,7 @@ def test_the_fit_shares_constraints_weights_and_em():
     data, weights = simulated(model, 500, missing=0.1), np.linspace(0.5, 2, 500)
     options = {"tied_beta": True, "fixed_eta": 0.1}
     fits = [
-        fit_slm(itajax.Responses(data, weights=weights), model.relation, method=m, **options)
+        ml_slm(itajax.Responses(data, weights=weights), model.relation, method=m, **options)
         for m in ("ml", "em")
     ]
     assert fits[0].log_likelihood == pytest.approx(
@@ -178,7 +178,7 @@ def test_the_ridge_changes_no_prediction():
     relation = SurmiseRelation.from_pairs([(0, 2), (1, 2), (2, 3), (2, 4), (4, 5)], range(7))
     model = SLM(relation, np.linspace(0.05, 0.2, 7), np.linspace(0.2, 0.05, 7), 0.6)
     data = simulated(model, 300)
-    rules = fit_slm(data, relation, starts=1).problem.layout
+    rules = ml_slm(data, relation, starts=1).problem.layout
     moved, settled = ridge.settle(model, rules, np.zeros((2, 7), bool), 300)
     names = ridge.errors_of(model.parameter_names())[settled].tolist()
     assert names == ["beta[3]", "beta[5]", "beta[6]", "eta[0]", "eta[1]", "eta[6]"]
@@ -206,7 +206,7 @@ def test_format_version_1_opens(tmp_path):
 def test_reference_fit(reference):
     expected = json.loads((reference / "expected_blim.json").read_text())[0]
     data = itajax.read_responses(reference / expected["data"])
-    fit = fit_slm(data, itajax.read_structure(reference / expected["states"]))
+    fit = ml_slm(data, itajax.read_structure(reference / expected["states"]))
     assert fit.log_likelihood == pytest.approx(expected["SLM_ML"]["log_likelihood"], abs=1e-3)
     np.testing.assert_allclose(fit.g[:3], expected["SLM_ML"]["g"][:3], atol=1e-3)
 

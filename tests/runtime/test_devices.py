@@ -18,7 +18,7 @@ from itajax.derivation.discovery.evidence import evidence_of
 from itajax.kernels import blim as blim_kernels
 from itajax.kernels.discovery.beliefs import believe
 from itajax.models.inference.jacobians import BOUNDARY
-from tests.samples import answers, blim, simulated
+from tests.samples import answers, blim, ml_blim, ml_slm, simulated
 
 FOUR_DEVICES = """
 import jax, numpy as np, pandas as pd, itajax
@@ -51,7 +51,7 @@ def results(data):
         model.structure.distances(data).total,
         able.model.score(data).ability,
         cut.score(np.tile(data, 2)).mastery,
-        itajax.fit_blim(np.tile(data, 2), cut.structure, starts=1, max_passes=3).pi,
+        itajax.fit_blim(np.tile(data, 2), cut.structure, "ml", 1, max_passes=3).pi,
         observed_information(model, model.layout({}), Patterns.of(data)),
     ]
     return [table.to_numpy(float) for table in tables] + numbers
@@ -125,7 +125,7 @@ def test_sizes_that_differ_a_little_share_compiled_programs(caplog):
         )
         data = simulated(itajax.SLM(relation, 0.1, 0.1, 0.8), n_rows)
         itajax.ita(data), itajax.iita(data), relation.distance_to_states(data)
-        for fit in (itajax.fit_slm, itajax.fit_blim):
+        for fit in (ml_slm, ml_blim):
             fit(data, relation, starts=1, max_passes=3).model.score(data)
 
     work(1000, 11)
@@ -138,8 +138,8 @@ def test_a_fit_in_float32_ends_close_to_the_maximum():
     model = blim()
     data = simulated(model, 2000, missing=0.1)
     with itajax.using(precision="float32"):
-        narrow = itajax.fit_blim(data, model.structure, starts=1)
-    wide = itajax.fit_blim(data, model.structure, starts=1)
+        narrow = ml_blim(data, model.structure, starts=1)
+    wide = ml_blim(data, model.structure, starts=1)
     assert narrow.converged
     assert 0 < abs(wide.log_likelihood - narrow.log_likelihood) < 1e-3
     assert narrow.log_likelihood == pytest.approx(
@@ -152,9 +152,9 @@ def test_float32_finds_the_same_boundaries_and_maxima():
     truth = itajax.BLIM(blim().structure, 0, 0)
     data = itajax.Responses(simulated(truth, 300), weights=np.full(300, 30_000))
     with itajax.using(precision="float32"):
-        narrow = itajax.fit_blim(data, truth.structure)
+        narrow = ml_blim(data, truth.structure)
     assert np.r_[narrow.beta, narrow.eta].max() < BOUNDARY
-    assert narrow.starts == itajax.fit_blim(data, truth.structure).starts
+    assert narrow.starts == ml_blim(data, truth.structure).starts
 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
@@ -172,10 +172,8 @@ def test_the_default_device_gives_the_cpus_results():
     model = blim()
     data = simulated(model, 500, missing=0.1)
     with itajax.using("cpu"):
-        expected = itajax.fit_blim(data, model.structure)
-    assert itajax.fit_blim(data, model.structure).log_likelihood == pytest.approx(
-        expected.log_likelihood
-    )
+        expected = ml_blim(data, model.structure)
+    assert ml_blim(data, model.structure).log_likelihood == pytest.approx(expected.log_likelihood)
 
 
 def test_absent_devices_are_named():

@@ -91,7 +91,9 @@ class AbilitySLM(Model):
         is_pooled = (is_linked | (is_linked.mean() >= 0.5)) & is_fitted
         for block in (BETA, ETA):
             typical, worth = _ERROR_PRIORS[block.name]
-            centre = np.mean([typical, typical, *(self.parameters[block.name] if is_fitted else ())])
+            centre = np.mean(
+                [typical, typical, *(self.parameters[block.name] if is_fitted else ())]
+            )
             fields = zip(block.smoothing, (0, centre, worth), strict=True)  # type: ignore[arg-type]
             found[f"{block.name}_prior"] = Pooled(*(np.where(is_pooled, *x) for x in fields))
         return found

@@ -60,7 +60,9 @@ def map_scores(
         found = summation.scores(parameters, chunks_of_signs(codes, size, room), len(codes))
         ids = None if responses.id_name is None else batch.ids
         about = Scored(items, responses.id_name, absent, responses.weighting, person_fit)
-        return function(Scores(about, ids, np.asarray(codes), batch.weights, **found))
+        return function(
+            Scores(about, ids, np.asarray(codes), batch.weights, carried=batch.carried, **found)
+        )
 
     return parallel_map(score, pieces())
 

@@ -52,6 +52,7 @@ class Scores(Summarised):
     ready: np.ndarray | None = None  # From an SLM: the chance that each item can be learnt next
     ability: np.ndarray | None = None  # From a model with one: its posterior mean
     ability_se: np.ndarray | None = None  # Its posterior standard deviation
+    carried: Any = None  # The Arrow columns that `carry` named
 
     @property
     def items(self) -> Items:
@@ -75,19 +76,24 @@ class Scores(Summarised):
     def joined(cls, parts: Iterable[Scores]) -> Scores:
         parts = iter(parts)
         first = next(parts)
-        ids = [first.ids]
-        columns = {
+        ids, carried = [first.ids], [first.carried]
+        columns: dict[str, Any] = {
             name: v.copy("C")
             for name, v in vars(first).items()
             if name != "ids" and isinstance(v, np.ndarray)
         }
         for part in parts:
             ids.append(part.ids)
+            carried.append(part.carried)
             # Growing in place never holds the scores twice, as joining them at the end would.
             for name, column in columns.items():
                 column.resize((len(column) + len(part), *column.shape[1:]), refcheck=False)
                 column[-len(part) :] = getattr(part, name)
         joined = None if first.ids is None else np.concatenate(list(map(as_numpy, ids)))
+        if first.carried is not None:
+            import pyarrow as pa
+
+            columns["carried"] = pa.concat_tables(map(pa.table, carried))
         return replace(first, ids=joined, **columns)
 
     def by_rows(self) -> Scores:
@@ -133,10 +139,10 @@ class Scores(Summarised):
         for kind, chances in (("mastery", self.mastery), ("ready", self.ready)):
             if chances is not None:
                 columns |= zip((f"{kind}_{item}" for item in self.items), chances.T, strict=True)
-        if self.id_name is not None:
-            name = f"id_{self.id_name}" if self.id_name in columns else self.id_name
-            columns = {name: self.ids} | columns
-        return pa.table(columns)
+        own = {} if self.id_name is None else {self.id_name: self.ids}
+        if self.carried is not None:
+            own |= zip(self.carried.schema.names, self.carried.columns, strict=True)
+        return pa.table({f"id_{k}" if k in columns else k: x for k, x in own.items()} | columns)
 
     def to_frame(self) -> pd.DataFrame:
         return self.to_arrow().to_pandas()

@@ -168,3 +168,15 @@ def test_a_pair_enters_only_if_what_it_implies_is_likely_too():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_pairs_that_the_design_hides_are_counted_as_unknown():
+    order = itajax.SurmiseRelation(np.tri(6).T)
+    answers = itajax.SLM(order, 0.08, 0.08, 0.85).simulate(3000).to_numpy()
+    for item in range(1, 6):  # It is shown only after its prerequisite was solved.
+        answers[answers[:, item - 1] != 1, item] = np.nan
+    found = discover(answers)
+    n_missed = np.sum(order.matrix & ~found.relation.matrix)
+    assert not found.has_evidence[order.matrix & ~found.relation.matrix].any()
+    assert found.expected_errors[1] >= n_missed / 2
+    assert any("No evidence on 15 pairs" in caution for caution in found.to_dict()["cautions"])

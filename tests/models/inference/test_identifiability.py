@@ -10,7 +10,15 @@ from itajax import SurmiseRelation, identifiability
 from itajax.models.inference import jacobians
 from itajax.models.inference.rank import _widest_gap
 from tests import naive_models as naive
-from tests.samples import FIRM_STATES, NINE_STATES, blim, simulated, state_matrices, structure_of
+from tests.samples import (
+    FIRM_STATES,
+    NINE_STATES,
+    blim,
+    ml_blim,
+    simulated,
+    state_matrices,
+    structure_of,
+)
 
 
 def assert_matches_the_full_jacobian(states):
@@ -82,7 +90,7 @@ def test_a_special_point_can_lose_rank():
 
 def test_at_a_fit():
     model = blim(FIRM_STATES)
-    fit = itajax.fit_blim(simulated(model, 500), model.structure, tied_eta=True)
+    fit = ml_blim(simulated(model, 500), model.structure, tied_eta=True)
     assert (identifiability(fit).rank, identifiability(fit).identifiable) == (12, True)
 
 
@@ -99,7 +107,7 @@ def test_many_states_are_analysed_up_to_a_limit(monkeypatch):
     with pytest.raises(itajax.InputError, match="at most 6,000 parameters"):
         identifiability(itajax.BLIM(every_set, 0.5, 0.5))
     with pytest.raises(itajax.InputError, match="at most 6,000 parameters"):
-        itajax.fit_blim(np.eye(13), every_set, starts=1, max_passes=1).standard_errors()
+        ml_blim(np.eye(13), every_set, starts=1, max_passes=1).standard_errors()
     monkeypatch.setattr(jacobians, "MAX_STATE_CELLS", 1000)
     with pytest.raises(itajax.InputError, match="at most 1,000 states times items"):
         identifiability(every_set)
@@ -129,5 +137,5 @@ def test_a_fit_knows_which_items_nobody_answered():
     data = simulated(model, 500)
     data[:, 5] = np.nan
     assert {"beta[f]", "eta[f]"} <= set(
-        identifiability(itajax.fit_blim(data, model.structure)).unidentified
+        identifiability(ml_blim(data, model.structure)).unidentified
     )

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import itajax
-from itajax import InputError, fit_blim
+from itajax import InputError
 from itajax.models.inference import bootstrap
 from tests import naive_models as naive
-from tests.samples import FIRM_STATES, NINE_STATES, blim, simulated, structure_of
+from tests.samples import FIRM_STATES, NINE_STATES, blim, ml_blim, simulated, structure_of
 
 MODEL = blim(FIRM_STATES)
 DATA = simulated(MODEL, 3000)
@@ -14,7 +14,7 @@ DATA = simulated(MODEL, 3000)
 
 @pytest.fixture(scope="module")
 def fit():
-    return fit_blim(DATA, MODEL.structure)
+    return ml_blim(DATA, MODEL.structure)
 
 
 def test_errors_are_those_of_the_numerical_hessian(fit):
@@ -52,7 +52,7 @@ def test_no_false_precision(method):
     model = blim(NINE_STATES)
     data = simulated(model, 2000)
     data[(data[:, 0] == 0) | (data[:, 1] == 0), 2] = 0  # Nobody guesses c.
-    table = fit_blim(data, model.structure, fixed_eta={"b": 0.1}).standard_errors(
+    table = ml_blim(data, model.structure, fixed_eta={"b": 0.1}).standard_errors(
         method, replicates=20
     )
     status = table["status"]
@@ -70,16 +70,14 @@ def test_no_false_precision(method):
 def test_identified_errors_do_not_depend_on_the_point_of_the_ridge():
     model = blim(NINE_STATES)
     data = simulated(model, 20_000)
-    free = fit_blim(data, model.structure).standard_errors()[:10]
-    pinned = fit_blim(
-        data, model.structure, fixed_eta={"a": 0, "b": 0}, fixed_beta={"d": 0, "e": 0}
-    )
+    free = ml_blim(data, model.structure).standard_errors()[:10]
+    pinned = ml_blim(data, model.structure, fixed_eta={"a": 0, "b": 0}, fixed_beta={"d": 0, "e": 0})
     assert free["se"].count() == 6
     np.testing.assert_allclose(free["se"], pinned.standard_errors()["se"][:10], rtol=0.01)
 
 
 def test_minimum_discrepancy_needs_the_bootstrap():
-    fit = fit_blim(DATA, MODEL.structure, "md")
+    fit = ml_blim(DATA, MODEL.structure, "md")
     assert fit.standard_errors("bootstrap", replicates=20)["se"].between(1e-4, 0.05).all()
     with pytest.raises(InputError, match="Use the bootstrap"):
         fit.standard_errors()
@@ -87,21 +85,21 @@ def test_minimum_discrepancy_needs_the_bootstrap():
 
 def test_the_true_model_passes_and_a_wrong_one_fails(fit):
     assert fit.goodness_of_fit(200).p_value > 0.05
-    wrong = fit_blim(DATA, structure_of(["", "ab", "abcd", "abcdef"])).goodness_of_fit(99)
+    wrong = ml_blim(DATA, structure_of(["", "ab", "abcd", "abcdef"])).goodness_of_fit(99)
     assert (wrong.p_value, wrong.n_unconverged) == (0.01, 0)
 
 
 def test_chi_square_only_on_dense_complete_tables():
     model = blim(NINE_STATES)
-    dense = fit_blim(simulated(model, 50_000), model.structure).goodness_of_fit(400)
+    dense = ml_blim(simulated(model, 50_000), model.structure).goodness_of_fit(400)
     assert dense.df == 31 - 14
     assert dense.chi_square_p_value == pytest.approx(dense.p_value, abs=0.1)
     for data in (simulated(model, 150), simulated(model, 50_000, missing=0.01)):
-        assert fit_blim(data, model.structure).goodness_of_fit(0).chi_square_p_value is None
+        assert ml_blim(data, model.structure).goodness_of_fit(0).chi_square_p_value is None
 
 
 def test_replicates_keep_the_missing_cells():
-    fit = fit_blim(simulated(MODEL, 300, missing=0.3), MODEL.structure)
+    fit = ml_blim(simulated(MODEL, 300, missing=0.3), MODEL.structure)
 
     def booklets(patterns):
         return (
@@ -116,7 +114,7 @@ def test_replicates_keep_the_missing_cells():
 
 
 def test_shares_are_no_sample():
-    fit = fit_blim(itajax.Responses(DATA, weights=np.full(3000, 0.1)), MODEL.structure)
+    fit = ml_blim(itajax.Responses(DATA, weights=np.full(3000, 0.1)), MODEL.structure)
     for ask in (fit.goodness_of_fit, fit.standard_errors):
         with pytest.raises(InputError, match="size of the sample is unknown"):
             ask()
@@ -126,7 +124,7 @@ def test_residuals():
     data = simulated(MODEL, 3000, missing=0.1)
     data[:1000, 4] = data[:1000, 2]
     known = {"fixed_beta": MODEL.beta, "fixed_eta": MODEL.eta}
-    fit = fit_blim(data, MODEL.structure, **known)
+    fit = ml_blim(data, MODEL.structure, **known)
     pair, pattern = fit.pair_residuals().iloc[0], fit.pattern_residuals().iloc[0]
 
     def chance(row):
@@ -146,18 +144,18 @@ def test_residuals():
 
 
 def test_comparing_models(fit):
-    smaller = fit_blim(DATA, structure_of(FIRM_STATES[:2] + FIRM_STATES[3:]))
-    larger = fit_blim(DATA, structure_of([*FIRM_STATES, "ef"]))
+    smaller = ml_blim(DATA, structure_of(FIRM_STATES[:2] + FIRM_STATES[3:]))
+    larger = ml_blim(DATA, structure_of([*FIRM_STATES, "ef"]))
     table = itajax.compare_models({"smaller": smaller, "true": fit, "larger": larger})
     assert table["delta_bic"].idxmin() == "true"
     assert table["n_parameters"].tolist() == [16, 17, 18]
     assert itajax.likelihood_ratio_test(smaller, fit, 49).p_value == 0.02
     assert itajax.likelihood_ratio_test(fit, larger, 49).p_value > 0.05
     with pytest.raises(InputError, match="same answers"):
-        itajax.compare_models([fit, fit_blim(DATA[1:], MODEL.structure)])
+        itajax.compare_models([fit, ml_blim(DATA[1:], MODEL.structure)])
 
 
 def test_no_error_is_zero_on_small_samples():
     for seed in range(12):
-        table = fit_blim(simulated(MODEL, 60, seed), MODEL.structure, starts=4).standard_errors()
+        table = ml_blim(simulated(MODEL, 60, seed), MODEL.structure, starts=4).standard_errors()
         assert (table["se"].dropna() > 1e-4).all()

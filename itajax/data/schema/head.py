@@ -1,0 +1,81 @@
+"""What the first rows of each column hold."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from itajax.data.arrow import as_text, column_codes
+from itajax.data.cells import INVALID, MISSING, RIGHT, Codebook, Locate, as_number, column_place
+
+_PLAIN = Codebook()
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    index: int
+    name: str
+    cells: pa.Array
+    locate: Locate
+    codebook: Codebook
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        return column_codes(self.cells, self.codebook)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return as_text(self.cells).to_pylist()
+
+    @cached_property
+    def values(self) -> Counter[str]:
+        """Those of the cells that are not missing."""
+        return Counter(np.array(self.texts, object)[self.codes != MISSING])
+
+    @cached_property
+    def unknown(self) -> list[str]:
+        """The values that are neither right, wrong nor missing."""
+        rows = np.flatnonzero(self.codes == INVALID)
+        return list(dict.fromkeys(self.texts[row] for row in rows))
+
+    @cached_property
+    def n_given(self) -> int:
+        return int(np.count_nonzero(self.codes != MISSING))
+
+    @cached_property
+    def share_of_answers(self) -> float:
+        return np.count_nonzero(self.codes < MISSING) / max(self.n_given, 1)
+
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether it holds nothing but 0, 1 and missing answers, whatever the options say."""
+        codes = self.codes if self.codebook.is_plain else column_codes(self.cells, _PLAIN)
+        return not np.any((codes == INVALID) & (self.codes != MISSING))
+
+    @cached_property
+    def numbers(self) -> list[float]:
+        return sorted({x for x in map(as_number, self.values) if x is not None})
+
+    @property
+    def is_text(self) -> bool:
+        """Many different texts may hold one, such as "-", that the user calls a wrong answer."""
+        n_words = sum(as_number(value) is None for value in self.unknown)
+        if not self.share_of_answers:
+            return n_words > 0
+        return n_words > 3 and RIGHT not in self.codes and not self.numbers
+
+    @property
+    def is_distinct(self) -> bool:
+        return len(self.values) == self.n_given > len(self.cells) / 2
+
+    def place(self, value: str) -> str:
+        return column_place(self.locate(self.texts.index(value)), self.name)
+
+
+class Doubt(Exception):
+    """Something is unclear. Each reading has a condition and the options that say so."""
+
+    def __init__(self, text: str, readings: dict[str, dict]) -> None:
+        self.text, self.readings = text, readings

@@ -1,0 +1,159 @@
+"""The separator and the header of a text table, judged from its first lines."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count, islice, takewhile
+from typing import NamedTuple
+
+from itajax.data.cells import INVALID, MISSING, Codebook, as_number
+from itajax.data.schema.names import is_person
+from itajax.errors import InputError, option
+from itajax.output import unquote_formula
+
+_DELIMITERS = ",;\t| "
+_SAMPLE_ROWS, _SAMPLE_COLUMNS, _MOST_LABEL_ROWS = 120, 200, 8
+_code = Codebook().of_text
+
+Row = list[str]
+
+
+class Header(NamedTuple):
+    delimiter: str
+    lines_before_rows: int
+    names: Row
+    is_present: bool = True
+    note: str = ""
+
+
+def header_of(text: str, header: bool | int | None) -> Header:
+    """`header` says whether there is one, or in which line."""
+    parsed = {delimiter: _rows(text, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(parsed, key=lambda mark: _plausibility(list(parsed[mark].values())))
+    if not (rows := parsed[delimiter]):
+        return Header(delimiter, 0, [])
+    width = _width(list(rows.values()))
+    full = [row for row in rows.values() if len(row) == width]
+    columns = list(zip(*full[min(len(full) // 2, _MOST_LABEL_ROWS) :], strict=True))
+    if len(rows) == 1 and min(map(_code, full[0])) >= MISSING:  # A header, and no rows yet
+        columns = [("0",)] * width
+    judges = list(map(_judge, columns[:_SAMPLE_COLUMNS]))
+    unlike = {n for n, row in rows.items() if len(row) != width or _is_unlike(row, judges)}
+    # Titles and headers come before the first row that is like the others and no short remark.
+    top = takewhile(lambda n: n in unlike or not any(rows[n][min(width - 1, 2) :]), rows)
+    above = [n for n in top if n in unlike and (any(rows[n][1:]) or width == 1)]
+    named = {n: names for n in above if (names := _names(rows[n], columns))}
+    if header is False or (header is None and not above):
+        start = next((n for n in rows if len(rows[n]) == width), 1)
+        note = "There is no header, so the items go by position."
+        return Header(delimiter, start - 1, _positions(full), False, note)
+    if header is not None and header is not True:
+        if (line := header) not in rows:
+            raise InputError(
+                f"{option('header')} names line {header!r}, which is empty or too late."
+            )
+    elif named:  # Of several, the others hold the items' texts, unless they are short titles.
+        line = min(named, key=lambda n: len("".join(named[n]))) if width > 3 else max(named)
+    else:
+        line = above[-1] if above and header is None else next(iter(rows))
+    last = max([line, *(n for n in named if n <= line + _MOST_LABEL_ROWS)])
+    note = f"The header is in line {line}, and the answers start after line {last}."
+    names = _with_marks(list(map(unquote_formula, named.get(line, rows[line]))))
+    return Header(delimiter, last, names, True, "" if last == next(iter(rows)) else note)
+
+
+def _rows(text: str, delimiter: str) -> dict[int, Row]:
+    """Parse the first rows that hold anything, by the line in which each ends."""
+    lines = islice(io.StringIO(text, newline=""), 50 * _SAMPLE_ROWS)
+    stripped = (line.strip() if delimiter == " " else line for line in lines)
+    reader, rows = (
+        csv.reader(stripped, delimiter=delimiter, skipinitialspace=True),
+        dict[int, Row](),
+    )
+    with suppress(csv.Error):
+        for row in takewhile(lambda _: len(rows) < _SAMPLE_ROWS, reader):
+            if any(cells := [cell.strip() for cell in row]):
+                rows[reader.line_num] = cells
+    return rows
+
+
+def _width(rows: list[Row]) -> int:
+    """The commonest number of cells; of equally common ones, the first above 1."""
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width > 1), default=0)
+
+
+def _plausibility(rows: list[Row]) -> float:
+    """The right separator gives many rows of one width, whose cells are mostly answers."""
+    width = _width(rows)
+    full = [row[-_SAMPLE_COLUMNS:] for row in rows if len(row) == width > 1]
+    are_answers = [_code(cell) != INVALID for row in full[-10:] for cell in row]
+    return len(full) * (0.1 + sum(are_answers) / max(len(are_answers), 1))
+
+
+def _judge(cells: tuple[str, ...]) -> Callable[[str], int]:
+    """Give a vote on a cell above these: 1 if it is like them, and below 0 if it is not."""
+
+    def is_number(cell: str) -> bool:
+        return _code(cell) != INVALID or as_number(cell) is not None
+
+    if sum(_code(cell) != INVALID for cell in cells) >= 0.7 * len(cells):
+        return lambda cell: (
+            1 if _code(cell) != INVALID or cell in cells else -1 - (not is_number(cell))
+        )
+    if sum(map(is_number, cells)) >= 0.7 * len(cells):
+        return lambda cell: int(cell in cells) if is_number(cell) else -2
+    are_choices = 2 * len(set(cells)) <= len(cells)
+    return lambda cell: 1 if cell in cells else -2 if is_person(cell) else -are_choices
+
+
+def _is_unlike(row: Row, judges: list[Callable[[str], int]]) -> bool:
+    votes = [judge(cell) for judge, cell in zip(judges, row, strict=False) if cell]
+    numbers = [int(cell) for cell in row if cell.isascii() and cell.isdigit() and len(cell) < 6]
+    from_one = len(numbers) > 1 and sorted(numbers) == list(range(1, len(numbers) + 1))
+    if from_one or (len(numbers) > 2 and numbers == list(range(len(numbers)))):
+        return True
+    if min(map(_code, row)) < MISSING:
+        return sum(votes) < 0 or votes.count(-2) > 2
+    is_all_text = 1 not in votes and all(as_number(cell) is None for cell in row)
+    return -2 in votes or 2 * sum(votes) < -len(votes) or (is_all_text and any(row[1:] or row))
+
+
+def _names(row: Row, columns: list[tuple[str, ...]]) -> Row | None:
+    """Give the row's names if it names every column in use, but perhaps the first."""
+    if len(row) == len(columns) - 1:
+        # R writes no name above its row names. Others end their rows with a separator.
+        has_row_names = len(set(columns[0])) == len(columns[0]) and _code(columns[0][-1]) == INVALID
+        if has_row_names and not is_person(row[0]) and row[0].lower() != "name":
+            row = ["", *row]
+        elif not any(columns[-1]):
+            row = [*row, ""]
+    if len(row) < len(columns) or any(row[len(columns) :]):
+        return None
+    is_complete = all(name or not any(x) for name, x in zip(row[1:], columns[1:], strict=False))
+    return row[: len(columns)] if is_complete else None
+
+
+def _with_marks(names: Row) -> Row:
+    """A decimal number above a column is its full mark. The column before it names the item."""
+    return [
+        f"{before} {name}"
+        if "." in name
+        and as_number(name)
+        and as_number(before) is None
+        and before
+        and not is_person(before)
+        else name
+        for before, name in zip(["", *names], names, strict=False)
+    ]
+
+
+def _positions(rows: list[Row]) -> Row:
+    """Number the columns, except a first one of IDs and a last one that is empty."""
+    first, last = ([row[index] for row in rows] for index in (0, -1))
+    n_others = sum(_code(cell) == INVALID for cell in first)
+    is_id = len(set(first)) == len(first) and 2 * n_others > len(first)
+    names = [""] * is_id + list(map(str, islice(count(), len(rows[0]) - is_id)))
+    return names if any(last) else [*names[:-1], ""]
