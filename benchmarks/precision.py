@@ -19,7 +19,7 @@ def drawn(kind: str, folder: Path) -> tuple[Any, np.ndarray]:
 
 def fit(kind: str, precision: str, given: tuple[Any, np.ndarray]) -> np.ndarray:
     with itajax.using(precision=precision):
-        found = getattr(itajax, f"fit_{kind}")(given[1], given[0], starts=1)
+        found = getattr(itajax, f"fit_{kind}")(given[1], given[0], starts=1, method="ml")
     return np.r_[found.log_likelihood, found.beta, found.eta]
 
 

@@ -7,11 +7,12 @@ from hypothesis import HealthCheck, settings
 
 from itajax.data import sources
 
-# Compiling would take most of the tests' time, and the commands that they start inherit this.
-_QUICK_COMPILING = "--xla_backend_optimization_level=0"
-if jax.__version_info__ < (0, 11):
-    _QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"
-os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILING)
+# Compiling would take most of the tests' time. The commands that they start inherit this.
+_QUICK = "jax_disable_most_optimizations"
+_IS_QUICK = os.environ.setdefault(_QUICK.upper(), "1") == "1"
+jax.config.update(_QUICK, _IS_QUICK)
+if _IS_QUICK and jax.__version_info__ < (0, 11):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile(
     "quick",
@@ -36,3 +37,11 @@ def reference():
 def small_batches(monkeypatch):
     """Call this to have arrays and frames cut into batches of 37 rows from then on."""
     return lambda: monkeypatch.setattr(sources, "batch_rows", lambda n_items: 37)
+
+
+@pytest.fixture
+def optimised():
+    """For tests that compute for longer than they compile"""
+    jax.config.update(_QUICK, False)
+    yield
+    jax.config.update(_QUICK, _IS_QUICK)

@@ -81,3 +81,10 @@ def ml_blim(data, structure, method="ml", **options):
 
 def ml_slm(data, relation, starts=None, method="ml", **options):
     return itajax.fit_slm(data, relation, starts, method=method, **options)
+
+
+def counted(data, weights):
+    """Take the weights as numbers of respondents, as the naive definitions do."""
+    return itajax.Responses(
+        data, weights=weights, weight_kind=None if weights is None else "counts"
+    )

@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 import runpy
 from html.parser import HTMLParser
@@ -166,7 +167,7 @@ def test_pairs_of_discover_that_do_not_hold_with_an_ability_are_dropped():
 
 def test_all_items_equivalent_is_no_finding():
     everything = itajax.SurmiseRelation(np.ones((8, 8)))
-    best = holdout.Trial("iita", "SLM", 4, 0, 56)
+    best = holdout.Trial("iita", "SLM", 0, 56)
     assert "nothing about prerequisites" in findings.of_kept(everything, best, 0.1)[0]
     patterns = Patterns.of(itajax.SLM(everything, 0.1, 0.1, 0.5).simulate(500))
     found = search.search(patterns, {"discover": everything}, np.ones((8, 8)), None, 0)[1]
@@ -219,3 +220,12 @@ def test_a_choice_too_large_to_fit_gives_way(monkeypatch):
 def test_too_few_respondents():
     with pytest.raises(itajax.InputError, match="at least 12 respondents"):
         itajax.analyze(answers(5, 3))
+
+
+def test_a_miskeyed_item_is_named_first_and_never_recommended(analysis):
+    found = itajax.analyze(TABLE.assign(**{NAMES[3]: 1 - TABLE[NAMES[3]]}))
+    assert found.findings()[0].startswith(f"Check the key of {NAMES[3]}:")
+    assert NAMES[3] not in found.readiness.index
+    ready = f"{analysis.readiness['ready'].iloc[-1]:.1%}"
+    assert analysis.scores.summary().endswith(ready)
+    assert pickle.loads(pickle.dumps(analysis)).summary() == analysis.summary()

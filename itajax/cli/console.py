@@ -55,7 +55,7 @@ class _ProgressBars:
     def close(self) -> None:
         if self._bars is not None:
             self._bars.stop()
-            self._bars = None
+            self._bars, self._steps = None, {}
 
 
 @contextmanager
@@ -81,11 +81,9 @@ def command() -> Iterator[None]:
 
 def show(result: Any, as_json: bool, *more: str) -> None:
     """Print a result and any further paragraphs, below the finished progress bars."""
-    if isinstance(bars := progress.listener.get(), _ProgressBars):
-        bars.close()
     if not is_first.get():
         return
-    if as_json:
-        typer.echo(json.dumps(result.to_dict(), allow_nan=False))
-    else:
-        typer.echo("\n\n".join([result.summary(), *more]))
+    text = json.dumps(result.to_dict(), allow_nan=False) if as_json else result.summary()
+    if isinstance(bars := progress.listener.get(), _ProgressBars):
+        bars.close()
+    typer.echo("\n\n".join([text, *(() if as_json else more)]))

@@ -59,7 +59,8 @@ def as_text(column: pa.Array) -> pa.Array:
         return as_text(column.dictionary).take(column.indices).fill_null("")
     if not isinstance(column.type, pa.BaseExtensionType):
         with suppress(pa.ArrowException):
-            return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+            texts = pc.utf8_trim_whitespace(column.cast(pa.string()))
+            return texts.fill_null("") if texts.null_count else texts  # Filling loads pandas.
     cells = (
         "" if x is None else x.hex() if isinstance(x, bytes) else str(x) for x in column.to_pylist()
     )

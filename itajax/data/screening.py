@@ -71,7 +71,7 @@ class Associations:
     def is_associated(self) -> np.ndarray:
         """Flag the items that go together with another, or with the others as a whole."""
         with_one = np.abs(self.z).max(axis=1) > threshold(len(self.z))
-        return with_one | (np.abs(self.pooled(self.is_pair)) > 2)
+        return with_one | (np.abs(self.pooled(self.is_pair)) > 2.6)
 
 
 def selection(tables: Tables) -> np.ndarray:

@@ -45,10 +45,15 @@ def test_bad_input_gives_one_message_whose_advice_works(run):
     Path("a.csv").write_text("add,subtract\n1,0\n1,1\n0,0\n1,0.5\n")
     failed = run("ita", "a.csv", "--out", "r.csv", status=2)
     assert failed.stdout == ""
-    assert failed.stderr == (
-        'Error: a.csv, line 5, column "subtract": found 0.5, but answers must be 0, 1 or empty. '
-        "To treat it as missing, pass --missing 0.5.\n"
-    )
+    assert failed.stderr.splitlines() == [
+        'Error: a.csv, line 5, column "subtract": found 0.5, but answers must be 0, 1 or empty.',
+        "If only full marks are right:",
+        "  itajax ita a.csv --out r.csv --right max",
+        "If instead any credit is right:",
+        "  itajax ita a.csv --out r.csv --right 0.5 --right 1",
+        "If instead 0.5 means no answer:",
+        "  itajax ita a.csv --out r.csv --missing 0.5",
+    ]
     assert not Path("r.csv").exists()
     assert "4 respondents" in run("ita", "a.csv", "--missing", "0.5").stdout
 

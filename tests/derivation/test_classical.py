@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 import itajax
 from itajax.runtime import spool
 from tests import naive
-from tests.samples import answers, tiny_answers
+from tests.samples import answers, counted, tiny_answers
 
 
 def assert_is_naive(data, weights=None, min_overlap=1):
-    result = itajax.ita(itajax.Responses(data, weights=weights), min_overlap=min_overlap)
+    result = itajax.ita(counted(data, weights), min_overlap=min_overlap)
     expected = pd.DataFrame(naive.ita_levels(data, weights, min_overlap)).drop(columns="relation")
     pd.testing.assert_frame_equal(result.levels, expected, check_dtype=False, atol=1e-8, rtol=0)
     best = naive.ita(data, weights, min_overlap)
@@ -69,21 +69,21 @@ def test_order_batches_and_whole_weights_change_nothing(small_batches, monkeypat
     repeated = frame.iloc[np.repeat(np.arange(300), weights)]
     result = itajax.ita(repeated)
     assert result.relation.n_pairs
-    assert_same(result, itajax.ita(itajax.Responses(frame, weights=weights)))
+    assert_same(result, itajax.ita(counted(frame, weights)))
     assert_same(result, itajax.ita(repeated.sample(frac=1, random_state=0)))
     assert_same(result, itajax.ita(repeated.sample(frac=1, axis=1, random_state=0)))
     small_batches()
     monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 100)
     assert_same(result, itajax.ita(repeated))
-    assert_same(result, itajax.ita(itajax.Responses(frame, weights=weights)))
+    assert_same(result, itajax.ita(counted(frame, weights)))
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1 / 300, 0.1, 1e100])
-def test_the_scale_of_the_weights_scales_only_the_levels(scale):
+def test_the_scale_of_the_weights_changes_nothing(scale):
     data = answers(300, 7)
     plain, scaled = itajax.ita(data), itajax.ita(itajax.Responses(data, weights=[scale] * 300))
     assert scaled.relation == plain.relation
-    np.testing.assert_allclose(scaled.levels["level"], plain.levels["level"] * scale)
+    np.testing.assert_allclose(scaled.levels["level"], plain.levels["level"])
     np.testing.assert_allclose(scaled.levels["ca"], plain.levels["ca"])
 
 
@@ -121,7 +121,7 @@ def test_one_row():
 
 def test_constant_and_duplicate_items_are_named():
     frame = pd.DataFrame({"easy": 1, "x": [0, 1, 1], "copy": [0, 1, 1], "hard": 0, "skipped": None})
-    result = itajax.ita(frame)
+    result = itajax.ita(itajax.Responses(frame, items="*"))
     assert result.relation.classes == [("easy",), ("x", "copy"), ("hard",), ("skipped",)]
     assert result.constant_items == ("easy", "hard", "skipped")
     summary = " ".join(result.summary().split())

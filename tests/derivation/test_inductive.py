@@ -11,7 +11,7 @@ import itajax
 from itajax import InputError, SurmiseRelation, iita
 from itajax.derivation.induction import entry_levels
 from tests import naive
-from tests.samples import answers, tiny_answers
+from tests.samples import answers, counted, tiny_answers
 
 METHODS = ["minimized", "corrected", "original"]
 
@@ -37,7 +37,7 @@ def test_the_construction_is_the_definition_for_any_counts(c):
 @pytest.mark.parametrize("missing", [0, 0.15])
 def test_every_candidate_is_the_naive_one(method, missing):
     data, weights = answers(300, 9, missing=missing), np.random.default_rng(0).uniform(1, 2, 300)
-    result = iita(itajax.Responses(data, weights=weights), method)
+    result = iita(counted(data, weights), method)
     levels, relations = zip(
         *naive.inductive_candidates(naive.rescaled_counterexamples(data, weights)), strict=True
     )

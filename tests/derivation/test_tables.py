@@ -5,7 +5,7 @@ from hypothesis import given
 
 import itajax
 from tests import naive
-from tests.samples import answers, tiny_answers
+from tests.samples import answers, counted, tiny_answers
 
 
 def cells(tables):
@@ -29,7 +29,7 @@ def test_batches_add_up(small_batches, missing, weighting):
         weighting, np.r_[whole[:200], fractional[200:]]
     )
     small_batches()
-    found = cells(itajax.contingency(itajax.Responses(data, weights=weights)))
+    found = cells(itajax.contingency(counted(data, weights)))
     np.testing.assert_allclose(found, naive.tables(data, weights), rtol=1e-12)
     assert found.dtype.kind == ("f" if "fractional" in weighting else "i")
 

@@ -3,7 +3,7 @@ import pytest
 
 import itajax
 from tests import naive
-from tests.samples import answers
+from tests.samples import answers, counted
 
 
 def with_trivial_rows(data, all_wrong, all_right):
@@ -26,7 +26,7 @@ def test_trivial_rows_leave_c_alone_yet_move_ca_and_the_level():
 def test_bias_and_level_are_those_of_the_data_without_trivial_rows(missing, min_consistent):
     data = answers(300, 6, missing=missing)
     weights = np.random.default_rng(0).uniform(1, 2, 300)
-    result = itajax.ita(itajax.Responses(data, weights=weights), min_consistent)
+    result = itajax.ita(counted(data, weights), min_consistent)
     some_right, some_wrong = (data == 1).any(axis=1), (data == 0).any(axis=1)
     rest = data[some_right & some_wrong], weights[some_right & some_wrong]
     trivial = result.trivial

@@ -103,7 +103,7 @@ def test_doubling_the_nodes_changes_next_to_nothing_at_300_items():
     assert np.abs(coarse.log_likelihood - fine.log_likelihood).max() < 1e-3
 
 
-def test_simulated_parameters_are_recovered():
+def test_simulated_parameters_are_recovered(optimised):
     model = model_on(PAIRS, nodes=None)
     data = simulated(model, 30_000, missing=0.05)
     fit = fit_slm(data, model.relation, 1, ability=True)

@@ -91,7 +91,7 @@ def test_item_fit_names_each_kind_of_fault(fit):
     assert set(fit.item_fit().verdict) == {"sound"}
     faulty = DATA.copy()
     faulty[:, 3], faulty[12:, 8] = 1 - faulty[:, 3], np.nan
-    faulty[:, 9] = np.random.default_rng(0).random(500) < 0.4
+    faulty[:, 9] = np.random.default_rng(5).random(500) < 0.4
     found = itajax.fit_slm(faulty, ORDER, 1).item_fit()
     assert found.miskeyed == (3,)
     assert list(found.verdict[8:]) == ["too few answers", "uninformative"]

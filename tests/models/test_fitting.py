@@ -8,7 +8,16 @@ import itajax
 from itajax import InputError
 from itajax.models.fitting import expectation, ridge
 from tests import naive_models as naive
-from tests.samples import FIRM_STATES, NINE_STATES, blim, flat, ml_blim, simulated, structure_of
+from tests.samples import (
+    FIRM_STATES,
+    NINE_STATES,
+    blim,
+    counted,
+    flat,
+    ml_blim,
+    simulated,
+    structure_of,
+)
 
 MODEL = blim(FIRM_STATES)
 STRUCTURE, DATA = MODEL.structure, simulated(MODEL, 800, missing=0.1)
@@ -41,7 +50,7 @@ def test_the_reported_figures():
 
 def test_gradients_and_em_agree_with_missing_answers_and_fractional_weights():
     weights = np.random.default_rng(0).uniform(0, 3, len(DATA))
-    data = itajax.Responses(DATA, weights=weights)
+    data = counted(DATA, weights)
     gradients, em = ml_blim(data, STRUCTURE), ml_blim(data, STRUCTURE, "em")
     assert gradients.converged and em.converged
     assert gradients.log_likelihood == pytest.approx(
@@ -162,7 +171,7 @@ def test_a_rate_stops_where_a_state_would_become_impossible():
     weights = 1e4 * naive.joint(
         model.structure.states, model.beta, model.eta, model.pi, patterns
     ).sum(1)
-    fit = ml_blim(itajax.Responses(patterns, weights=weights), model.structure, fixed_beta=0.1)
+    fit = ml_blim(counted(patterns, weights), model.structure, fixed_beta=0.1)
     assert fit.g2 == pytest.approx(0, abs=1e-3)
     assert fit.pi[1] == pytest.approx(0, abs=1e-5)
     assert fit.eta[0] == pytest.approx((0.5 * 0.01 + 0.01 * 0.9) / 0.51, abs=1e-3)
@@ -171,7 +180,7 @@ def test_a_rate_stops_where_a_state_would_become_impossible():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "newton"}, "one of ml, em, md, mdml"),
+        ({"method": "newton"}, "one of map, ml, em, md, mdml"),
         ({"starts": 0}, "whole number of 1 or more"),
         ({"fixed_beta": {"z": 0.1}}, "Unknown items: z"),
         ({"fixed_beta": {"a": None}}, "between 0 and 1"),
@@ -232,7 +241,7 @@ def test_a_ridge_that_only_unused_states_would_block_is_settled_too():
     patterns = naive.all_sets(5)
     weights = 1e3 * naive.joint(structure.states, truth.beta, truth.eta, truth.pi, patterns).sum(1)
     weights[(patterns == [0, 0, 1, 1, 0]).all(axis=1)] = 0
-    fit = ml_blim(itajax.Responses(patterns, weights=weights), structure)
+    fit = ml_blim(counted(patterns, weights), structure)
     assert "a" not in structure.forward_graded
     assert fit.settled[1, 0]
     assert fit.eta[0] == pytest.approx(fit.eta[1:].mean(), abs=1e-4)

@@ -67,7 +67,7 @@ def test_an_empty_row_gets_the_prior():
 
 
 def test_no_rows_give_no_scores():
-    assert MODEL.score(np.empty((0, 5))).to_frame().shape == (0, 11)
+    assert MODEL.score(np.empty((0, 5))).to_frame().shape == (0, 12)
 
 
 def test_impossible_answers_get_a_nearest_state():
@@ -81,8 +81,8 @@ def test_frames_are_matched_by_name_and_keep_their_ids():
     scores = MODEL.score(frame)
     np.testing.assert_array_equal(scores.mastery, MODEL.score(DATA).mastery)
     assert scores.to_frame()["id"].tolist() == scores.ids.tolist() == frame["id"].tolist()
-    with pytest.raises(InputError, match=r"Only in the model: e\."):
-        MODEL.score(frame.drop(columns="e"))
+    with pytest.raises(InputError, match=r"Only in the data: f\."):
+        MODEL.score(frame.rename(columns={"e": "f"}))
 
 
 def test_one_learner_as_a_table():

@@ -10,7 +10,7 @@ import itajax
 from itajax import SLM, InputError, SurmiseRelation
 from itajax.models.fitting import ridge
 from tests import naive_models as naive
-from tests.samples import flat, ml_slm, quasi_orders, simulated, structure_of
+from tests.samples import counted, flat, ml_slm, quasi_orders, simulated, structure_of
 
 # Either a or b opens c: a learning space that no relation describes.
 EITHER = structure_of(["", "a", "b", "ab", "ac", "bc", "abc", "abcd"])
@@ -115,7 +115,7 @@ def test_a_wide_diagram_is_refused_with_its_items():
 
 
 def test_the_blim_points_to_the_slm():
-    with pytest.raises(InputError, match="use ml_slm"):
+    with pytest.raises(InputError, match="use fit_slm"):
         itajax.fit_blim(np.zeros((3, 30)), SurmiseRelation(np.eye(30)))
 
 
@@ -147,7 +147,7 @@ def test_the_kernel_under_jit_grad_and_hessian():
 
 
 @pytest.mark.parametrize("name", ["twins", "learning space"])
-def test_identified_parameters_are_recovered(name):
+def test_identified_parameters_are_recovered(name, optimised):
     model = MODELS[name]()
     fit = ml_slm(simulated(model, 30_000, missing=0.1), model.structure, starts=3)
     table = fit.standard_errors()
@@ -164,8 +164,7 @@ def test_the_fit_shares_constraints_weights_and_em():
     data, weights = simulated(model, 500, missing=0.1), np.linspace(0.5, 2, 500)
     options = {"tied_beta": True, "fixed_eta": 0.1}
     fits = [
-        ml_slm(itajax.Responses(data, weights=weights), model.relation, method=m, **options)
-        for m in ("ml", "em")
+        ml_slm(counted(data, weights), model.relation, method=m, **options) for m in ("ml", "em")
     ]
     assert fits[0].log_likelihood == pytest.approx(
         weights @ fits[0].model.score(data).log_likelihood

@@ -111,10 +111,10 @@ def test_weights_missing_codes_and_scoring_leave_arrays_where_they_lie(monkeypat
     options = {"weights": np.linspace(0, 2, 700), "ids": np.arange(700), "missing": 9}
     on_host, there = (itajax.Responses(x, **options) for x in (data, jnp.asarray(data)))
     monkeypatch.setattr(Codebook, "of_array", None)  # The host's way to read cells
-    found = itajax.contingency(there).c, model.score(there).to_frame(), model.next_item(there)
+    found = itajax.contingency(there).c, model.score(there), model.next_item(there)
     monkeypatch.undo()
     np.testing.assert_allclose(found[0], itajax.contingency(on_host).c)
-    pd.testing.assert_frame_equal(found[1], model.score(on_host).to_frame())
+    pd.testing.assert_frame_equal(found[1].to_frame(), model.score(on_host).to_frame())
     np.testing.assert_array_equal(found[2], model.next_item(on_host))
 
 
@@ -181,7 +181,7 @@ def test_absent_devices_are_named():
         with pytest.raises(InputError, match=message), itajax.using(device):
             pass
     if jax.default_backend() == "cpu":
-        with pytest.raises(InputError, match=r"no GPU.*\[cuda\]"), itajax.using("gpu"):
+        with pytest.raises(InputError, match=r"no GPU.*cuda13.*cuda12"), itajax.using("gpu"):
             pass
 
 
@@ -220,7 +220,10 @@ def test_the_kernels_lower_for_cuda():
     tables = itajax.contingency(responses)
     predictor, _ = strata._regressions(tables, 4)
     calls = [
-        (strata.stratified_tables, [predictor, np.ones((2, 4, 8), np.int8), np.ones((2, 8)), 2]),
+        (
+            strata.stratified_tables,
+            [predictor, np.ones((2, 4, 8), np.int8), *np.ones((2, 2, 8)), 2],
+        ),
         (believe, [network.trained(), evidence_of(strata.stratify(responses, tables))]),
         (kernels.gram, [bits]),
         (kernels.first_contradiction, [bits, bits, ranks, ranks.ravel()]),

@@ -45,6 +45,10 @@ def header_of(text: str, header: bool | int | None) -> Header:
     top = takewhile(lambda n: n in unlike or not any(rows[n][min(width - 1, 2) :]), rows)
     above = [n for n in top if n in unlike and (any(rows[n][1:]) or width == 1)]
     named = {n: names for n in above if (names := _names(rows[n], columns))}
+    for n in list(named)[1:]:  # Taking a respondent for a second header would lose them.
+        is_short = width <= 3 and any(map(is_person, named[min(named)]))
+        if is_short or not _is_plainly_text(rows[n], judges, len(full)):
+            named = {line: names for line, names in named.items() if line < n}
     if header is False or (header is None and not above):
         start = next((n for n in rows if len(rows[n]) == width), 1)
         note = "There is no header, so the items go by position."
@@ -110,7 +114,7 @@ def _judge(cells: tuple[str, ...]) -> Callable[[str], int]:
 
 
 def _is_unlike(row: Row, judges: list[Callable[[str], int]]) -> bool:
-    votes = [judge(cell) for judge, cell in zip(judges, row, strict=False) if cell]
+    votes = _votes(row, judges)
     numbers = [int(cell) for cell in row if cell.isascii() and cell.isdigit() and len(cell) < 6]
     from_one = len(numbers) > 1 and sorted(numbers) == list(range(1, len(numbers) + 1))
     if from_one or (len(numbers) > 2 and numbers == list(range(len(numbers)))):
@@ -119,6 +123,16 @@ def _is_unlike(row: Row, judges: list[Callable[[str], int]]) -> bool:
         return sum(votes) < 0 or votes.count(-2) > 2
     is_all_text = 1 not in votes and all(as_number(cell) is None for cell in row)
     return -2 in votes or 2 * sum(votes) < -len(votes) or (is_all_text and any(row[1:] or row))
+
+
+def _is_plainly_text(row: Row, judges: list[Callable[[str], int]], n_rows: int) -> bool:
+    cells, votes = list(filter(None, row)), _votes(row, judges)
+    are_names = len(set(cells)) == len(cells) and all(as_number(cell) is None for cell in cells)
+    return are_names and 1 not in votes and (-2 in votes or (n_rows > 20 and sum(votes) < -3))
+
+
+def _votes(row: Row, judges: list[Callable[[str], int]]) -> list[int]:
+    return [judge(cell) for judge, cell in zip(judges, row, strict=False) if cell]
 
 
 def _names(row: Row, columns: list[tuple[str, ...]]) -> Row | None:

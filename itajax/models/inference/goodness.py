@@ -157,9 +157,7 @@ def goodness_of_fit(
         if not refits:
             rows += [measured(data, residuals.predicted, 0) for data in datasets]
             continue
-        again = (
-            bootstrap.refit(fit, datasets) if is_dense else bootstrap.refit(fit, datasets, _GAIN)
-        )
+        again = bootstrap.refit(fit, datasets, _GAIN / 100 if is_dense else _GAIN)
         n_unconverged += int(np.count_nonzero(again.status != Status.CONVERGED))
         predicted = (Predicted.of(fit.problem.model_at(point)) for point in again.points)
         rows += map(measured, datasets, predicted, again.log_likelihood)

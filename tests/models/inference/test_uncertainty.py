@@ -113,11 +113,10 @@ def test_replicates_keep_the_missing_cells():
         assert booklets(replicate) == booklets(fit.patterns)
 
 
-def test_shares_are_no_sample():
-    fit = ml_blim(itajax.Responses(DATA, weights=np.full(3000, 0.1)), MODEL.structure)
-    for ask in (fit.goodness_of_fit, fit.standard_errors):
-        with pytest.raises(InputError, match="size of the sample is unknown"):
-            ask()
+def test_shares_count_as_their_rows():
+    shares = ml_blim(itajax.Responses(DATA, weights=np.full(3000, 0.1)), MODEL.structure)
+    expected = ml_blim(DATA, MODEL.structure).standard_errors()["se"]
+    np.testing.assert_allclose(shares.standard_errors()["se"], expected, rtol=0.1)
 
 
 def test_residuals():
