@@ -194,11 +194,21 @@ class Analysis(Summarised):
         of_items = self.fit.item_fit().findings()
         found = [*filter(None, [of_items.pop("miskeyed", None)]), *self._structure_findings()]
         if self.relation.n_pairs or self.method == GIVEN:
-            ready = self.readiness["ready"].sort_values(ascending=False, kind="stable")[:3]
+            linked = compress(self.relation.items, self.relation.is_linked | (self.method == GIVEN))
+            ready = (
+                self.readiness["ready"]
+                .filter(list(linked))
+                .sort_values(ascending=False, kind="stable")[:3]
+            )
             if shares := listing(
                 f"{item} ({share:.0%})" for item, share in ready.items() if share >= 0.01
             ):
                 found.append(f"The group is most ready to learn {shares}.")
+        if self.discovery and (n_unknown := self.discovery.n_pairs_without_evidence):
+            found.append(
+                f"The answers say little about {counted(n_unknown, 'pair')} of items, which were "
+                "seldom shown together, or shown according to earlier answers."
+            )
         goodness = self.fit_report.goodness
         found += [*of_items.values(), SELECTIVE if goodness.is_selective else goodness.verdict()]
         if not self.fit.converged:

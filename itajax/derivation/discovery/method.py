@@ -59,7 +59,7 @@ def discover(
     is_pair = ~np.eye(len(confidence), dtype=bool)
     is_compared = (tables.evidence(min_overlap) & is_pair).any(axis=1)
     confidence = np.where(is_pair, confidence * np.outer(is_compared, is_compared), 1)
-    is_selected, confidence = under_selection(tables, confidence, min_overlap)
+    is_selected, confidence = under_selection(tables, confidence)
     return Discovery(
         tables,
         min_overlap,

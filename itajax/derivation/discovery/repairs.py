@@ -88,13 +88,10 @@ def originals(tables: Tables, confidence: np.ndarray, rates: np.ndarray) -> np.n
     return np.where(chosen[chosen] == chosen, chosen, np.arange(len(errors)))
 
 
-def under_selection(
-    tables: Tables, confidence: np.ndarray, min_overlap: float | None
-) -> tuple[np.ndarray, np.ndarray]:
+def under_selection(tables: Tables, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Flag the pairs (i, j) where j is shown after i was solved, or i after j was failed.
 
-    Such a design hides their counterexamples, so they get even odds. So do pairs that are never
-    shown together, if a chain of such pairs joins them.
+    Such a design hides their counterexamples, so they get even odds.
     """
     odds = selection(tables)
     is_selected = (odds > _SELECTIVE) | (odds.T < -_SELECTIVE)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOTABLE_MISFIT, _LEAST_REACH = 0.05, 0.1
+# With fewer respondents in common, a sound item too may seem unrelated to the others.
+_OVERLAP_TO_TELL = 200
 _ADVICE = {
     "miskeyed": "Check the key of {}: those who solve the other items do worse here.",
     "too few answers": f"Fewer than {MIN_OVERLAP} respondents answered {{}}, so the scores for "
@@ -52,11 +54,15 @@ class ItemFit(Summarised):
         related, reach = relation | relation.T, 1 - model.beta - model.eta
         # An item that nearly all master, or nearly none, shows a miskey mainly in its rate.
         is_reversed = (np.maximum(model.beta, model.eta) > 0.6) & (reach < 0.25)
+        is_misfit = (z > threshold(len(n))) & (mean_square - by_chance > _NOTABLE_MISFIT**2)
+        is_testable = (residuals.is_pair * tables.overlap).max(axis=1) >= _OVERLAP_TO_TELL
         faults = [
             associations.miskeyed(related) | (is_reversed & (associations.pooled(related) < 0)),
             n < min(MIN_OVERLAP, tables.n / 2),
-            ~associations.is_associated | (np.abs(reach) < _LEAST_REACH),
-            (z > threshold(len(n))) & (mean_square - by_chance > _NOTABLE_MISFIT**2),
+            (is_testable & ~associations.is_associated)
+            | tables.constant
+            | (np.abs(reach) < _LEAST_REACH),
+            is_misfit & (not residuals.is_selective),
         ]
         return cls(
             model.items,

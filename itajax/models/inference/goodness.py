@@ -11,7 +11,6 @@ import numpy as np
 from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns, all_patterns
 from itajax.data.responses import Responses
-from itajax.data.screening import selection
 from itajax.data.tables import contingency
 from itajax.display import Summarised, counted, paragraph
 from itajax.errors import on_command_line
@@ -133,7 +132,7 @@ def goodness_of_fit(
 ) -> GoodnessOfFit:
     residuals, patterns = uncertainty.residuals, uncertainty.fit.patterns
     is_dense = 2 ** len(patterns.items) <= patterns.n and refits
-    is_selective = bool(np.abs(selection(residuals.tables)).max() > 1)
+    is_selective = residuals.is_selective
     correlation = residuals.root_mean_square(residuals.observed)
     found = GoodnessOfFit(
         residuals.srmsr, "G2" if is_dense else "margins", is_selective, correlation, uncertainty

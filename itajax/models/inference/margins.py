@@ -7,7 +7,7 @@ import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT
 from itajax.data.responses import Responses
-from itajax.data.screening import correlations
+from itajax.data.screening import correlations, selection
 from itajax.data.tables import Tables
 from itajax.models.model import Model
 
@@ -44,6 +44,11 @@ class Residuals:
         )
         self.observed = self.is_pair * correlations(tables)
         self.of_pairs = self.is_pair * (self.observed - predicted.correlations)
+
+    @cached_property
+    def is_selective(self) -> bool:
+        """Whether the answers decided which items were shown, so that the margins mislead."""
+        return bool(np.abs(selection(self.tables)).max() > 1)
 
     def root_mean_square(self, values: np.ndarray) -> float:
         return float(np.sqrt(np.sum(values**2) / max(self.is_pair.sum(), 1)))
