@@ -11,7 +11,7 @@ import numpy as np
 
 import itajax
 from benchmarks import simulated
-from benchmarks.harness import Case, Measured, reference, timed
+from benchmarks.harness import Case, Measured, command, reference, timed
 
 JAX_ALONE, TENTH = "importing JAX and adding two numbers", "a tenth of the rows, times ten"
 
@@ -67,7 +67,39 @@ def refusals(_: Any) -> bool:
     return all(map(is_refused, attempts))
 
 
+def all_learners_are_read(path: Path) -> bool:
+    return command(["ita", path])["n_respondents"] == 10**6
+
+
+def log(folder: Path) -> Path:
+    """Each of a million learners answers 100 of 1,000 items. The rows go by time."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rng, schema = (
+        np.random.default_rng(0),
+        pa.schema({"user_id": "i4", "item_id": "i2", "correct": "i1"}),
+    )
+    ability, start = rng.normal(size=10**6), rng.integers(1_000, size=10**6)
+    with pq.ParquetWriter(folder / "log.parquet", schema) as file:
+        for step in range(100):
+            who = rng.permutation(10**6)
+            is_right = rng.logistic(size=10**6) < ability[who]
+            file.write_table(
+                pa.table([who, (start[who] + step) % 1_000, 1 * is_right], schema=schema)
+            )
+    return folder / "log.parquet"
+
+
 CASES = [
+    Case(
+        "itajax ita, a log of 100,000,000 rows, 1,000,000 learners and 1,000 items",
+        log,
+        all_learners_are_read,
+        most_gigabytes=4,
+        check=bool,
+        warm=False,
+    ),
     Case(
         "start-up, itajax ita chess.csv",
         chess,

@@ -33,6 +33,7 @@ def codebooks(
                 doubt = doubt_about_codes(f"{table.origin}, item {quoted(item)}", codes)
                 raise ask(table, schema.options, doubt)
             tops = [as_number(x) or 0 for x in own if book.of_text(x) == 1 and book.names(x)]
+            tops += [1] if any(" / " in value for value in marks) else []  # They state their own.
             found[item] = book.of_item(full_mark=max([*marks.values(), *tops], default=1))
         else:
             found[item] = book

@@ -13,12 +13,11 @@ from itajax.data import cells, coding
 from itajax.data.arrow import as_text, rows_named, sort_keys
 from itajax.data.cells import INVALID, MISSING, Batch
 from itajax.data.schema import names
+from itajax.data.schema.log import doubt_about_blank_items, doubt_about_repeats
 from itajax.data.schema.questions import ask, ask_about_rows
 from itajax.data.schema.roles import (
     Schema,
     codebook_of,
-    doubt_about_blank_items,
-    doubt_about_repeats,
     left_out,
 )
 from itajax.data.sources import PendingBatch, Source

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypedDict
 
+from itajax.errors import InputError
+
 REPEATS, FILE_ORDER, MAX = ("first", "last", "best"), "file", "max"
 
 
@@ -51,6 +53,11 @@ class Options:
             value = getattr(self, field.name)
             if field.default == () or (field.name == "items" and value is not None):
                 object.__setattr__(self, field.name, as_tuple(value))
+        if self.key is not None and not isinstance(self.key, str):
+            key = dict(self.key) if hasattr(self.key, "keys") else {}
+            if not key or any(len(as_tuple(right)) != 1 for right in key.values()):
+                raise InputError("A key gives one right option for each item, by the item's name.")
+            object.__setattr__(self, "key", {item: as_tuple(x)[0] for item, x in key.items()})
 
     def plus(self, more: Mapping[str, Any]) -> "Options":
         """Lists grow, and single values are replaced."""

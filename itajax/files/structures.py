@@ -9,7 +9,7 @@ import numpy as np
 from itajax.data import cells
 from itajax.data.arrow import table_codes
 from itajax.data.items import Items, items_of_header, match
-from itajax.data.schema.roles import has_row_labels, skill_list
+from itajax.data.schema.shape import has_row_labels, skill_list
 from itajax.data.tabular import Tabular
 from itajax.display import quoted
 from itajax.errors import InputError, option
@@ -39,7 +39,7 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
     if kind == "basis" and isinstance(file, PatternFile):
         file.marks = "012"
     is_labelled = kind == "skills" and has_row_labels(file.head())
-    if kind == "skills" and (fault := skill_list(file.head(), is_labelled)):
+    if is_labelled and (fault := skill_list(file.head())):
         raise InputError(
             f"{path}: found {quoted(fault)}, but a skill map needs a column of 0 and 1 for each "
             "skill, such as the lines `item,count,carry` and `add,1,0`."

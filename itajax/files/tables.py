@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from itajax.data.schema.roles import pattern_column
+from itajax.data.schema.shape import pattern_column
 from itajax.data.tabular import Tabular
 from itajax.errors import InputError
 from itajax.files import applications

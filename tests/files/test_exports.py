@@ -272,3 +272,31 @@ def test_unusual_ids_reach_the_scores():
 def test_other_kinds_are_named(save):
     with pytest.raises(InputError, match=r"an R data file.*write\.csv"):
         read_responses(save("x", "a.rds"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "student,question,points,max_points/A,q1,1,1/A,q2,0,1/B,q1,0,1/B,q2,1,1",
+        "student,question,correct_answer,score/A,q1,1,1/A,q2,0,0/B,q1,1,0/B,q2,0,1",
+        "user_id,item_id,grade,used_hint/A,q1,100,0/A,q2,0,1/B,q1,0,0/B,q2,100,0",
+        "participant,item,response,accuracy/A,q1,0,1/A,q2,0,0/B,q1,1,0/B,q2,1,1",
+        "name,subject,question,correct/A,Math,q1,1/A,Math,q2,0/B,Math,q1,0/B,Math,q2,1",
+        "Schüler;Aufgabe;Richtig/A;q1;1/A;q2;0/B;q1;0/B;q2;1",
+        "Question Number,Player,Correct/1 Quiz,A,1/1 Quiz,B,0/2 Quiz,A,0/2 Quiz,B,1",
+        "User,Possible Points 1,Auto Score 1,Possible Points 2,Auto Score 2/A,1,1,1,0/B,1,0,1,1",
+        "Name,Subject,1.1,1.2/A,Math,1,0/B,Math,0,1",
+        "id,q1,q2/A,1,incorrect/B,0,correct",
+        "id;q1;q2/A;WAHR;FALSCH/B;FALSCH;WAHR",
+        "id,q1,q2/A,x,/B,,x",
+        "id,q1,q2/A,1,-1/B,-1,1",
+        "id;q1;q2/A;1;0/B;0;1/Mittelwert;0,5;0,5",
+        "id,q1,q2,class_id/A,1,0,7/B,0,1,8",
+    ],
+)
+def test_neither_silence_nor_the_first_advice_gives_other_answers(save, text):
+    np.testing.assert_array_equal(advised(save(text)), np.eye(2))
+
+
+def test_a_column_beside_a_series_of_items_is_a_question(save):
+    assert advised(save("id,treatment,q1,q2,q3/A,1,1,0,0/B,0,0,1,0")).items == ("q1", "q2", "q3")

@@ -1,6 +1,7 @@
 """What the first rows of each column hold."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -74,8 +75,12 @@ class Column:
         return column_place(self.locate(self.texts.index(value)), self.name)
 
 
+def n_pairs(first: Column, second: Column) -> int:
+    return len(set(zip(first.texts, second.texts, strict=True)))
+
+
 class Doubt(Exception):
     """Something is unclear. Each reading has a condition and the options that say so."""
 
-    def __init__(self, text: str, readings: dict[str, dict]) -> None:
+    def __init__(self, text: str, readings: Mapping[str, dict]) -> None:
         self.text, self.readings = text, readings

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -54,12 +55,12 @@ def header_of(text: str, header: bool | int | None) -> Header:
         note = "There is no header, so the items go by position."
         return Header(delimiter, start - 1, _positions(full), False, note)
     if header is not None and header is not True:
-        if (line := header) not in rows:
+        if (line := header) not in list(rows):
             raise InputError(
-                f"{option('header')} names line {header!r}, which is empty or too late."
+                f"{option('header')} must be the number of a line with names, counted from 1."
             )
     elif named:  # Of several, the others hold the items' texts, unless they are short titles.
-        line = min(named, key=lambda n: len("".join(named[n]))) if width > 3 else max(named)
+        line = min(named, key=lambda n: _unfitness(named[n])) if width > 3 else max(named)
     else:
         line = above[-1] if above and header is None else next(iter(rows))
     last = max([line, *(n for n in named if n <= line + _MOST_LABEL_ROWS)])
@@ -125,6 +126,10 @@ def _is_unlike(row: Row, judges: list[Callable[[str], int]]) -> bool:
     return -2 in votes or 2 * sum(votes) < -len(votes) or (is_all_text and any(row[1:] or row))
 
 
+def _unfitness(names: Row) -> tuple[bool, bool, int]:
+    return len(set(names)) < len(names), not any(map(is_person, names)), len("".join(names))
+
+
 def _is_plainly_text(row: Row, judges: list[Callable[[str], int]], n_rows: int) -> bool:
     cells, votes = list(filter(None, row)), _votes(row, judges)
     are_names = len(set(cells)) == len(cells) and all(as_number(cell) is None for cell in cells)
@@ -140,7 +145,7 @@ def _names(row: Row, columns: list[tuple[str, ...]]) -> Row | None:
     if len(row) == len(columns) - 1:
         # R writes no name above its row names. Others end their rows with a separator.
         has_row_names = len(set(columns[0])) == len(columns[0]) and _code(columns[0][-1]) == INVALID
-        if has_row_names and not is_person(row[0]) and row[0].lower() != "name":
+        if has_row_names and not is_person(row[0]):
             row = ["", *row]
         elif not any(columns[-1]):
             row = [*row, ""]
@@ -152,15 +157,15 @@ def _names(row: Row, columns: list[tuple[str, ...]]) -> Row | None:
 
 def _with_marks(names: Row) -> Row:
     """A decimal number above a column is its full mark. The column before it names the item."""
+    counts = Counter(names)
+
+    def is_mark(name: str) -> bool:
+        return bool(re.fullmatch(r"\d+\.\d+", name)) and (name.endswith(".0") or counts[name] > 1)
+
+    pairs = zip(["", *names], names, strict=False)
     return [
-        f"{before} {name}"
-        if "." in name
-        and as_number(name)
-        and as_number(before) is None
-        and before
-        and not is_person(before)
-        else name
-        for before, name in zip(["", *names], names, strict=False)
+        f"{a} {b}" if is_mark(b) and a and not (as_number(a) or is_person(a)) else b
+        for a, b in pairs
     ]
 
 

@@ -18,31 +18,36 @@ def _like(pattern: str) -> Callable[[str], bool]:
     return matches
 
 
-_PEOPLE = "student|learner|pupil|respondent|participant|person|subject|user|case|candidate|examinee"
+_PEOPLE = "student|learner|pupil|respondent|participant|person|subject|user|case|candidate|player"
 _ITEMS = "item|question|problem|task|exercise|variable|content|skill|kc"
-is_person_id = _like(rf"(.* )?({_PEOPLE}) ?(id|code|number)|id( number)?")
-is_person = _like(rf"(.* )?({_PEOPLE}) ?(id|code|number|name)?|id( number)?|e ?mail( address)?")
-is_id = _like(r".*id")
-is_group_id = _like(r".* id")
+is_person_id = _like(rf"(.* )?({_PEOPLE}) ?(id|code|number)|u?id( number)?")
+is_person = _like(rf"(.* )?({_PEOPLE}) ?(id|code|number|name)?|u?id( number)?|name|e ?mail( .*)?")
+is_topic = _like(r"subject|case")  # Or a person
+is_id, is_group_id = _like(r".*id|id.*"), _like(r".* id|id(cntry|country|school|class|book).*")
 is_row_number = _like(r"|unnamed: 0|index level \d|null dask index|(index|row) ?(id|name|number)?")
-is_item = _like(rf"(.* )?({_ITEMS}) ?(id|code|number|name|no)?( \(.*\))?")
-is_correctness = _like(r"(.* |is)?correct(ly|ness)?( .*)?|right")
-is_answer = _like(r"(.* )?(score|answer|resp(onse)?|result|outcome|value|points|mark|success)")
+is_item = _like(rf"(.* )?({_ITEMS}) ?(id|code|number|name|no)?( \(.*\))?|qid")
+is_correctness = _like(r"(.* |is)?correct(ly|ness)?( first attempt)?|right|acc(uracy)?")
+is_answer = _like(r"(.* )?(score|answer|resp(onse)?|result|outcome|value|points|mark|grade|earned)")
+is_about_answers = _like(
+    r"(.* )?(max\w*|possible|prior|previous|hints?|correct (ans|resp)\w*)( .*)?"
+)
 is_order = _like(
-    r"(.* )?(time ?stamp|time|date|order|sequence|attempt|created)( (id|at|no|number))?"
+    r"(.* )?(time ?stamp|time|date|order|sequence|attempt|created|at)( (id|no|number))?"
 )
 is_weight = _like(r"weights?|freq(uency)?")
 is_count = _like(rf"counts?|freq(uency)?|weights?|n( r)?|x|({_PEOPLE})s")
 is_pattern = _like(r"(pattern|response|answers).*|")
-is_personal = _like(r"(is |student )?(sex|gender|female|male|girl|boy|woman|man)")
+is_personal = _like(r"(is |it|student )?(sex|gender|female|male|girl|boy|woman|man)|geschlecht")
 is_summary = _like(r"(.* )?(total|sum|grade|percent\w*|earned|n (in)?correct|age)\b.*|score|mean")
 is_summary_row = _like(
-    r"(grand |overall |class |group )?(total|sum|mean|average)s?"
-    r"|points possible|max(imum)? (points|score)|(answer )?key"
+    r"(grand |overall |class |group )?(total|sum|mean|average)s?|out of|% correct"
+    r"|points possible|max(imum)? (points|score)|maximum|(answer )?key"
 )
-means_right = _like(r"correct|right|full credit|yes|y|pass(ed)?|solved|t")
-means_wrong = _like(r"incorrect|wrong|no credit|no|n|fail(ed)?|unsolved|f")
-means_missing = _like(r"\W*|.*(missing|omit|absent|skip|not |no (resp|answ)|unansw|blank|#).*")
+means_right = _like(r"correct|right|full credit|yes|y|pass(ed)?|solved|t|wahr|richtig|✓|1/1|100%")
+means_wrong = _like(r"incorrect|wrong|no credit|no|n|fail(ed)?|unsolved|f|falsch|✗|0/1|0%")
+means_missing = _like(
+    r"\W*|ex|.*(missing|omit|absent|excus|skip|not |no (resp|answ)|unansw|blank|#).*"
+)
 
 
 def family(name: str) -> str:

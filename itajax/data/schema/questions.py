@@ -11,8 +11,9 @@ from itajax.data import tabular
 from itajax.data.arrow import as_text
 from itajax.data.cells import Locate
 from itajax.data.options import Options
+from itajax.data.schema import shape
 from itajax.data.schema.head import Doubt
-from itajax.data.schema.roles import Inference, Schema
+from itajax.data.schema.roles import Roles, Schema
 from itajax.data.tabular import HEAD_ROWS, Tabular
 from itajax.display import paragraph
 from itajax.errors import InputError, command_line, on_command_line, option
@@ -67,8 +68,8 @@ def _inference(table: Tabular, given: Options, head: pa.RecordBatch, locate: Loc
 
     def infer(options: Options) -> Schema:
         if options.turned and not given.turned:
-            return Inference(turned(), options, turned().head(), turned().locate).run()
-        return Inference(table, options, head, locate).run()
+            return shape.infer(Roles(turned(), options, turned().head(), turned().locate))
+        return shape.infer(Roles(table, options, head, locate))
 
     return infer
 
@@ -102,6 +103,9 @@ def _question(table: Tabular, options: Options, first: Doubt, infer: Infer) -> U
                 f"If instead {condition}:",
                 _call(table, options, followed([*chosen[:place], reading])[0]),
             ]
+    if any("key" in reading for reading in chosen):
+        own = ", ".join(map(option, ("right", "wrong", "missing")))
+        lines.append(f"Or say what each value means with {own}.")
     error = Unclear("\n".join(lines))
     error.schema = schema
     return error

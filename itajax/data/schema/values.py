@@ -24,7 +24,7 @@ def standing_apart(numbers: Iterable[float]) -> list[float]:
     return [x for x in numbers if x < 0] + marks[start:]
 
 
-def doubt_about_codes(place: str, codes: Sequence[str]) -> Doubt:
+def doubt_about_codes(place: str, codes: Sequence[str], has_wrong: bool = True) -> Doubt:
     shown = listing(codes)
     readings: dict[str, dict] = {
         f"{shown} means no answer": {"missing": codes},
@@ -32,7 +32,9 @@ def doubt_about_codes(place: str, codes: Sequence[str]) -> Doubt:
     }
     if all((as_number(code) or 0) > 0 for code in codes):
         readings[f"{shown} is full marks"] = {"right": [MAX, *codes]}
-    if any(not names.means_missing(code) and as_number(code) is None for code in codes):
+    if not has_wrong:
+        readings = dict(reversed(readings.items()))
+    elif any(not names.means_missing(code) and as_number(code) is None for code in codes):
         readings = dict(reversed(readings.items())) | {f"{shown} is right": {"right": codes}}
     return Doubt(found_text(place, codes[0]), readings)
 
@@ -63,10 +65,15 @@ def check_values(items: Sequence[Column], is_max: bool) -> None:
     numbers = {x for column in items for x in column.numbers}
     key = {"the cells hold the chosen options, and KEY.csv the right ones": {"key": "KEY.csv"}}
     if not numbers and not any(column.share_of_answers for column in items):
-        either = [unknown, unknown[::-1]] if len(unknown) == 2 else []
-        raise doubt(
-            unknown, key | {f"{a} is right": {"right": [a], "wrong": [b]} for a, b in either}
-        )
+        either: dict[str, dict] = {
+            f"{right} is right": {
+                "right": [right],
+                "wrong": [*filter(right.__ne__, unknown)] or [""],
+            }
+            for right in (unknown if len(unknown) <= 2 else [])
+        }
+        are_letters = len(unknown) > 1 and all(len(x) == 1 and x.isalpha() for x in unknown)
+        raise doubt(unknown, key | either if are_letters else either | key)
     marks, codes = [], []
     for column in items:
         apart = standing_apart(column.numbers)
@@ -98,4 +105,8 @@ def check_values(items: Sequence[Column], is_max: bool) -> None:
             return names.means_missing(code) or as_number(code) is not None
 
         alike = dict.fromkeys(x for x, _ in codes if is_plain(x) == is_plain(codes[0][0]))
-        raise doubt_about_codes(first.get(codes[0][0], codes[0][1]).place(codes[0][0]), list(alike))
+        raise doubt_about_codes(
+            first.get(codes[0][0], codes[0][1]).place(codes[0][0]),
+            list(alike),
+            0 in numbers or min(numbers, default=0) >= 0,
+        )
