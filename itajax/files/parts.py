@@ -80,7 +80,7 @@ class PartsFolder(Tabular):
         self._places = [
             (part, row) for part, head in zip(heads, some, strict=True) for row in range(len(head))
         ]
-        if len({head.schema for head in some}) > 1:
+        if any(head.schema != some[0].schema for head in some):
             some = [pa.record_batch(list(map(as_text, head.columns)), self._names) for head in some]
         self._head = one_batch(pa.Table.from_batches(some))
 
