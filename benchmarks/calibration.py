@@ -3,32 +3,17 @@
 Each study prints its figures, and the command fails if one misses its target.
 """
 
-import multiprocessing
-import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import itajax
 from benchmarks import simulated, worlds
+from benchmarks.studies import SEED, is_within, main, table
 
-SEED = 1001
 FITS = {"BLIM": itajax.fit_blim, "SLM": itajax.fit_slm}
-
-
-def table(function: Callable[..., dict], tasks: Iterable[tuple]) -> pd.DataFrame:
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return pd.DataFrame(pool.map(function, *zip(*tasks, strict=True), chunksize=8))
-
-
-def is_within(values: Any, low: float, high: float) -> bool:
-    print(values.round(4).to_string(), end="\n\n", flush=True)
-    return bool(np.all((values >= low) & (values <= high)))
 
 
 @cache
@@ -182,13 +167,5 @@ def curricula() -> bool:
     return is_within(found.iloc[:, :1], 0, 0.1) & is_within(found.iloc[:, 1:], 0.5, 2)
 
 
-STUDIES = {f.__name__: f for f in (scores, inference, power, weights, diagnostics, curricula)}
-
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(STUDIES):
-        sys.exit(f"The studies are {', '.join(STUDIES)}, not {', '.join(unknown)}.")
-    missed = []
-    for name in sys.argv[1:] or STUDIES:
-        print(STUDIES[name].__doc__, flush=True)
-        missed += [] if STUDIES[name]() else [name]
-    sys.exit(f"Missed: {', '.join(missed)}." if missed else 0)
+    main(scores, inference, power, weights, diagnostics, curricula)

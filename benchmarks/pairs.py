@@ -18,6 +18,7 @@ from benchmarks.worlds import Design
 from itajax.analysis.contenders import methods_for
 from itajax.analysis.workflow import Plan
 from itajax.data.patterns import Patterns
+from itajax.structures.known_pairs import KnownPairs
 
 DEVELOPMENT_SEED, REPORTED_SEED = 0, 1001
 
@@ -25,7 +26,9 @@ DEVELOPMENT_SEED, REPORTED_SEED = 0, 1001
 def relations(answers: np.ndarray) -> dict[str, Any]:
     """Give the relation of `analyze`, less its comparison and last fit, and that of `discover`."""
     patterns = Patterns.of(answers)
-    plan = Plan(methods_for(len(patterns.items)), True, None, None, 0)
+    plan = Plan(
+        methods_for(len(patterns.items)), True, None, None, 0, KnownPairs.of(patterns.items)
+    )
     derived = plan.derived(patterns)
     found = plan.searched(patterns, derived)[1].model.relation
     return {"analyze": found, "discover": derived["discover"].result.relation}

@@ -1,5 +1,8 @@
 from . import kernels as kernels
 from .analysis.result import Analysis as Analysis
+from .analysis.review import Review as Review
+from .analysis.review import review as review
+from .analysis.skill_review import SkillReview as SkillReview
 from .analysis.workflow import analyze as analyze
 from .data.responses import Responses as Responses
 from .data.tables import Tables as Tables
@@ -21,6 +24,7 @@ from .files.models import load_model as load_model
 from .files.responses import read_responses as read_responses
 from .files.scoring import score_parts as score_parts
 from .files.structures import read_relation as read_relation
+from .files.structures import read_skills as read_skills
 from .files.structures import read_structure as read_structure
 from .files.text_formats import write as write
 from .models.crm.model import CRM as CRM
@@ -33,13 +37,15 @@ from .models.fit import fit_slm as fit_slm
 from .models.inference.comparison import compare_models as compare_models
 from .models.inference.comparison import likelihood_ratio_test as likelihood_ratio_test
 from .models.inference.identifiability import identifiability as identifiability
+from .models.scoring.adaptive import AdaptiveTest as AdaptiveTest
 from .models.scoring.scores import Scores as Scores
-from .report.pictures import draw as draw
+from .report.diagrams import draw as draw
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_levels as plot_levels
 from .report.plots import plot_rates as plot_rates
 from .report.plots import plot_readiness as plot_readiness
 from .runtime.devices import using as using
 from .runtime.hosts import join as join
+from .structures.skill_map import SkillMap as SkillMap
 from .structures.structure import KnowledgeStructure as KnowledgeStructure
 from .structures.structure import SurmiseRelation as SurmiseRelation

@@ -74,15 +74,18 @@ def unquote_formula(text: str) -> str:
     return text[1:] if text.startswith("'") and re.match(FORMULA, text) else text
 
 
-def csv_text(header: Sequence[object], rows: Iterable[Iterable[object]]) -> str:
-    """Format a table of numbers under a header of users' names."""
+def csv_text(
+    header: Sequence[object], rows: Iterable[Iterable[object]], has_text: bool = False
+) -> str:
+    """Format a table under a header of users' names. Its cells are numbers, unless `has_text`."""
     text = io.StringIO()
     # A header of just 0 and 1 would be read back as a row.
     prefix = UNNAMED * (tuple(header) in ((0,), (0, 1)))
-    names = [quote_formula(f"{prefix}{name}") for name in header]
-    # Spreadsheets of some regions also split at these, and would find a formula behind them.
-    splits = any(re.search(r"[;\t\r|]", name) for name in names)
-    quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
-    csv.writer(text, lineterminator="\n", quoting=quoting).writerow(names)
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    for row in [[f"{prefix}{name}" for name in header], *(rows if has_text else ())]:
+        cells = [quote_formula(str(cell)) for cell in row]
+        # Spreadsheets of some regions also split at these, and would find a formula behind them.
+        splits = any(re.search(r"[;\t\r|]", cell) for cell in cells)
+        quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
+        csv.writer(text, lineterminator="\n", quoting=quoting).writerow(cells)
+    csv.writer(text, lineterminator="\n").writerows(() if has_text else rows)
     return text.getvalue()

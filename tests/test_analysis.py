@@ -14,6 +14,7 @@ import itajax
 from itajax.analysis import contenders, findings, holdout, search, workflow
 from itajax.cli import app
 from itajax.data.patterns import Patterns
+from itajax.structures.known_pairs import KnownPairs
 from tests.samples import answers, blim, simulated
 
 NAMES = ["<script>", 'a"b', "=1+1", "Úloha 3", "$x^2$"]
@@ -68,7 +69,7 @@ def test_the_true_chain_wins_on_held_out_rows(analysis):
     json.dumps(analysis.to_dict(), allow_nan=False)
 
 
-def test_the_command_writes_four_files_that_keep_names_as_text(tmp_path):
+def test_the_command_writes_files_that_keep_names_as_text(tmp_path):
     pytest.importorskip("pygraphviz")
     TABLE.to_csv(tmp_path / "answers.csv")
     arguments = [
@@ -80,6 +81,7 @@ def test_the_command_writes_four_files_that_keep_names_as_text(tmp_path):
     assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
     assert {p.name for p in out.iterdir()} == {
         "report.html",
+        "learners.html",
         "relation.csv",
         "model.json",
         "scores.csv",
@@ -119,7 +121,10 @@ def test_a_method_that_is_asked_for_is_kept_and_compared_with_ability_alone():
     assert len(kept.comparison) == 5
     np.testing.assert_allclose(kept.support, itajax.discover(TABLE).confidence, atol=1e-9)
     # A steep ability can mimic so short a chain.
-    assert "predicts new respondents about as well as general ability alone" in kept.findings()[1]
+    assert (
+        "predicts new learners' answers about as well as general ability alone"
+        in kept.findings()[1]
+    )
 
 
 def by_ability(n, n_items, seed=0):
@@ -153,16 +158,19 @@ def test_independent_items_give_no_prerequisites():
 def test_the_search_finds_two_prerequisites_of_one_item_without_discover():
     relation = itajax.SurmiseRelation.from_pairs([(0, 2), (1, 2), (3, 4)], range(8))
     patterns = Patterns.of(itajax.AbilitySLM(relation, 0.04, 0.06, 1.2, 0.8).simulate(3000))
-    assert search.search(patterns, {}, None, None, 0)[1].model.relation == relation
+    assert (
+        search.search(patterns, {}, None, None, 0, KnownPairs.of(patterns.items))[1].model.relation
+        == relation
+    )
 
 
 def test_pairs_of_discover_that_do_not_hold_with_an_ability_are_dropped():
     chain = itajax.SurmiseRelation(np.triu(np.ones((8, 8))))
     data = by_ability(3000, 8)
     patterns = Patterns.of(data[:, np.argsort(-data.mean(axis=0))])
-    assert not search.search(patterns, {"discover": chain}, 1.0 * chain.matrix, None, 0)[
-        1
-    ].model.relation.n_pairs
+    assert not search.search(
+        patterns, {"discover": chain}, 1.0 * chain.matrix, None, 0, KnownPairs.of(patterns.items)
+    )[1].model.relation.n_pairs
 
 
 def test_all_items_equivalent_is_no_finding():
@@ -170,7 +178,9 @@ def test_all_items_equivalent_is_no_finding():
     best = holdout.Trial("iita", "SLM", 0, 56)
     assert "nothing about prerequisites" in findings.of_kept(everything, best, 0.1)[0]
     patterns = Patterns.of(itajax.SLM(everything, 0.1, 0.1, 0.5).simulate(500))
-    found = search.search(patterns, {"discover": everything}, np.ones((8, 8)), None, 0)[1]
+    found = search.search(
+        patterns, {"discover": everything}, np.ones((8, 8)), None, 0, KnownPairs.of(patterns.items)
+    )[1]
     assert len(found.model.relation.classes) == 8
 
 
@@ -211,7 +221,7 @@ def test_parts_are_disjoint_and_cover_everyone():
 def test_a_choice_too_large_to_fit_gives_way(monkeypatch):
     data = Patterns.of(answers(2000, 12))
     monkeypatch.setattr(contenders, "is_affordable", lambda relation, most: relation.n_pairs < 20)
-    derived = contenders.derive("iita", data, None)
+    derived = contenders.derive("iita", data, None, KnownPairs.of(data.items))
     small = derived.result.candidates.query("n_pairs < 20")
     assert derived.rank > 0
     assert derived.structure == derived.result.candidate(small["diff"].idxmin())

@@ -24,6 +24,9 @@ def test_the_code_of_each_page_runs(page, tmp_path, monkeypatch, capsys):
 def test_the_example_file_is_what_its_script_makes():
     simulate = runpy.run_path(ROOT / "examples" / "make_arithmetic.py")["simulate"]
     assert simulate().to_csv() == (ROOT / "examples" / "arithmetic.csv").read_text()
+    script = runpy.run_path(ROOT / "examples" / "make_fractions.py")
+    for name, make in {"fractions": "simulate", "fractions_skills": "experts_map"}.items():
+        assert script[make]().to_csv() == (ROOT / "examples" / f"{name}.csv").read_text()
 
 
 @pytest.mark.parametrize("name", ["workflow", "batch_scoring", "dask_scoring", "own_gradient_loop"])

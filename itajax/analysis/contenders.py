@@ -21,7 +21,9 @@ from itajax.errors import InputError, TooLarge
 from itajax.models.catalogue import MODELS
 from itajax.models.fit import fit_model
 from itajax.models.model import Model
-from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
+from itajax.structures.known_pairs import KnownPairs
+from itajax.structures.skill_map import SkillMap
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation, as_structure
 
 INDEPENDENT, ABILITY, SEARCH, GIVEN = "independent", "ability", "search", "given"
 METHOD_NAMES = {
@@ -44,7 +46,7 @@ _LEVELS_TIMES_PAIRS = 2**26
 
 @dataclass(frozen=True)
 class Derived:
-    structure: SurmiseRelation | KnowledgeStructure
+    structure: SurmiseRelation | KnowledgeStructure | SkillMap
     result: Any = None  # Of the method
     rank: int = 0  # Among the method's candidates; above 0 if its choice was too large to fit
 
@@ -53,7 +55,7 @@ class Derived:
         return (
             self.structure
             if isinstance(self.structure, SurmiseRelation)
-            else self.structure.relation()
+            else as_structure(self.structure).relation()
         )
 
 
@@ -66,6 +68,7 @@ def derive(
     method: str,
     data: Patterns,
     min_overlap: float | None,
+    known: KnownPairs,
     to_fit: bool = True,
     is_rival: bool = False,
 ) -> Derived:
@@ -77,7 +80,7 @@ def derive(
         levels = result.to_frame().sort_values("ca", ascending=False, kind="stable")["level"]
         others, candidate = [level for level in levels if level != result.level], result.relation_at
     elif method == "discover":
-        result, most_gates = discovery.discover(data, min_overlap=min_overlap), _MOST_GATES
+        result, most_gates = discovery.discover_with(known, data, 0.5, min_overlap), _MOST_GATES
         others, candidate = _STRICTER_CONFIDENCES, result.relation_at
     else:
         counts, most = tables.contingency(data), _LEVELS_TIMES_PAIRS // len(data.items) ** 2
@@ -88,7 +91,8 @@ def derive(
 
     def fitting(rank: int) -> SurmiseRelation | None:
         if rank > len(others):
-            return SurmiseRelation.empty(data.items)
+            least = SurmiseRelation.unchecked(known.required, data.items)
+            return least if method == "discover" else SurmiseRelation.empty(data.items)
         relation = candidate(others[rank - 1]) if rank else result.relation
         return relation if is_affordable(relation, most_gates + 8 * len(data.items)) else None
 
@@ -113,7 +117,7 @@ def _first(
 
 
 def models_for(
-    structure: SurmiseRelation | KnowledgeStructure, n_patterns: int
+    structure: SurmiseRelation | KnowledgeStructure | SkillMap, n_patterns: int
 ) -> dict[str, Model]:
     """Give the models that the structure allows; one with a free π only if its states are few."""
     models = {}

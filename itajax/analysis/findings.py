@@ -5,8 +5,9 @@ import numpy as np
 from itajax.analysis.contenders import METHOD_NAMES
 from itajax.analysis.holdout import Trial
 from itajax.analysis.search import is_degenerate
+from itajax.data.items import Items
 from itajax.derivation.discovery.result import FIRM
-from itajax.display import counted
+from itajax.display import counted, listing, printable
 from itajax.structures.structure import SurmiseRelation
 
 # Log-likelihoods for each respondent that differ by less predict alike.
@@ -32,7 +33,7 @@ def of_search(
         f"Beyond general ability, the answers show {counted(len(direct), 'direct prerequisite')} "
         f"among {len(relation.items):,} items{implied}. "
         + _firmness(n_firm, len(direct), "The evidence is firm for"),
-        f"With these pairs, the model predicts new respondents {_compared(gain)} ability alone.",
+        f"Knowing them predicts new learners' answers {_compared(gain)} ability alone.",
         "Items that share a passage, a figure or a special topic can look like a pair too. Check "
         "that each pair makes sense.",
     ]
@@ -42,9 +43,8 @@ def of_kept(relation: SurmiseRelation, best: Trial, gain: float) -> list[str]:
     """Describe a relation that the user asked for."""
     found = [
         f"As asked, the result is that of {METHOD_NAMES[best.method]}: "
-        f"{counted(relation.n_pairs, 'pair')} among {len(relation.items):,} items, under the "
-        f"{best.model}.",
-        f"It predicts new respondents {_compared(gain)} general ability alone.",
+        f"{counted(relation.n_pairs, 'pair')} among {len(relation.items):,} items.",
+        f"It predicts new learners' answers {_compared(gain)} general ability alone.",
     ]
     if is_degenerate(relation):
         found[0] += (
@@ -52,6 +52,32 @@ def of_kept(relation: SurmiseRelation, best: Trial, gain: float) -> list[str]:
             "and nothing about prerequisites."
         )
     return found
+
+
+def of_skills(skills: Items, shares: np.ndarray, is_shown: np.ndarray, gain: float) -> list[str]:
+    """`shares` of the group master the skills."""
+    ranked = [
+        f"{printable(skills[k])} ({shares[k]:.0%})" for k in np.argsort(-shares) if is_shown[k]
+    ]
+    n_ends = min(3, len(ranked) // 2)
+    ends = f" The group is strongest in {listing(ranked[:n_ends])}, "
+    ends += f"and weakest in {listing(ranked[::-1][:n_ends])}."
+    return [
+        f"Each learner is scored on {counted(len(skills), 'skill')}.{ends if n_ends else ''}",
+        f"The skills predict new learners' answers {_compared(gain)} general ability alone."
+        + (
+            " So one overall score says as much, and the skills' scores add little."
+            if gain < -_ALIKE
+            else ""
+        ),
+    ]
+
+
+def of_advice(names: Items, shares: np.ndarray) -> list[str]:
+    """`shares` of the learners are told to learn each next."""
+    best = [k for k in np.argsort(-shares, kind="stable")[:3] if shares[k] >= 0.01]
+    listed = listing(f"{names[k]} (for {shares[k]:.0%})" for k in best)
+    return [f"What most learners should work on next: {listed}."] if best else []
 
 
 def of_support(relation: SurmiseRelation, support: np.ndarray, is_bootstrap: bool) -> str:

@@ -35,7 +35,7 @@ class Judge(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit) -> "Judge":
-        return cls(fit.log_likelihood_of, fit.model.relation.n_pairs)
+        return cls(fit.log_likelihood_of, fit.model.units.order.n_pairs)
 
 
 def splits(patterns: Patterns, seed: int) -> list[np.ndarray]:

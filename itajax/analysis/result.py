@@ -12,30 +12,33 @@ import numpy as np
 
 from itajax.analysis import findings
 from itajax.analysis.contenders import GIVEN, INDEPENDENT, METHOD_NAMES, Derived
+from itajax.analysis.group import Group
 from itajax.analysis.holdout import Trial
 from itajax.analysis.search import Tested
+from itajax.analysis.skill_review import SkillReview
 from itajax.data.items import Items
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Responses
-from itajax.data.rows import distinct_rows, row_flags, row_words
 from itajax.derivation.classical import ita
 from itajax.derivation.discovery.result import Discovery
 from itajax.derivation.stability import Stability, stability
-from itajax.display import Summarised, counted, listing, paragraph, records, text_table
+from itajax.display import Summarised, counted, paragraph, records, text_table
 from itajax.errors import InputError
 from itajax.models.fit import Fit
 from itajax.models.inference.diagnostics import Accuracy
-from itajax.models.inference.goodness import SELECTIVE, goodness_of_fit
+from itajax.models.inference.goodness import SELECTIVE, goodness_of_fit, pair_residual_columns
 from itajax.models.inference.report import FitReport
 from itajax.models.model import Model
-from itajax.models.scoring.scores import Scores, ScoreTotals
+from itajax.models.scoring.recommending import avoided
+from itajax.models.scoring.scores import Scores
 from itajax.output import FilePath, all_or_none, write_text
 from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FILES = ("report.html", "relation.csv", "model.json", "scores.csv")
+FILES = ("report.html", "learners.html", "relation.csv", "model.json", "scores.csv")
+MOST_LEARNERS = 5_000
 # What the two bootstraps may cost, in cells
 _STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**24
 _REPLICATES = 24
@@ -135,36 +138,43 @@ class Analysis(Summarised):
         refits, uncertainty = _REPLICATES * cells <= _GOODNESS_CELLS, self.fit.uncertainty
         return FitReport(uncertainty, goodness_of_fit(uncertainty, _REPLICATES, self.seed, refits))
 
+    @property
+    def _is_small(self) -> bool:
+        """Whether everyone's scores are kept, and shown on a page."""
+        return len(self.patterns.codes) <= MOST_LEARNERS and self.data.n_rows <= MOST_LEARNERS
+
     @cached_property
-    def _group(self) -> tuple[ScoreTotals, dict[bytes, float]]:
-        totals, states = [], dict[bytes, float]()
-        for scores in self.model.score_batches(self.fit.patterns):
-            totals.append(ScoreTotals.of(scores))
-            words, position = distinct_rows(row_words(scores.state))
-            shares = np.bincount(position, scores.weights) / self.fit.patterns.n
-            for state, share in zip(row_flags(words, len(scores.items)), shares, strict=True):
-                states[state.tobytes()] = states.get(state.tobytes(), 0) + float(share)
-        return sum(totals[1:], totals[0]), states
+    def _group(self) -> Group:
+        return Group.of(
+            [self.scores] if self._is_small else self.model.score_batches(self.fit.patterns)
+        )
+
+    @property
+    def skill_review(self) -> SkillReview | None:
+        """Under a skill map, the cells to check and the prerequisites among its skills."""
+        return self.derived[GIVEN].result if self.model.skills else None
 
     @property
     def accuracy(self) -> Accuracy:
-        return Accuracy.of(self._group[0])
+        return Accuracy.of(self._group.totals)
+
+    def _readiness_columns(self) -> dict[str, np.ndarray]:
+        totals, is_usable = self._group.totals, ~avoided(self.model.units, self.model.is_doubtful)
+        columns = np.array(totals.about.taught, object), *totals.shares(), self._group.recommended
+        names = "name", "mastered", "ready", "recommended"
+        return {name: x[is_usable] for name, x in zip(names, columns, strict=True)}
 
     @property
     def readiness(self) -> pd.DataFrame:
-        """For each usable item, the shares of the group that master it and are ready for it."""
+        """The shares who master each item or skill, are ready for it, and are told to learn it."""
         import pandas as pd
 
-        totals, verdict = self._group[0], self.fit.item_fit().verdict
-        columns = {"mastered": totals.mean("mastery"), "ready": totals.mean("readiness")}
-        is_usable = ~np.isin(verdict, ["miskeyed", "too few answers"])
-        return pd.DataFrame(columns, pd.Index(self.model.items, name="item"))[is_usable]
+        table = pd.DataFrame(self._readiness_columns()).set_index("name")
+        return table.rename_axis("skill" if self.model.skills else "item")
 
     def commonest_states(self, most: int = 8) -> list[tuple[Items, float]]:
-        """The states that are most often the likeliest, with their shares of the respondents."""
-        ranked = sorted(self._group[1].items(), key=lambda entry: -entry[1])[:most]
-        items = np.array(self.model.items, object)
-        return [(tuple(items[np.frombuffer(state, bool)]), share) for state, share in ranked]
+        """The likeliest states, or profiles of skills, with their shares of the respondents."""
+        return self._group.commonest_states(most)
 
     def comparison_rows(self) -> list[dict[str, Any]]:
         baseline = self.trials[0].log_likelihood
@@ -194,17 +204,14 @@ class Analysis(Summarised):
         """The results in plain words, the most important first."""
         of_items = self.fit.item_fit().findings()
         found = [*filter(None, [of_items.pop("miskeyed", None)]), *self._structure_findings()]
-        if self.relation.n_pairs or self.method == GIVEN:
-            linked = compress(self.relation.items, self.relation.is_linked | (self.method == GIVEN))
-            ready = (
-                self.readiness["ready"]
-                .filter(list(linked))
-                .sort_values(ascending=False, kind="stable")[:3]
+        found += findings.of_advice(self._group.totals.about.taught, self._group.recommended)
+        found.append(self.accuracy.sentence())
+        if (few := self._group.totals.mean("few_answers")) > 0:
+            share = f"{few:.0%}" if few >= 0.01 else "Under 1%"
+            found.append(
+                f"{share} of the learners gave few answers. They are marked, and their scores "
+                "mostly repeat the group's."
             )
-            if shares := listing(
-                f"{item} ({share:.0%})" for item, share in ready.items() if share >= 0.01
-            ):
-                found.append(f"The group is most ready to learn {shares}.")
         if self.discovery and (n_unknown := self.discovery.n_pairs_without_evidence):
             found.append(
                 f"The answers say little about {counted(n_unknown, 'pair')} of items, which were "
@@ -231,7 +238,20 @@ class Analysis(Summarised):
         gains = {row["method"]: row["gain"] for row in self.comparison_rows()}
         gain = self.best.log_likelihood - self.trials[0].log_likelihood
         if self.tested:
-            return findings.of_search(self.relation, self.tested.support, gain, -gains[INDEPENDENT])
+            found = findings.of_search(
+                self.relation, self.tested.support, gain, -gains[INDEPENDENT]
+            )
+            if n_required := int(np.sum(~self.tested.is_open)):
+                found[0] = (
+                    f"You required {counted(n_required, 'direct prerequisite')}. Beyond those and "
+                    f"general ability, the answers show {self.tested.is_open.sum():,} more."
+                )
+            return found
+        if (advice := self.skill_review) is not None:
+            is_shown = ~avoided(self.model.units, self.model.is_doubtful)
+            skills, shares = advice.skill_map, self._group.totals.shares()[0]
+            found = findings.of_skills(skills.skills, shares, is_shown, gain)
+            return [*found, *advice.findings(), *skills.cautions()]
         found = findings.of_kept(self.relation, self.best, gain)
         if self.support is not None and self.relation.n_pairs:
             found.append(
@@ -250,6 +270,8 @@ class Analysis(Summarised):
             "comparison": self.comparison_rows(),
             "fit": self.fit_report.to_dict(with_maximum=False),
             "accuracy": self.accuracy.to_dict(),
+            "readiness": records(self._readiness_columns()),
+            "skill_review": self.skill_review and self.skill_review.to_dict(),
         }
 
     def summary(self) -> str:
@@ -273,7 +295,13 @@ class Analysis(Summarised):
                 *self._pair_tables(),
                 text_table(
                     [
-                        ["fitted to two thirds", "model", "pairs", "held-out log-likelihood", ""],
+                        [
+                            "How well each predicts new learners",
+                            "model",
+                            "pairs",
+                            "log-likelihood",
+                            "",
+                        ],
                         *rows,
                     ]
                 ),
@@ -281,6 +309,10 @@ class Analysis(Summarised):
         )
 
     def _pair_tables(self) -> list[str]:
+        if self.model.skills:
+            found = records(self._readiness_columns())
+            rows = [[name, *(f"{x:.0%}" for x in rest)] for name, *rest in map(dict.values, found)]
+            return [text_table([["skill", "mastered", "ready to learn", "to learn next"], *rows])]
         if not self.relation.n_pairs:
             return []
         rows = [
@@ -303,39 +335,58 @@ class Analysis(Summarised):
 
     def to_html(self, title: str = "the answers") -> str:
         """Give the report: one page that needs no other file and holds no respondent's ID."""
+        from itajax.report.diagrams import draw_parts
         from itajax.report.page import render
-        from itajax.report.pictures import draw
 
-        relation, classical = self.relation, self._classical
-        rates, tables = self.fit_report.rates_by_item, classical.tables
+        classical, rates, advice = self._classical, self.fit_report.rates_by_item, self.skill_review
+        relation, support = (
+            (advice.suggested.relation, None) if advice else (self.relation, self.support)
+        )
         is_drawn = relation.n_pairs > 0 and relation.class_covers.sum() <= _MOST_EDGES
-        residuals = self.fit.pair_residuals()[:5]
         return render(
+            "report.html",
             a=self,
             title=title,
             names=METHOD_NAMES,
             classical=classical,
+            levels=classical.level_columns(),
             columns=self.data.columns,
-            missing=1 - tables.overlap.diagonal().mean() / tables.n,
-            diagram=draw(relation, self.support) if is_drawn else None,
-            rates=list(zip(relation.items, rates["beta"], rates["eta"], strict=True)),
+            missing=1 - classical.tables.overlap.diagonal().mean() / classical.tables.n,
+            relation=relation,
+            diagrams=draw_parts(relation, support) if is_drawn else [],
+            unrelated=list(compress(relation.items, ~relation.is_linked)),
+            readiness=records(self._readiness_columns()),
+            item_fit=self.fit.item_fit().to_records(),
+            rates=list(zip(self.model.items, rates["beta"], rates["eta"], strict=True)),
             pairs=records(self._pair_columns()),
             goodness=self.fit_report.goodness,
-            residuals=residuals.to_dict("records"),
+            residuals=records(pair_residual_columns(self.fit.uncertainty.residuals, 5)),
         )
 
-    def write(self, folder: FilePath, title: str = "the answers") -> None:
-        """Write report.html, relation.csv, model.json and scores.csv."""
+    def learners_html(self, title: str = "the answers") -> str:
+        """Give the page that shows each learner, with their IDs; of over 5,000, only a pointer."""
+        from itajax.report.learners import render_learners
+
+        scores, doubtful = self.scores if self._is_small else None, self.model.doubtful_items
+        return render_learners(scores, title, MOST_LEARNERS, () if self.model.skills else doubtful)
+
+    def write(self, folder: FilePath, title: str = "the answers", columns: Any = None) -> None:
+        """Write report.html, learners.html, relation.csv, model.json and scores.csv.
+
+        `columns` chooses those of the scores, as `Scores.to_frame` takes them.
+        """
         from itajax.files.writing import write_scores
 
-        page, folder = self.to_html(title), Path(folder).expanduser()
+        pages, folder = (self.to_html(title), self.learners_html(title)), Path(folder).expanduser()
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-        report, relation, model, scores = (folder / name for name in FILES)
+        *page_files, relation, model, scores = (folder / name for name in FILES)
         with all_or_none():
-            write_scores(self.model, self.data, scores)
+            at_hand = self.scores if self._is_small else None
+            write_scores(self.model, self.data, scores, columns=columns, scores=at_hand)
             self.model.save(model)
             self.relation.to_csv(relation)
-            write_text(page, report)
+            for page, path in zip(pages, page_files, strict=True):
+                write_text(page, path)

@@ -21,9 +21,10 @@ from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM
 from itajax.models.fit import Fit, fit_model
 from itajax.models.inference.dependence import Dependence
 from itajax.runtime import progress
+from itajax.structures.known_pairs import KnownPairs
 from itajax.structures.structure import SurmiseRelation
 
-_MOST_ROUNDS, _MOST_GATES = 6, 1_500
+_MOST_ROUNDS, MOST_GATES = 6, 1_500
 # The search uses a sample of the patterns where they are more than it needs, or can afford.
 _ENOUGH_PATTERNS, _ENOUGH_CELLS, _LEAST_PATTERNS, _GATES_PER_PASS = 3_000, 2**19, 2_000, 2**22
 # Where a fit stops, for each parameter: usually, and if a pass costs more than so many cells
@@ -66,6 +67,11 @@ class Tested:
         """For each direct pair."""
         return self.dependence.evidence + self.prior_log_odds[*self.dependence.pairs.T]
 
+    @property
+    def is_open(self) -> np.ndarray:
+        """Which direct pairs were not required."""
+        return np.isfinite(self.log_odds)
+
     @cached_property
     def support(self) -> np.ndarray:
         """The chance of each pair of items. One that follows from others has its weakest link's."""
@@ -82,10 +88,6 @@ class Tested:
         np.fill_diagonal(found, within)
         return np.where(np.eye(len(index), dtype=bool), 1, found[np.ix_(index, index)])
 
-    @property
-    def log_posterior(self) -> float:
-        return self.fit.log_likelihood + self.fit.problem.layout.prior(self.fit.point).density[0]
-
 
 def is_degenerate(relation: SurmiseRelation) -> bool:
     """Tell whether nearly all items are equivalent, which says only that they all correlate."""
@@ -101,10 +103,10 @@ def is_affordable(relation: SurmiseRelation, most_gates: int) -> bool:
 
 def fit_ability_alone(patterns: Patterns) -> Fit:
     start = AbilitySLM.initial(SurmiseRelation.empty(patterns.items))
-    return _fit_roughly(start.with_settings(nodes=LEAST_NODES), patterns)
+    return fit_roughly(start.with_settings(nodes=LEAST_NODES), patterns)
 
 
-def _fit_roughly(start: AbilitySLM, patterns: Patterns) -> Fit:
+def fit_roughly(start: AbilitySLM, patterns: Patterns) -> Fit:
     is_large = len(patterns.codes) * start.summation.cells_per_row > _LARGE_PASS
     with progress.muted():
         return fit_model(start, patterns, None, 1, 0, _MOST_PASSES, gain=_GAINS[is_large])
@@ -116,6 +118,7 @@ def search(
     confidence: np.ndarray | None,
     min_overlap: float | None,
     seed: int,
+    known: KnownPairs,
 ) -> tuple[Fit, Tested]:
     """Give the fit without pairs, and the best relation, which may be that one.
 
@@ -133,20 +136,22 @@ def search(
     for relation in relations.values():
         nominated[*relation.direct_pairs.T] = nominated[*relation.direct_pairs.T[::-1]] = True
     alone = fit_ability_alone(patterns)
-    found = _Search(alone, contingency(patterns).evidence(min_overlap)).best(
-        nominated, discovered, confidence
-    )
+    searching = Search(alone, contingency(patterns).evidence(min_overlap), known)
+    found = searching.best(nominated, discovered, confidence)
     progress.report("Searching for pairs", 1)
     return alone, found
 
 
-class _Search:
-    def __init__(self, alone: Fit, is_judged: np.ndarray) -> None:
+class Search:
+    def __init__(self, alone: Fit, is_judged: np.ndarray, known: KnownPairs) -> None:
         """`is_judged` flags the pairs that enough respondents answered."""
         self._patterns, self._is_judged = alone.patterns, is_judged
         self._cells = self._last_cells = 0
         self._n_candidates = max(np.triu(is_judged, 1).sum(), 10)
-        self._alone = Tested(alone, np.zeros(is_judged.shape))
+        # The required pairs are part of the baseline, and are certain.
+        self._known, self._certainty = known, np.where(known.required, np.inf, 0)
+        self._alone = Tested(alone, self._certainty)
+        self._alone = Tested(self._refitted(self._alone, known.required), self._certainty)
         right, wrong = map(self._patterns.weighted_count, (RIGHT, WRONG))
         self._ease = (right + 0.5) / (right + wrong + 1)
 
@@ -155,14 +160,14 @@ class _Search:
         rival, to_beat = self._alone, 0.0
         if discovered is not None:
             found = self._discovered(discovered, confidence)
-            costs = np.full(len(found.log_odds), _COST_OF_DISCOVERED)
+            costs = np.full(found.is_open.sum(), _COST_OF_DISCOVERED)
             if self._worth(found, costs) > self._cost(0) + _COST_OF_DISCOVERY:
                 rival, to_beat = found, self._merit(found)
             # A contest with a large relation of such strength would take long, and be lost.
             if self._worth(found, _DECISIVE * costs) > 0 and 4 * self._cells > _MOST_CELLS:
                 return found
         grown = self._grown(nominated, to_beat)
-        is_real = self._worth(grown, self._cost(np.arange(len(grown.log_odds)))) > _FIRST_PAIR
+        is_real = self._worth(grown, self._cost(np.arange(grown.is_open.sum()))) > _FIRST_PAIR
         return grown if is_real and self._merit(grown) > to_beat else rival
 
     def _cost(self, n_others: Any) -> Any:
@@ -171,20 +176,22 @@ class _Search:
         return np.maximum(np.log(self._n_candidates / (n_others + 1)), least)
 
     def _gain(self, tested: Tested) -> float:
-        return tested.log_posterior - self._alone.log_posterior
+        return tested.fit.log_posterior - self._alone.fit.log_posterior
 
     def _merit(self, tested: Tested) -> float:
         return self._gain(tested) - _COST_IN_CONTEST * len(tested.model.relation.direct_pairs)
 
     def _worth(self, tested: Tested, costs: np.ndarray) -> float:
         """A pair can also gain by bending its items' curves, which its evidence leaves out."""
-        return min(self._gain(tested), tested.dependence.evidence.sum()) - costs.sum()
+        return (
+            min(self._gain(tested), tested.dependence.evidence[tested.is_open].sum()) - costs.sum()
+        )
 
     def _refitted(self, last: Tested, edges: np.ndarray) -> Fit:
         relation = SurmiseRelation.closure(edges, self._patterns.items)
-        if not relation.n_pairs:
+        if relation == self._alone.model.relation:
             return self._alone.fit
-        fit = _fit_roughly(last.model.moved_to(relation), self._patterns)
+        fit = fit_roughly(last.model.moved_to(relation), self._patterns)
         per_pass = len(self._patterns.codes) * fit.model.summation.cells_per_row
         self._last_cells = (fit.passes + 2) * per_pass
         self._cells += self._last_cells
@@ -194,14 +201,20 @@ class _Search:
         confidence = np.where(relation.matrix.T, np.minimum(confidence, confidence.T), confidence)
         odds = confidence / np.maximum(1 - confidence, 1e-9)
         trust = np.log(odds.clip(1, np.exp(_MOST_TRUST)))
-        edges, tested = relation.matrix.copy(), self._alone
+        return self.pruned(relation, trust, self._alone)
+
+    def pruned(
+        self, relation: SurmiseRelation, prior_log_odds: np.ndarray, tested: Tested
+    ) -> Tested:
+        """Fit a relation from `tested`, and drop its pairs until each is likelier than not."""
+        edges = relation.matrix | self._known.required
         while True:
-            tested = Tested(self._refitted(tested, edges), trust)
+            tested = Tested(self._refitted(tested, edges), prior_log_odds + self._certainty)
             if self._gain(tested) < 0 or not self._drop_failed(tested, edges):
                 return tested
 
     def _grown(self, nominated: np.ndarray, to_beat: float) -> Tested:
-        edges, tested = np.eye(len(nominated), dtype=bool), self._alone
+        edges, tested = self._known.required.copy(), self._alone
         is_open, merit = self._is_judged.copy(), 0.0
         for done in count(1):
             progress.report("Searching for pairs", min(done / (_MOST_ROUNDS + 2), 0.99))
@@ -220,7 +233,7 @@ class _Search:
     def _by_multiplicity(self, fit: Fit) -> Tested:
         tested = Tested(fit, np.zeros(self._is_judged.shape))
         n_likely = np.count_nonzero(tested.dependence.evidence > 2)
-        tested.prior_log_odds[:] = -self._cost(max(n_likely - 1, 0))
+        tested.prior_log_odds[:] = self._certainty - self._cost(max(n_likely - 1, 0))
         return tested
 
     def _drop_failed(self, tested: Tested, edges: np.ndarray) -> bool:
@@ -233,7 +246,11 @@ class _Search:
             else:
                 others = (index == index[upper]) & (np.arange(len(index)) != upper)
                 edges[upper, others] = edges[others, upper] = False
-        return len(failed) > 0
+        edges |= self._known.required
+        # Required pairs may restore a failed one, and trying again would then never end.
+        return not np.array_equal(
+            SurmiseRelation.closure(edges).matrix, tested.model.relation.matrix
+        )
 
     def _add_likely(
         self, tested: Tested, edges: np.ndarray, is_open: np.ndarray, nominated: np.ndarray
@@ -248,13 +265,14 @@ class _Search:
         for i, j in likely[np.argsort(-z[*likely.T], kind="stable")].tolist():
             if not (taken[i] or taken[j] or order[i, j] or order[j, i]):
                 i, j = (i, j) if self._ease[i] >= self._ease[j] else (j, i)
-                order[np.ix_(order[:, i], order[j])] = taken[i] = taken[j] = True
-                new.append((i, j))
+                if self._known.allows(order, i, j):
+                    order[np.ix_(order[:, i], order[j])] = taken[i] = taken[j] = True
+                    new.append((i, j))
         # Where all of them would make the diagram too wide to sum, the likelier half may not.
         while new:
             wider = edges.copy()
             wider[*np.transpose(new)] = True
-            if is_affordable(SurmiseRelation.closure(wider, items), _MOST_GATES):
+            if is_affordable(SurmiseRelation.closure(wider, items), MOST_GATES):
                 edges[:], is_open[*np.sort(new).T] = wider, False
                 return True
             new = new[: len(new) // 2]

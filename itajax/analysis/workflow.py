@@ -14,6 +14,7 @@ from itajax.analysis.contenders import ABILITY, GIVEN, INDEPENDENT, SEARCH, Deri
 from itajax.analysis.holdout import Contender, Judge, Trial
 from itajax.analysis.result import Analysis
 from itajax.analysis.search import Tested, fit_ability_alone, search
+from itajax.analysis.skill_review import review_skills
 from itajax.data.cells import MISSING, Batch
 from itajax.data.items import match
 from itajax.data.patterns import Patterns
@@ -28,7 +29,9 @@ from itajax.models.model import Model
 from itajax.runtime import progress
 from itajax.runtime.shapes import bucket
 from itajax.runtime.threads import parallel_map
-from itajax.structures.structure import SurmiseRelation, as_structure
+from itajax.structures.known_pairs import KnownPairs
+from itajax.structures.skill_map import SkillMap
+from itajax.structures.structure import SurmiseRelation, as_structure, spanning
 
 MOST_RESPONDENTS, LEAST_RESPONDENTS, MAX_ITEMS = 100_000, 12, 2_000
 # What a pass of the last fit may cost, unless that would leave it fewer than so many patterns
@@ -42,6 +45,8 @@ def analyze(
     structure: Any = None,
     seed: int = 0,
     min_overlap: float | None = None,
+    required: Any = None,
+    forbidden: Any = None,
 ) -> Analysis:
     """Find the prerequisites that hold beside a general ability, fit that model, and compare it.
 
@@ -51,28 +56,33 @@ def analyze(
         data: A `Responses`, an array or a frame.
         method: Keep the relation of this method instead, "discover", "ita" or "iita", under the
             model that predicts best with it.
-        structure: Keep this relation or structure instead, likewise.
+        structure: Keep this relation, structure or `SkillMap` instead, likewise.
         seed: For the held-out rows, the samples, the starts and the bootstraps.
         min_overlap: See `Tables.evidence`.
+        required, forbidden: (prerequisite, item) pairs that the relation must have, and must not.
     """
     responses, seed = as_responses(data), whole_number("seed", seed, 0)
-    if responses.is_shared:
-        raise InputError("analyze runs in one process. Several can share the other commands.")
     methods = contenders.methods_for(len(check_size(responses.items, MAX_ITEMS)))
     if method is not None and structure is not None:
         raise InputError(f"Pass {option('method')} or {option('structure')}, not both.")
     if method not in (None, *methods):
         raise InputError(f"{option('method')} must be {' or '.join(methods)}, not {method!r}.")
     if structure is not None:
-        structure, method = _in_order(structure, responses), GIVEN
-    patterns, n_respondents = _sample(responses, min_overlap, seed)
+        structure, method = in_order(structure, responses), GIVEN
+    if method not in (None, "discover") and (required is not None or forbidden is not None):
+        raise InputError(
+            f"{option('required')} and {option('forbidden')} steer the search and discover, but no "
+            f"other {option('method')} and no given {option('structure')}."
+        )
+    known = KnownPairs.of(responses.items, required, forbidden)
+    _, patterns, n_respondents = learning_sample(responses, min_overlap, seed)
     held_out = holdout.splits(patterns, seed)
     if patterns.n < LEAST_RESPONDENTS or not held_out:
         raise InputError(
             f"Comparing methods needs at least {LEAST_RESPONDENTS} respondents, but there are only "
             f"{counted(round(patterns.n), 'respondent')}. discover, ita and iita take any number."
         )
-    plan = Plan([method] if method else methods, not method, structure, min_overlap, seed)
+    plan = Plan([method] if method else methods, not method, structure, min_overlap, seed, known)
     # Planning and compiling keep one core busy each, so the two halves of the work run together.
     fits = plan.kept_fits if method else plan.all_fits
     steps: Any = partial(holdout.compare, patterns, held_out, fits), partial(plan.result, patterns)
@@ -107,6 +117,7 @@ class Plan:
     given: Any
     min_overlap: float | None
     seed: int
+    known: KnownPairs
 
     def derived(self, patterns: Patterns, to_compare: bool = False) -> dict[str, Derived]:
         """The search fits the relation of `discover` alone. The others only nominate pairs."""
@@ -114,19 +125,27 @@ class Plan:
             return {GIVEN: Derived(self.given)}
         to_fit = self.methods if to_compare or not self.searches else ["discover"]
         return {
-            k: contenders.derive(k, patterns, self.min_overlap, k in to_fit, self.searches)
+            k: contenders.derive(
+                k, patterns, self.min_overlap, self.known, k in to_fit, self.searches
+            )
             for k in self.methods
         }
 
     def searched(self, patterns: Patterns, derived: dict[str, Derived]) -> tuple[Fit, Tested]:
         relations = {name: each.relation for name, each in derived.items()}
         confidence = derived["discover"].result.confidence if "discover" in derived else None
-        return search(patterns, relations, confidence, self.min_overlap, self.seed)
+        return search(patterns, relations, confidence, self.min_overlap, self.seed, self.known)
 
     def result(self, patterns: Patterns) -> tuple[dict[str, Derived], Tested | None, Fit | None]:
         """Do all on these respondents that need not wait for the comparison."""
         with progress.muted():
             derived = self.derived(patterns)
+        if isinstance(self.given, SkillMap):
+            return (
+                {GIVEN: Derived(self.given, review_skills(self.given, patterns, self.seed))},
+                None,
+                None,
+            )
         if not self.searches:
             return derived, None, None
         tested = self.searched(patterns, derived)[1]
@@ -185,8 +204,11 @@ def _last_fit(start: Model, patterns: Patterns, seed: int) -> Fit:
     return fit_model(start, sample, None, starts, seed, options=start.priors(True), gain=gain)
 
 
-def _in_order(structure: Any, responses: Responses) -> Any:
+def in_order(structure: Any, responses: Responses) -> Any:
     """Put the structure's items in the order of the data's."""
+    if isinstance(structure, SkillMap):
+        return structure.in_order_of(responses.items)
+    structure = spanning(structure, responses.items)
     structure = structure if isinstance(structure, SurmiseRelation) else as_structure(structure)
     order = match(responses.items, structure.items, "the data", "the structure")
     if isinstance(structure, SurmiseRelation):
@@ -194,12 +216,18 @@ def _in_order(structure: Any, responses: Responses) -> Any:
     return type(structure)(structure.states[:, order], responses.items)
 
 
-def _sample(responses: Responses, min_overlap: float | None, seed: int) -> tuple[Patterns, float]:
-    """Give the patterns to learn from, of a random sample if there are very many rows, and n."""
-    tables, rng = contingency(responses), np.random.default_rng(seed)
+def learning_sample(
+    data: Data, min_overlap: float | None, seed: int
+) -> tuple[Responses, Patterns, float]:
+    """Also give the patterns to learn from, of a sample if there are very many rows, and n."""
+    responses, rng = as_responses(data), np.random.default_rng(whole_number("seed", seed, 0))
+    if responses.is_shared:
+        raise InputError("analyze and review run in one process. Several can share other commands.")
+    check_size(responses.items, MAX_ITEMS)
+    tables = contingency(responses)
     check_evidence(tables, min_overlap)
     if tables.n_rows <= MOST_RESPONDENTS:
-        return Patterns.of(responses), tables.n_respondents
+        return responses, Patterns.of(responses), tables.n_respondents
     chance = MOST_RESPONDENTS / tables.n_respondents
 
     def thinned(batch: Batch) -> Batch:
@@ -214,7 +242,7 @@ def _sample(responses: Responses, min_overlap: float | None, seed: int) -> tuple
     found = Patterns.from_batches(responses.items, map(thinned, responses.map(_without_ids)))
     about = responses.columns, responses.weighting
     patterns = Patterns(found.items, found.codes, found.weights, found.squares, *about)
-    return patterns, tables.n_respondents
+    return responses, patterns, tables.n_respondents
 
 
 def _without_ids(batch: Batch) -> Batch:

@@ -12,7 +12,8 @@ from itajax.cli.derive import discover, iita, ita
 from itajax.cli.fit import fit
 from itajax.cli.inspect import inspect
 from itajax.cli.process import clean_up_when_terminated, configure_jax
-from itajax.cli.score import score, simulate
+from itajax.cli.review import review
+from itajax.cli.score import plan_test, score, simulate
 from itajax.errors import command_line
 
 
@@ -31,7 +32,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (analyze, inspect, discover, ita, iita, fit, score, check, simulate):
+for command in (
+    analyze,
+    inspect,
+    review,
+    discover,
+    ita,
+    iita,
+    fit,
+    score,
+    check,
+    simulate,
+    plan_test,
+):
     app.command()(command)
 
 

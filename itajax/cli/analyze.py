@@ -8,6 +8,7 @@ import typer
 from itajax.cli import options
 from itajax.cli.console import show
 from itajax.cli.reading import Reader, reads_answers
+from itajax.cli.structures import given_structure, known_pairs
 from itajax.errors import InputError
 
 
@@ -18,7 +19,7 @@ def analyze(
     out: Annotated[
         Path | None,
         typer.Option(
-            metavar="FOLDER", help="Write report.html, relation.csv, model.json and scores.csv."
+            metavar="FOLDER", help="Write the report, the learners' page, the model and the scores."
         ),
     ] = None,
     method: Annotated[
@@ -26,31 +27,36 @@ def analyze(
         typer.Option(metavar="NAME", help="Keep this method's relation: discover, ita or iita."),
     ] = None,
     structure: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Keep this structure.")
+        Path | None, typer.Option(metavar="FILE", help="Keep this structure or skill map.")
     ] = None,
     kind: options.Kind = "states",
+    skill_relation: options.SkillRelation = None,
+    required: options.Required = None,
+    forbidden: options.Forbidden = None,
+    columns: options.Columns = None,
     seed: options.Seed = 0,
     min_overlap: options.MinOverlap = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the prerequisites beyond general ability, score everyone and write a report."""
     from itajax.analysis import result, workflow
-    from itajax.files.structures import read_as_given
 
     if out and out.is_file():
         raise InputError(f"Cannot write into {out}: it is a file, not a folder.")
     if out and out.expanduser().is_dir():
         options.check_outputs(
-            [out / name for name in result.FILES], [answers, structure or answers]
+            [out / name for name in result.FILES],
+            [answers, structure, skill_relation, required, forbidden],
         )
-    given = read_as_given(structure, kind) if structure else None
+    given = given_structure(structure, kind, skill_relation) if structure else None
+    known = known_pairs(data := read(answers), required=required, forbidden=forbidden)
     found = workflow.analyze(
-        read(answers), method=method, structure=given, seed=seed, min_overlap=min_overlap
+        data, method=method, structure=given, seed=seed, min_overlap=min_overlap, **known
     )
     if out:
-        found.write(out, answers.name)
+        found.write(out, answers.name, columns)
     last = (
-        f"Open {out / result.FILES[0]}."
+        f"Open {out / result.FILES[0]} for the group, and {out / result.FILES[1]} for each learner."
         if out
         else "For a report and the scores, pass --out FOLDER."
     )

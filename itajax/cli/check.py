@@ -3,12 +3,14 @@
 from itajax.cli import options
 from itajax.cli.console import Findings, command, show
 from itajax.cli.constraints import Fixed, Tied, parse_constraints
+from itajax.cli.structures import given_structure
 from itajax.display import paragraph
 
 
 def check(
     structure: options.Structure,
     kind: options.Kind = "states",
+    skill_relation: options.SkillRelation = None,
     fixed_beta: Fixed = None,
     fixed_eta: Fixed = None,
     tied_beta: Tied = None,
@@ -19,13 +21,12 @@ def check(
     """Say what kind of structure this is, and what its models can test and identify."""
     with command():
         from itajax.errors import TooLarge
-        from itajax.files.structures import read_as_given
         from itajax.models.crm.model import CRM
         from itajax.models.inference.identifiability import identifiability
         from itajax.structures.structure import as_structure
 
         constraints = parse_constraints(beta=(fixed_beta, tied_beta), eta=(fixed_eta, tied_eta))
-        given = read_as_given(structure, kind)
+        given = given_structure(structure, kind, skill_relation)
         crm = CRM(given)
         found: dict = {"structure": None, "crm": crm.to_dict(), "blim": None}
         texts = [given.summary(), crm.summary()]
@@ -38,4 +39,7 @@ def check(
         except TooLarge as limit:  # What the relation alone tells still holds.
             found["limit"] = str(limit)
             texts.append(paragraph(f"The BLIM was not analysed. {limit}"))
+        if kind == "skills" and hasattr(given, "skills"):
+            texts.insert(0, given.summary())
+            found["confounded_skills"] = given.confounded_skills
         show(Findings("\n\n".join(texts), found), as_json)

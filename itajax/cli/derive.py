@@ -9,6 +9,7 @@ from itajax.cli import options
 from itajax.cli.console import Findings, show
 from itajax.cli.hardware import is_first
 from itajax.cli.reading import Reader, reads_answers
+from itajax.cli.structures import known_pairs
 from itajax.errors import InputError
 
 
@@ -24,16 +25,20 @@ def discover(
         bool, typer.Option("--details", help="Also list the pairs' confidences.")
     ] = False,
     out: options.RelationOut = None,
+    edges: options.Edges = None,
     dot: options.Dot = None,
     as_json: options.Json = False,
     min_overlap: options.MinOverlap = None,
+    required: options.Required = None,
+    forbidden: options.Forbidden = None,
 ) -> None:
     """Find the likeliest true prerequisites, with a confidence for each."""
-    options.check_outputs([out, dot], [answers])
+    options.check_outputs([out, edges, dot], [answers, required, forbidden])
     from itajax.derivation.discovery import method
 
-    result = method.discover(read(answers), min_confidence, min_overlap=min_overlap)
-    _write(result.relation, out, dot, result.confidence)
+    known = known_pairs(data := read(answers), required=required, forbidden=forbidden)
+    result = method.discover(data, min_confidence, min_overlap=min_overlap, **known)
+    _write(result.relation, out, edges, dot, result.confidence)
     show(result, as_json, *[result.details()] * details)
 
 
@@ -59,6 +64,7 @@ def ita(
         bool, typer.Option("--details", help="Also list the transitive levels and what CA loses.")
     ] = False,
     out: options.RelationOut = None,
+    edges: options.Edges = None,
     dot: options.Dot = None,
     bootstrap: options.Stability = 0,
     seed: options.Seed = 0,
@@ -66,7 +72,7 @@ def ita(
     min_overlap: options.MinOverlap = None,
 ) -> None:
     """Find prerequisites by classical item tree analysis."""
-    options.check_outputs([out, dot], [answers])
+    options.check_outputs([out, edges, dot], [answers])
     if bootstrap and (level is not None or select != "ca"):
         raise InputError("--bootstrap repeats the choice by CA: drop --level and --select.")
     from itajax.derivation import classical
@@ -82,7 +88,7 @@ def ita(
         stable = stability(
             data, "ita", bootstrap, seed, min_consistent=min_consistent, min_overlap=min_overlap
         )
-    _finish(result, stable, details, out, dot, as_json)
+    _finish(result, stable, details, out, edges, dot, as_json)
 
 
 @reads_answers
@@ -95,6 +101,7 @@ def iita(
     ] = "minimized",
     details: Annotated[bool, typer.Option("--details", help="Also list the candidates.")] = False,
     out: options.RelationOut = None,
+    edges: options.Edges = None,
     dot: options.Dot = None,
     bootstrap: options.Stability = 0,
     seed: options.Seed = 0,
@@ -102,7 +109,7 @@ def iita(
     min_overlap: options.MinOverlap = None,
 ) -> None:
     """Find prerequisites by inductive item tree analysis."""
-    options.check_outputs([out, dot], [answers])
+    options.check_outputs([out, edges, dot], [answers])
     from itajax.derivation import inductive
     from itajax.derivation.stability import stability
 
@@ -111,20 +118,30 @@ def iita(
     stable = (
         stability(data, method, bootstrap, seed, min_overlap=min_overlap) if bootstrap else None
     )
-    _finish(result, stable, details, out, dot, as_json)
+    _finish(result, stable, details, out, edges, dot, as_json)
 
 
-def _write(relation: Any, out: Path | None, dot: Path | None, support: Any = None) -> None:
+def _write(
+    relation: Any, out: Path | None, edges: Path | None, dot: Path | None, support: Any = None
+) -> None:
     if out and is_first.get():
         relation.to_csv(out)
+    if edges and is_first.get():
+        relation.to_edge_list(edges)
     if dot and is_first.get():
         relation.to_dot(dot, support)
 
 
 def _finish(
-    result: Any, stable: Any, details: bool, out: Path | None, dot: Path | None, as_json: bool
+    result: Any,
+    stable: Any,
+    details: bool,
+    out: Path | None,
+    edges: Path | None,
+    dot: Path | None,
+    as_json: bool,
 ) -> None:
-    _write(result.relation, out, dot)
+    _write(result.relation, out, edges, dot)
     if as_json:
         show(Findings("", result.to_dict() | {"stability": stable and stable.to_dict()}), True)
     else:

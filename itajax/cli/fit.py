@@ -10,6 +10,7 @@ from itajax.cli.console import show
 from itajax.cli.constraints import Fixed, Prior, Spread, Tied, parse_constraints
 from itajax.cli.hardware import is_first
 from itajax.cli.reading import Reader, reads_answers
+from itajax.cli.structures import given_structure
 from itajax.errors import InputError, option
 
 
@@ -26,6 +27,11 @@ def fit(
         ),
     ] = None,
     kind: options.Kind = "states",
+    skill_relation: options.SkillRelation = None,
+    start: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL", help="Refit this model; items may be new or retired."),
+    ] = None,
     model: Annotated[
         str | None,
         typer.Option(
@@ -41,7 +47,7 @@ def fit(
     ] = None,
     method: Annotated[
         str | None,
-        typer.Option(metavar="map|ml|em|md|mdml", help="Default: ml, or with an ability map."),
+        typer.Option(metavar="map|ml|em|md|mdml", help="Default: map, which smooths."),
     ] = None,
     starts: Annotated[
         int | None, typer.Option(metavar="N", help="Starting points. Default: several, if cheap.")
@@ -72,14 +78,17 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Fit the error rates and the probabilities of a structure's states."""
-    options.check_outputs([out], [answers, structure or answers])
+    options.check_outputs([out], [answers, structure, skill_relation])
     if bootstrap < 0 or bootstrap == 1:
         raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
-    from itajax.files.structures import read_as_given
+    from itajax.files.models import load_model
     from itajax.models.catalogue import MODELS
     from itajax.models.fit import fit_model
-    from itajax.structures.structure import SurmiseRelation
+    from itajax.models.fitting.restart import structure_for
+    from itajax.structures.structure import SurmiseRelation, spanning
 
+    earlier = load_model(start) if start else None
+    model = model or (earlier.kind if earlier and not ability else None)
     if ability and model not in (None, "slm", "ability"):
         raise InputError("Only the SLM can have an ability: leave out --model.")
     if (family := MODELS.get("ability" if ability else model or "blim")) is None:
@@ -103,9 +112,12 @@ def fit(
             "See --model and --ability."
         )
     data = read(answers)
-    given = read_as_given(structure, kind) if structure else SurmiseRelation.empty(data.items)
-    start = family.initial(given)
-    found = fit_model(start, data, method, starts, seed, max_passes, settings)
+    if structure:
+        given = spanning(given_structure(structure, kind, skill_relation), data.items)
+    else:
+        given = structure_for(earlier, data.items) if earlier else SurmiseRelation.empty(data.items)
+    first = family.initial(given)
+    found = fit_model(first, data, method, starts, seed, max_passes, settings, earlier=earlier)
     report = found.report(bootstrap, seed)
     if out and is_first.get():
         found.model.save(out)

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -26,7 +27,28 @@ Structure = Annotated[
 ]
 Kind = Annotated[
     Literal["states", "relation", "basis", "skills"],
-    typer.Option(help="What the STRUCTURE file holds. `itajax ita --out` writes a relation."),
+    typer.Option(help="What the STRUCTURE file holds. A list of pairs is recognised by itself."),
+]
+SkillRelation = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="With --kind skills: their prerequisites.")
+]
+Required = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A list of pairs that must be in the relation.")
+]
+Forbidden = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A list of pairs that must not be in it.")
+]
+Edges = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the relation as a list of pairs.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME", help="Write only this column of scores; * is a wildcard. Repeatable."
+    ),
+]
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model file from `itajax fit --out`.")
 ]
 RelationOut = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write the relation as CSV.")
@@ -48,9 +70,9 @@ MinOverlap = Annotated[
 ]
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
+def check_outputs(outputs: list[Path | None], inputs: Sequence[Path | None]) -> None:
     """Refuse, before any work, outputs that would fail or replace another file of this run."""
-    taken = [path.expanduser().resolve() for path in inputs]
+    taken = [path.expanduser().resolve() for path in inputs if path]
     for path in map(Path.expanduser, filter(None, outputs)):
         if path.resolve() in taken:
             raise InputError(f"Writing {path} would replace a file that this command uses.")

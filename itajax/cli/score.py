@@ -1,4 +1,4 @@
-"""`itajax score` and `itajax simulate`"""
+"""`itajax score`, `itajax simulate` and `itajax plan-test`"""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,9 +11,6 @@ from itajax.cli.reading import Reader, reads_answers
 from itajax.display import counted
 from itajax.errors import InputError, whole_number
 
-ModelFile = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A model file from `itajax fit --out`.")
-]
 Table = Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .parquet file to write.")]
 
 
@@ -21,13 +18,14 @@ Table = Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .parquet 
 def score(
     read: Reader,
     answers: options.Answers,
-    model: ModelFile,
+    model: options.ModelFile,
     out: Annotated[
         Path, typer.Option(metavar="PATH", help="A .csv or .parquet file; for a folder, a folder.")
     ],
     skip_unknown: Annotated[
         bool, typer.Option("--skip-unknown", help="Leave out items that the model lacks.")
     ] = False,
+    columns: options.Columns = None,
     as_json: options.Json = False,
 ) -> None:
     """Infer each learner's state, and what they can learn next."""
@@ -39,19 +37,24 @@ def score(
     data = read(answers)
     if answers.is_dir() and not data.is_log:
         totals = score_parts(
-            load_model(model), answers, out, skip_unknown=skip_unknown, **read.options
+            load_model(model),
+            answers,
+            out,
+            skip_unknown=skip_unknown,
+            columns=columns,
+            **read.options,
         )
     elif hosts.is_one_of_several():
         raise InputError("Several processes share a folder of Parquet parts, not one file.")
     else:
         options.check_outputs([out], [answers, model])
-        totals = write_scores(load_model(model), data, out, skip_unknown=skip_unknown)
+        totals = write_scores(load_model(model), data, out, None, skip_unknown, columns)
     text = "\n".join([*data.columns.lines(), totals.summary()])
     show(Findings(text, totals.to_dict() | data.columns._asdict()), as_json)
 
 
 def simulate(
-    model: ModelFile,
+    model: options.ModelFile,
     out: Table,
     n: Annotated[int, typer.Option("--n", "-n", metavar="N", help="How many learners.")] = 1000,
     seed: options.Seed = 0,
@@ -80,3 +83,24 @@ def simulate(
         writer.write(answers.map(encode))
         text = f"Wrote the answers of {counted(n, 'simulated learner')} to {out}."
         show(Findings(text, {"n_learners": n, "items": answers.items, "seed": seed}), as_json)
+
+
+def plan_test(
+    model: options.ModelFile,
+    accuracy: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of right diagnoses to aim at.")
+    ] = 0.95,
+    max_items: Annotated[int, typer.Option(metavar="N", help="The most questions.")] = 30,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="ITEM", help="Do not ask this. Repeatable.")
+    ] = None,
+    n: Annotated[int, typer.Option("--n", "-n", metavar="N", help="How many learners.")] = 1000,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Simulate adaptive tests, to see how many questions an accuracy needs."""
+    with command():
+        from itajax.files.models import load_model
+
+        rules: Any = {"accuracy": accuracy, "max_items": max_items, "exclude": exclude or []}
+        show(load_model(model).simulate_tests(n, seed=seed, **rules), as_json)

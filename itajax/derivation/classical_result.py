@@ -57,7 +57,7 @@ class ITAResult(DerivedRelation):
     def decomposition(self) -> Decomposition:
         return Decomposition(self.items, self.relation.matrix, self._sweep.agreement)
 
-    def _level_columns(self) -> dict[str, np.ndarray]:
+    def level_columns(self) -> dict[str, np.ndarray]:
         return {
             "level": self._sweep.levels.values,
             "transitive": self._sweep.levels.transitive,
@@ -72,7 +72,7 @@ class ITAResult(DerivedRelation):
         """Every level: whether it is transitive, p_L (`consistent`), CA and its number of pairs."""
         import pandas as pd
 
-        return pd.DataFrame(self._level_columns())
+        return pd.DataFrame(self.level_columns())
 
     def to_frame(self) -> pd.DataFrame:
         """List the transitive levels."""
@@ -87,7 +87,7 @@ class ITAResult(DerivedRelation):
             **self._shared_fields(),
             "trivial": self.trivial.to_dict(),
             "decomposition": self.decomposition.to_dict(),
-            "levels": records(self._level_columns()),
+            "levels": records(self.level_columns()),
         }
 
     def summary(self) -> str:
@@ -105,7 +105,7 @@ class ITAResult(DerivedRelation):
         """Describe the transitive levels, and where the chosen relation loses CA."""
         rows = [
             [number(row["level"]), f"{row['ca']:.4f}", f"{row['consistent']:.1%}", row["n_pairs"]]
-            for row in records(self._level_columns())
+            for row in records(self.level_columns())
             if row["transitive"]
         ]
         table = text_table([["level", "CA", "consistent", "pairs"], *rows], most=len(rows))

@@ -14,6 +14,7 @@ from itajax.structures.structure import SurmiseRelation
 def aligned(relation: Any, items: Items) -> np.ndarray:
     """Give the relation's reflexive matrix in the order of the data's items."""
     if isinstance(relation, SurmiseRelation):
+        relation = relation.spanning(items)
         matrix, names = relation.matrix, relation.items
     else:
         matrix, names = square_matrix(relation, None)

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from itajax.data.items import positions_of
 from itajax.errors import InputError
 from itajax.models.catalogue import MODELS
 from itajax.models.model import FILE_FORMAT, FILE_VERSION, Model
 from itajax.output import FilePath
+from itajax.structures.matrices import digit_rows
+from itajax.structures.skill_map import SkillMap
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 
@@ -34,19 +37,31 @@ def load_model(path: FilePath) -> Model:
         return _model(stored)
     except KeyError as error:
         raise InputError(f"{path} is damaged: it has no field {error}.") from None
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
 
 
 def _model(stored: dict[str, Any]) -> Model:
     if (family := MODELS.get(stored["model"])) is None:
         raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
-    form, key = (
-        (SurmiseRelation, "relation") if "relation" in stored else (KnowledgeStructure, "states")
-    )
-    structure = form(_digits(stored[key], len(stored["items"])), stored["items"])
     blocks = {block.name: list(stored[block.name]) for block in family.blocks}
-    return family(structure, **blocks, **{name: stored[name] for name in family.settings})
+    model = family(_structure(stored), **blocks, **{k: stored.get(k) for k in family.settings})
+    doubtful = positions_of(stored.get("doubtful_items", ()), model.items)
+    return model.doubting(np.isin(np.arange(len(model.items)), doubtful).copy)
+
+
+def _structure(stored: dict[str, Any]) -> Any:
+    items = stored["items"]
+    if skills := stored.get("skills"):
+        needs, order = (_digits(stored[key], len(skills)) for key in ("needs", "skill_relation"))
+        rows = [items[item] for item in stored["solves"]]
+        found = SkillMap(needs, rows, skills, SurmiseRelation(order, skills))
+        if list(found.items) != items or digit_rows(found.structure().states) != stored["states"]:
+            raise InputError("its items or states are not those of its skill map.")
+        return found
+    if "relation" in stored:
+        return SurmiseRelation(_digits(stored["relation"], len(items)), items)
+    return KnowledgeStructure(_digits(stored["states"], len(items)), items)
 
 
 def _digits(rows: list[str], n_items: int) -> np.ndarray:

@@ -19,7 +19,7 @@ from itajax.files.opening import opened
 from itajax.files.parts import PartsFolder
 from itajax.files.writing import NOTE, write_scores
 from itajax.models.model import Model
-from itajax.models.scoring.scores import ScoreTotals
+from itajax.models.scoring.totals import ScoreTotals
 from itajax.output import FilePath
 from itajax.runtime import progress
 from itajax.runtime.devices import chosen_precision
@@ -31,18 +31,19 @@ def score_parts(
     out: FilePath,
     *,
     skip_unknown: bool = False,
-    **columns: Any,
+    columns: Any = None,
+    **reading: Any,
 ) -> ScoreTotals:
     """Score each Parquet file in the folder `answers` into its namesake in the folder `out`.
 
     A part is skipped if its scores are there already, from the same model, input and options. In a
-    job of several processes each takes its share. `skip_unknown` is as `model.score` takes it, and
-    the other options as `read_responses` does.
+    job of several processes each takes its share. `skip_unknown` is as `model.score` takes it,
+    `columns` as `Scores.to_arrow` does, and the other options as `read_responses` does.
     """
     answers, out = Path(answers).expanduser(), Path(out).expanduser()
     if out.resolve().is_relative_to(answers.resolve()) or out.is_file():
         raise InputError(f"The scores of a folder need a folder of their own, which {out} is not.")
-    folder, options = opened(answers, columns)
+    folder, options = opened(answers, reading)
     if not isinstance(folder, PartsFolder):
         raise InputError(f"{answers} is no folder of parts with a column for each item.")
     if options.turned or schema_of(folder, options).one("items") is not None:
@@ -57,11 +58,12 @@ def score_parts(
     # The parts are summed under their weights as given, and the total is scaled.
     as_given = weighting._replace(kind=weighting.kind and COUNTS, scale=1)
     nobody = Responses(np.empty((0, len(whole.items))), whole.items)
-    totals = ScoreTotals.of(model.score(nobody, skip_unknown=skip_unknown))
+    totals = model.score(nobody, skip_unknown=skip_unknown).totals()
     setting = repr(
         (
             model.to_json(),
             options,
+            columns,
             decoder.coding_note,
             chosen_precision(),
             whole.id_name,
@@ -81,7 +83,7 @@ def score_parts(
             with progress.muted():
                 own_source = decoder.source(folder.only(part))
                 data = Responses.from_source(replace(own_source, weighting=as_given))
-                totals += write_scores(model, data, targets[part], stamp, skip_unknown)
+                totals += write_scores(model, data, targets[part], stamp, skip_unknown, columns)
         progress.report("Scoring", (done + 1) / len(own))
     sums = {name: whole.total(weighting.scale * values) for name, values in totals.sums.items()}
     about = totals.about._replace(weighting=weighting)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal, cast
+from os import PathLike
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from itajax.data.schema.shape import has_row_labels, skill_list
 from itajax.data.tabular import Tabular
 from itajax.display import quoted
 from itajax.errors import InputError, option
+from itajax.files.edges import is_edge_list, read_edges
 from itajax.files.kst import kind_of
 from itajax.files.patterns import PatternFile
 from itajax.files.tables import open_table
 from itajax.output import FilePath, unquote_formula
 from itajax.structures.listing import check_count
+from itajax.structures.skill_map import SkillMap
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 Kind = Literal["states", "basis", "skills", "relation"]
@@ -29,7 +32,9 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
     Its rows are the states, the sets of a basis, or a relation's prerequisites. A skill map has a
     column for each skill, and may name the items in a first column.
     """
-    file = open_table(path)
+    if kind == "states" and is_edge_list(path):
+        kind = "relation"
+    file = open_table(path, header=True if kind == "relation" else None)
     if kind_of(file) in ("relation", "basis"):
         kind = cast(Kind, kind_of(file))
     if kind == "relation":
@@ -38,16 +43,14 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
         raise InputError(f"The kind must be states, basis, skills or relation, not {kind!r}.")
     if kind == "basis" and isinstance(file, PatternFile):
         file.marks = "012"
-    is_labelled = kind == "skills" and has_row_labels(file.head())
-    if is_labelled and (fault := skill_list(file.head())):
-        raise InputError(
-            f"{path}: found {quoted(fault)}, but a skill map needs a column of 0 and 1 for each "
-            "skill, such as the lines `item,count,carry` and `add,1,0`."
-        )
-    matrix, names, labels = _read_matrix(file, is_labelled, [1, 2] if kind == "basis" else [])
+    if kind == "skills":
+        skills = read_skills(path)
+        with _naming(path):
+            return KnowledgeStructure.from_skill_map(
+                skills.needs, np.array(skills.items, object)[skills.solves]
+            )
+    matrix, names, _ = _read_matrix(file, False, [1, 2] if kind == "basis" else [])
     with _naming(path):
-        if kind == "skills":
-            return KnowledgeStructure.from_skill_map(matrix, labels if is_labelled else None)
         if kind == "basis":
             return KnowledgeStructure.from_basis(matrix, names)
         if len(matrix) == len(names) and matrix.diagonal().all():
@@ -58,21 +61,45 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
         return KnowledgeStructure(matrix, names)
 
 
-def read_as_given(path: FilePath, kind: Kind) -> KnowledgeStructure | SurmiseRelation:
-    """Like `read_structure`, but leave a relation's states unlisted."""
-    return (
-        read_relation(path)
-        if "relation" in (kind, kind_of(open_table(path)))
-        else read_structure(path, kind)
-    )
+def read_skills(path: FilePath, relation: Any = None) -> SkillMap:
+    """Read a column of 0 and 1 for each skill, with a row for each way to solve an item.
+
+    A first column may name the items. `relation` holds the prerequisites among the skills, as
+    `SkillMap` takes them or as a file.
+    """
+    file = open_table(path)
+    is_labelled = has_row_labels(file.head())
+    if is_labelled and (fault := skill_list(file.head())):
+        raise InputError(
+            f"{path}: found {quoted(fault)}, but a skill map needs a column of 0 and 1 for each "
+            "skill, such as the lines `item,count,carry` and `add,1,0`."
+        )
+    matrix, names, labels = _read_matrix(file, is_labelled)
+    relation = read_relation(relation) if isinstance(relation, str | PathLike) else relation
+    with _naming(path):
+        return SkillMap(matrix, labels if is_labelled else None, names, relation)
+
+
+def read_as_given(path: FilePath, kind: Kind, skill_relation: FilePath | None = None) -> Any:
+    """Like `read_structure`, but leave the states of a relation or a skill map unlisted."""
+    if kind == "skills":
+        return read_skills(path, skill_relation)
+    if skill_relation:
+        raise InputError(f"{option('skill_relation')} needs {option('kind', 'skills')}.")
+    if kind == "relation" or is_edge_list(path) or kind_of(open_table(path)) == "relation":
+        return read_relation(path)
+    return read_structure(path, kind)
 
 
 def read_relation(path: FilePath) -> SurmiseRelation:
-    """Read a square table of 0 and 1 under a header of item names, the row being the prerequisite.
+    """Read a list of pairs, or a square table of 0 and 1 whose row is the prerequisite.
 
-    A first column that holds the items' names labels the rows. Such a table may leave out the
-    implied pairs, as knowledgespaces does.
+    A list has two columns: the prerequisite and then the item, unless its header says otherwise.
+    Items that it does not mention are unrelated. A table has a header of item names, and a first
+    column that holds them too labels the rows. It may then leave out the implied pairs.
     """
+    if is_edge_list(path):
+        return read_edges(path)
     file = open_table(path)
     if kind_of(file) not in (None, "relation"):
         raise InputError(f"{path} says that it holds a {kind_of(file)}, not a relation.")

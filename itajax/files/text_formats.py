@@ -10,22 +10,28 @@ from itajax.output import FilePath, atomic_file, csv_text
 from itajax.structures.matrices import compose
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
-FORMATS = ("csv", "matrix", "kst", "srbt")
+FORMATS = ("csv", "matrix", "kst", "srbt", "edges")
 
 
 def write(
     subject: Any,
     path: FilePath,
-    format: Literal["csv", "matrix", "kst", "srbt"] = "csv",
+    format: Literal["csv", "matrix", "kst", "srbt", "edges"] = "csv",
     *,
     basis: bool = False,
 ) -> None:
     """Write answers, a structure or a relation as rows of 0 and 1. Only CSV keeps the items' names.
 
-    With `basis`, write a knowledge space's basis in place of its states.
+    With `basis`, write a knowledge space's basis in place of its states. The format "edges" lists
+    a relation's pairs by name.
     """
     if format not in FORMATS:
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {format!r}.")
+    if format == "edges":
+        if not isinstance(subject, SurmiseRelation):
+            raise InputError("Only a SurmiseRelation can be written as a list of pairs.")
+        subject.to_edge_list(path)
+        return
     kind, rows = _rows(subject, basis)
     if kind == "relation" and format == "kst":
         raise InputError("The KST format holds no relations. Use csv, matrix or srbt.")

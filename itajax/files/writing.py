@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from itajax.data.responses import Responses
 from itajax.errors import InputError
 from itajax.models.model import Model
-from itajax.models.scoring.scores import Scores, ScoreTotals
+from itajax.models.scoring.scores import Scores
+from itajax.models.scoring.totals import ScoreTotals
 from itajax.output import FORMULA, FilePath, atomic_file, csv_text
 
 NOTE = "itajax"
@@ -73,17 +74,22 @@ def write_scores(
     path: FilePath,
     stamp: str | None = None,
     skip_unknown: bool = False,
+    columns: Any = None,
+    scores: Scores | None = None,
 ) -> ScoreTotals:
-    """Stream the scores to a file. Rows without IDs are numbered from 1."""
+    """Stream the scores to a file, or write those at hand. Rows without IDs count from 1."""
     writer, totals = TableWriter(path), list[ScoreTotals]()
     is_numbered = data.id_name is None
 
     def prepare(scores: Scores) -> tuple[ScoreTotals, Any]:
-        table = scores.to_arrow()
-        return ScoreTotals.of(scores), table if is_numbered else writer.encode(table)
+        table = scores.to_arrow(columns)
+        return scores.totals(), table if is_numbered else writer.encode(table)
 
     def encoded() -> Iterator[Any]:
-        for more, table in model.map_scores(prepare, data, skip_unknown):
+        parts = (
+            model.map_scores(prepare, data, skip_unknown) if scores is None else [prepare(scores)]
+        )
+        for more, table in parts:
             totals[:] = [sum(totals, more)]
             if is_numbered:
                 numbers = pa.array(np.arange(totals[0].n_rows - more.n_rows, totals[0].n_rows) + 1)

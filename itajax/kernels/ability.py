@@ -95,7 +95,7 @@ class AtNodes:
     ) -> None:
         self._complete = complete
         self.beta, self.eta, self.logits, self.network = beta, eta, logits, network
-        self.log_weights = jax.nn.log_softmax(-jnp.square(network.nodes.astype(beta.dtype)) / 2)
+        self.log_weights = _log_weights(network.nodes.astype(beta.dtype))
         g, not_g = (jax.nn.sigmoid(x[network.class_index]) for x in (logits, -logits))
         # For a lone item: P(answer, mastered) and P(answer, not), right answers first
         has = jnp.vstack([g * lifted(1 - beta)[:, None], g * lifted(beta)[:, None]])
@@ -201,14 +201,46 @@ def evaluate(
     rows, counts = expected_counts(
         at["beta"], at["eta"], logits, network, answers, *data, **options
     )
+    slopes = _slopes(logits, nodes, counts.learnt, counts.only_ready)
+    return Evaluation((rows * data[0]).sum(), error_slopes(at, counts) | slopes)
+
+
+def _slopes(logits: Array, nodes: Array, learnt: Array, only_ready: Array) -> dict[str, Slope]:
     g, not_g = jax.nn.sigmoid(logits), jax.nn.sigmoid(-logits)
-    by_logit = counts.learnt * not_g - counts.only_ready * g
-    information = (counts.learnt + counts.only_ready) * g * not_g / 4
-    slopes = {
+    by_logit, information = learnt * not_g - only_ready * g, (learnt + only_ready) * g * not_g / 4
+    return {
         "slope": Slope(_dot(by_logit, nodes), _dot(information, nodes**2)),
         "intercept": Slope(by_logit.sum(1), information.sum(1)),
     }
-    return Evaluation((rows * data[0]).sum(), error_slopes(at, counts) | slopes)
+
+
+def _log_weights(nodes: Array) -> Array:
+    return jax.nn.log_softmax(-jnp.square(nodes) / 2)
+
+
+def _with_nodes(at: dict[str, Array], flags: Any) -> Float[Array, "state node"]:
+    """Give the joint probabilities of listed states and the nodes, as the SLM's kernels do."""
+    logits = logits_at(at, flags.nodes)
+    logs = _dot(
+        jnp.hstack([flags.learnt, flags.ready]), jax.nn.log_sigmoid(jnp.r_[logits, -logits])
+    )
+    return lifted(jnp.exp(logs + _log_weights(flags.nodes)[None]))
+
+
+def state_probabilities(at: dict[str, Array], flags: Any) -> Float[Array, " state"]:
+    return flags.is_state * _with_nodes(at, flags).sum(1)
+
+
+def state_slopes(at: dict[str, Array], flags: Any, counts: Array) -> dict[str, Slope]:
+    joint = _with_nodes(at, flags)
+    at_nodes = joint * (counts / joint.sum(1))[:, None]
+    sums = (_dot(x.T, at_nodes) for x in (flags.learnt, flags.ready))
+    return _slopes(logits_at(at, flags.nodes), flags.nodes, *sums)
+
+
+def state_moments(at: dict[str, Array], flags: Any) -> Float[Array, "state 2"]:
+    joint = _with_nodes(at, flags)
+    return _dot(joint, jnp.c_[flags.nodes, flags.nodes**2]) / joint.sum(1, keepdims=True)
 
 
 def posterior(at: dict[str, Array], network: Network, answers: Int[Array, "item row"]) -> Posterior:

@@ -64,6 +64,7 @@ class Posterior(NamedTuple):
     means: Float[Array, "feature row"] | None  # Of further features of the states
     entropy: Float[Array, " row"]
     log_likelihood: Float[Array, " row"]
+    favoured: tuple[Array, Array] | None = None  # The first two again, under a `favour`
 
 
 def _dot(left: Array, right: Array) -> Array:
@@ -223,8 +224,12 @@ def posterior(
     is_state: Bool[Array, " state"],
     listed: StateList,
     features: Float[Array, "state feature"] | None = None,
+    favour: Float[Array, " state"] | None = None,
 ) -> Callable[[Int[Array, "item row"]], Posterior]:
-    """Give a function that describes each row's posterior. Of tied states, it takes the first."""
+    """Give a function that describes each row's posterior. Of tied states, it takes the first.
+
+    A `favour`, which needs `features`, is added to the log-probabilities for a second maximum.
+    """
     log_pi, (states, halves) = jnp.where(is_state, floored_log(pi), _LOG_ZERO), listed
     further = [] if features is None else [features.T]
 
@@ -253,7 +258,12 @@ def posterior(
         flags = jnp.vstack([states.T, *further, log_pi, jnp.ones_like(pi)])
         sums = _dot(flags, jnp.exp(logits - top[None]))
         first = _first(logits >= top[None] - _TIE, logits.dtype)
-        return described(given, jnp.log(sums[-1]) + top, top, first, sums[:-1] / sums[-1:])
+        found = described(given, jnp.log(sums[-1]) + top, top, first, sums[:-1] / sums[-1:])
+        if favour is None:
+            return found
+        best = (logits := logits + favour[:, None]).max(0)
+        first = _first(logits >= best[None] - _TIE, logits.dtype).astype(jnp.int32)
+        return found._replace(favoured=(first, jnp.minimum(jnp.exp(best - top) / sums[-1], 1)))
 
     if halves is None or features is not None:
         return by_the_list

@@ -18,20 +18,21 @@ from itajax.errors import InputError, option, whole_number
 from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.distributions.free import BLIM
 from itajax.models.distributions.learning import SLM
-from itajax.models.fitting import jobs, smoothing
+from itajax.models.fitting import jobs, restart, smoothing
 from itajax.models.fitting.problem import Problem, Solution
 from itajax.models.fitting.search import planned_starts, search
 from itajax.models.inference import goodness
-from itajax.models.inference.diagnostics import Accuracy, ItemFit
+from itajax.models.inference.diagnostics import Accuracy, ItemFit, doubts
 from itajax.models.inference.rank import Identifiability
 from itajax.models.inference.report import FitReport
 from itajax.models.inference.uncertainty import Uncertainty
 from itajax.models.model import Model
 from itajax.models.parameters.blocks import ConstraintOptions
-from itajax.models.scoring.scores import ScoreTotals
+from itajax.models.scoring.scores import Scores
 from itajax.runtime import progress
 from itajax.runtime.devices import chosen_precision
-from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
+from itajax.structures.skill_map import SkillMap
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation, spanning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,14 +97,16 @@ class Fit(Solution, Summarised):
         return self.uncertainty.item_fit
 
     def accuracy(self) -> Accuracy:
-        """Tell how often the diagnosis of each item, and of the whole state, should be right."""
-        return Accuracy.of(reduce(add, self.model.map_scores(ScoreTotals.of, self.patterns)))
+        """Tell how often each item or skill, and all at once, should be diagnosed correctly."""
+        return Accuracy.of(reduce(add, self.model.map_scores(Scores.totals, self.patterns)))
 
     pattern_residuals = goodness.pattern_residuals
 
     def pair_residuals(self) -> pd.DataFrame:
         """Compare how many solved both items of each pair with the expected number."""
-        return goodness.pair_residuals(self.uncertainty.residuals)
+        import pandas as pd
+
+        return pd.DataFrame(goodness.pair_residual_columns(self.uncertainty.residuals))
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the parameters by item."""
@@ -130,11 +133,13 @@ def fit_model(
     options: Mapping[str, Any] | None = None,
     *,
     gain: float | None = None,
+    earlier: Model | None = None,
 ) -> Fit:
     """Fit any model, first from the parameters of `start`. `fit_blim` explains the arguments.
 
     With a `gain`, the fit is a rough one. It stops where a further step would gain less
-    log-likelihood for each parameter, and keeps the start's settings.
+    log-likelihood for each parameter, and keeps the start's settings. An `earlier` model lends
+    its parameters to the start.
     """
     if (method := str(method or start.methods[0]).lower()) not in start.methods:
         raise InputError(
@@ -144,11 +149,13 @@ def fit_model(
     responses = as_responses(data)
     patterns = Patterns.of(responses, start.items, f"the {start.units.noun}")
     model, max_passes = start.renamed(patterns.items), whole_number("max_passes", max_passes, 1)
+    if earlier is not None:
+        model, starts = restart.started_from(earlier, model), starts or 1
     options = {name: value for name, value in (options or {}).items() if value is not None}
 
     is_smoothed = method == "map"
     # Where the priors should suit the estimates, a first search need not be exact.
-    is_repeated = gain is None and is_smoothed and model.priors_follow_fit
+    is_repeated = gain is None and is_smoothed and model.priors_follow_fit and not model.skills
 
     def solved(model: Model, starts: int | None, is_fitted: bool) -> Solution:
         given = model.priors(is_fitted) | options if is_smoothed else options
@@ -166,7 +173,7 @@ def fit_model(
         solve = partial(search, patterns=patterns, starts=starts, seed=seed)
         return jobs.together(solve, problem, patterns) if responses.is_shared else solve(problem)
 
-    found = solved(model, starts, False)
+    found = solved(model, starts, earlier is not None)
     if is_repeated or (gain is None and found.model.refined() is not found.model):
         history = {name: getattr(found, name) for name in ("starts", "starts_at_best")}
         last = solved(found.model.refined(), 1, True)
@@ -176,7 +183,8 @@ def fit_model(
         plain = partial(_maximised, found, constraints, starts, seed)
         found = replace(found, without_smoothing=plain)
     progress.report("Fitting", 1)
-    return Fit(**vars(found))
+    model = found.model.doubting(partial(doubts, found.model, patterns))
+    return Fit(**vars(replace(found, model=model)))
 
 
 def _maximised(smoothed: Solution, constraints: Any, starts: int | None, seed: int) -> Solution:
@@ -195,6 +203,7 @@ def fit_blim(
     starts: int | None = None,
     seed: int = 0,
     *,
+    start: Model | None = None,
     pi_prior: Any = None,
     max_passes: int = 10_000,
     **constraints: Unpack[ConstraintOptions],
@@ -203,23 +212,24 @@ def fit_blim(
 
     Args:
         data: A `Responses`, an array or a frame.
-        structure: A `KnowledgeStructure`, or a `SurmiseRelation` whose states are then listed.
+        structure: A `KnowledgeStructure`; a `SurmiseRelation`, whose states are then listed; or a
+            `SkillMap`, for the DINA model and scores by skill.
         method: Smoothed maximum likelihood ("map"), whose scores hold on new learners; plain
             maximum likelihood by gradients ("ml") or by EM ("em"); minimum discrepancy ("md"); or
             maximum likelihood among the nearest states ("mdml", Heller & Wickelmaier 2013).
         starts: How many starting points to try; by default 24, more where they disagree and
             fewer on large problems. The first is fixed.
         seed: For the other starts.
+        start: An earlier model to start from, once. Items may have been added or retired since.
         pi_prior: The parameters of a Dirichlet prior on the states: one for all, or one for each.
         max_passes: The most passes over the data for each start.
         **constraints: `fixed_beta` and `fixed_eta`, a rate or a dict by item; `tied_beta` and
             `tied_eta`, True for all items or lists of items that share a rate; `beta_prior` and
             `eta_prior`, the (a, b) of a Beta prior.
     """
-    start = BLIM.initial(structure)
-    return fit_model(
-        start, data, method, starts, seed, max_passes, {"pi_prior": pi_prior, **constraints}
-    )
+    data, options = as_responses(data), {"pi_prior": pi_prior, **constraints}
+    model = BLIM.initial(spanning(structure, data.items))
+    return fit_model(model, data, method, starts, seed, max_passes, options, earlier=start)
 
 
 def fit_slm(
@@ -228,7 +238,8 @@ def fit_slm(
     starts: int | None = None,
     seed: int = 0,
     *,
-    ability: bool = False,
+    ability: bool | None = None,
+    start: Model | None = None,
     method: str | None = None,
     g_prior: tuple[float, float] | None = None,
     max_passes: int = 10_000,
@@ -237,9 +248,10 @@ def fit_slm(
     """Estimate the simple learning model's error rates and chances of learning.
 
     Args:
-        relation: A `SurmiseRelation`, whose states are never listed; None for no pairs; or, without
-            an ability, a learning space.
-        ability: Let the chances rise with a general ability: fit an `AbilitySLM`.
+        relation: A `SurmiseRelation`, whose states are never listed; a `SkillMap`; without an
+            ability, a learning space; or None for no pairs, or for those of the `start`.
+        ability: Let the chances rise with a general ability: fit an `AbilitySLM`. By default only
+            if the `start` has one.
         method: "map" (the default), "ml", or without an ability "em"; see `fit_blim`.
         g_prior: The (a, b) of a Beta prior on each g.
         **constraints: As for `fit_blim`, like the other arguments. With an ability also
@@ -247,11 +259,13 @@ def fit_slm(
             about their mean; and the same three for the intercept.
     """
     data = as_responses(data)
-    if relation is None:
+    if relation is None and start is not None:
+        relation = restart.structure_for(start, data.items)
+    elif relation is None:
         relation = SurmiseRelation.empty(data.items)
-    if not isinstance(relation, SurmiseRelation | KnowledgeStructure):
+    if not isinstance(relation, SurmiseRelation | KnowledgeStructure | SkillMap):
         relation = SurmiseRelation(relation)
-    start = (AbilitySLM if ability else SLM).initial(relation)
-    return fit_model(
-        start, data, method, starts, seed, max_passes, {"g_prior": g_prior, **constraints}
-    )
+    has_ability = isinstance(start, AbilitySLM) if ability is None else ability
+    model = (AbilitySLM if has_ability else SLM).initial(spanning(relation, data.items))
+    options = {"g_prior": g_prior, **constraints}
+    return fit_model(model, data, method, starts, seed, max_passes, options, earlier=start)

@@ -7,25 +7,30 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import compress
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import numpy as np
 
-from itajax.data.cells import MISSING, Batch
+from itajax.data.cells import MISSING, RIGHT, Batch
 from itajax.data.items import Items
 from itajax.data.responses import Data, Responses
+from itajax.data.signs import chunks_of_signs
 from itajax.data.sources import Source
 from itajax.display import Summarised, counted, listing, text_table
 from itajax.errors import InputError, whole_number
 from itajax.models.parameters.blocks import Block, Parameters
 from itajax.models.parameters.layout import Layout
+from itajax.models.scoring.adaptive import AdaptiveTest, SimulatedTests, TestOptions
 from itajax.models.scoring.batches import Result, is_one_learner, map_scores
 from itajax.models.scoring.person_fit import PersonFit
-from itajax.models.scoring.scores import Scores
+from itajax.models.scoring.questions import information, most_telling
+from itajax.models.scoring.recommending import recommended
+from itajax.models.scoring.scores import Scored, Scores
 from itajax.models.summation.base import Summation
 from itajax.models.summation.circuit import CircuitKernels, CircuitSum
 from itajax.models.summation.listed import ListedKernels, ListedSum
-from itajax.models.units import ItemUnits
+from itajax.models.summation.profiles import ProfileSum
+from itajax.models.units import Units
 from itajax.output import FilePath, write_text
 from itajax.runtime import progress
 from itajax.runtime.shapes import FEW_ROWS
@@ -36,6 +41,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FILE_FORMAT, FILE_VERSION = "itajax-model", 2
+LEAST_REACH = 0.1  # Of 1 - β - η, for an answer to tell something
 _CELLS_PER_SIMULATED_BATCH = 2**21
 
 
@@ -56,13 +62,11 @@ class Model(Summarised):
     priors_follow_fit: ClassVar[bool] = False
     blocks: ClassVar[tuple[Block, ...]]
     settings: ClassVar[tuple[str, ...]] = ()  # Further arguments, which no fit estimates
-    # Guesses each item's information about its entries of all blocks, to steer a search
-    curvature: Any = None
     on_list: ClassVar[ListedKernels]
     on_circuit: ClassVar[CircuitKernels | None] = None
 
     items: Items
-    units: ItemUnits
+    units: Units
     summation: Summation
     parameters: Mapping[str, np.ndarray]  # With one entry for each unit, where attributes repeat it
     beta: np.ndarray
@@ -71,25 +75,43 @@ class Model(Summarised):
     def __init__(self, units: Any, **given: Any) -> None:
         for block in self.blocks:
             if block.over != "states":
-                given[block.name] = block.by_item(given[block.name], units.items)
+                given[block.name] = block.by_item(given[block.name], units.names(block.over))
             if block.over == "units":
                 given[block.name] = _by_unit(given[block.name], units, block.name)
         self._assemble(units, given)
 
-    def _assemble(self, units: ItemUnits, parameters: Any, **others: Any) -> Self:
+    def _assemble(self, units: Units, parameters: Any, **others: Any) -> Self:
         own = {block.name: frozen(np.array(parameters[block.name])) for block in self.blocks}
         vars(self).update(others, items=units.items, units=units, parameters=MappingProxyType(own))
-        vars(self).update({b.name: frozen(units.by_item(own[b.name], b.over)) for b in self.blocks})
+        vars(self).update({b.name: frozen(units.by_name(own[b.name], b.over)) for b in self.blocks})
         vars(self)["summation"] = others.get("summation") or self._summation()
         return self
 
     def _summation(self) -> Summation:
         if self.on_circuit and self.units.is_order:
             return CircuitSum(self.units, self.on_circuit, self.blocks)
-        return ListedSum(self.units, self.on_list, self.blocks)
+        return (ProfileSum if self.skills else ListedSum)(self.units, self.on_list, self.blocks)
 
-    def _copy(self, units: ItemUnits, parameters: Any, **changed: Any) -> Self:
+    def _copy(self, units: Units, parameters: Any, **changed: Any) -> Self:
         return object.__new__(type(self))._assemble(units, parameters, **self._settings | changed)
+
+    def doubting(self, find: Callable[[], np.ndarray]) -> Self:
+        """Give the model with a function that flags its `doubtful_items`, when first asked."""
+        return self._copy(self.units, self.parameters, summation=self.summation, _find_doubts=find)
+
+    @cached_property
+    def is_doubtful(self) -> np.ndarray:
+        """Which items had too few answers in the fit, look miskeyed or tell nothing."""
+        # The function holds the fit's answers, which the model should not keep.
+        find = vars(self).get("_find_doubts")
+        found = frozen((1 - self.beta - self.eta < LEAST_REACH) | (find() if find else False))
+        vars(self)["_find_doubts"] = found.copy
+        return found
+
+    @property
+    def doubtful_items(self) -> Items:
+        """These are never recommended, and adaptive tests do not ask them."""
+        return tuple(compress(self.items, self.is_doubtful))
 
     @property
     def _settings(self) -> dict[str, Any]:
@@ -102,7 +124,11 @@ class Model(Summarised):
 
     def __getstate__(self) -> tuple[Any, ...]:
         # Unpickled outside a float64 scope, the arrays on the device would lose their precision.
-        return self.units, dict(self.parameters), self._settings
+        return (
+            self.units,
+            dict(self.parameters),
+            self._settings | {"_find_doubts": self.is_doubtful.copy},
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._assemble(state[0], state[1], **state[2])
@@ -132,6 +158,19 @@ class Model(Summarised):
         """If π is free, give what it varies smoothly with: groups of columns from 0 to 1."""
         return {}
 
+    def with_profiles(self, chances: np.ndarray) -> Self:
+        """If π is free, give the model with these probabilities of the units' profiles."""
+        raise NotImplementedError
+
+    @property
+    def curvature(self) -> Any:
+        """Guesses each item's information about its entries of all blocks, to steer a search."""
+        return None
+
+    def within_reach(self, scores: Scores) -> np.ndarray | None:
+        """Give each learner's chance of learning each item or skill, if it depends on them."""
+        return None
+
     def refined(self) -> Self:
         """Give a model that sums more exactly, if these parameters need one."""
         return self
@@ -144,6 +183,10 @@ class Model(Summarised):
     @property
     def relation(self) -> SurmiseRelation:
         return self.units.relation
+
+    @property
+    def skills(self) -> Items | None:
+        return self.units.skills
 
     def layout(self, options: Mapping[str, Any]) -> Layout:
         """Apply a fit's options for fixed values, ties and priors to the blocks."""
@@ -160,10 +203,23 @@ class Model(Summarised):
             if with_states or block.over != "states"
         }
 
-    def item_columns(self, by_block: Mapping[str, Any] | None = None) -> dict[str, np.ndarray]:
-        """Arrange the parameters, or something about each, in columns with a row for each item."""
-        values, blocks = by_block or self.parameters, (b for b in self.blocks if b.over != "states")
-        return {b.name: self.units.by_item(np.asarray(values[b.name]), b.over) for b in blocks}
+    def tables(self, by_block: Mapping[str, Any] | None = None) -> dict[str, dict[str, np.ndarray]]:
+        """Arrange the parameters, or something about each, in columns by "item" and by "skill"."""
+        values, found = by_block or self.parameters, dict[str, dict[str, np.ndarray]]()
+        for block in (block for block in self.blocks if block.over != "states"):
+            noun = "skill" if self.skills and block.over == "units" else "item"
+            column = self.units.by_name(np.asarray(values[block.name]), block.over)
+            found.setdefault(noun, {})[block.name] = column
+        return found
+
+    def text_tables(self, cells: Mapping[str, Any], titles: Mapping[str, str]) -> str:
+        """Lay out a text for each parameter, under each block's title."""
+        texts = []
+        for noun, columns in self.tables(cells).items():
+            names = self.units.names("units" if noun == "skill" else "items")
+            rows = zip(names, *columns.values(), strict=True)
+            texts.append(text_table([[noun, *(titles.get(k, k) for k in columns)], *rows]))
+        return "\n\n".join(texts)
 
     def graded_errors(self) -> np.ndarray:
         """Flag, in a row for β and one for η, what the structure alone leaves unidentified."""
@@ -197,12 +253,17 @@ class Model(Summarised):
         self, function: Callable[[Scores], Result], data: Data, skip_unknown: bool = False
     ) -> Iterator[Result]:
         """Apply `function` to each batch's scores, on several threads."""
-        given = self.summation, self.parameters, self._person_fit
+        given = self.summation, self.parameters, self.scored
         return map_scores(*given, function, data, skip_unknown)
 
     @cached_property
-    def _person_fit(self) -> PersonFit:
-        return PersonFit(self.beta, self.eta, self._simulated_scores)
+    def scored(self) -> Scored:
+        """What the scores of any learners share"""
+        person_fit = PersonFit(self.beta, self.eta, self._simulated_scores)
+        return Scored(self.items, self.skills, person_fit, self._recommended)
+
+    def _recommended(self, scores: Scores) -> np.ndarray:
+        return recommended(scores, self.units, self.is_doubtful, self.within_reach(scores))
 
     def _simulated_scores(self, n_answers: int) -> tuple[np.ndarray, np.ndarray]:
         rng, affordable = np.random.default_rng(n_answers), 2**24 // self.summation.cells_per_row
@@ -230,15 +291,38 @@ class Model(Summarised):
         """
 
         def choose(scores: Scores) -> np.ndarray:
-            right = self._right(scores)
-            noise = _entropy(self.eta) + (_entropy(self.beta) - _entropy(self.eta)) * scores.mastery
-            information = np.where(scores.codes == MISSING, _entropy(right) - noise, -1)
-            best = information.max(axis=1, keepdims=True)
-            chosen = np.where(best[:, 0] > -1, np.argmax(information >= best - 1e-12, axis=1), -1)
+            worth = information(scores.mastery, self.beta, self.eta)
+            chosen = most_telling(worth, scores.codes == MISSING)
             return np.array([*scores.items, None], object)[chosen]
 
         items = np.concatenate(list(self.map_scores(choose, data, skip_unknown)))
         return items[0] if is_one_learner(data) else items
+
+    def question_worth(self, scores: Scores) -> np.ndarray:
+        """Tell how much each learner's answer to each item would be worth in an adaptive test."""
+        return information(scores.mastery, self.beta, self.eta)
+
+    def score_codes(self, codes: np.ndarray) -> Scores:
+        """Score one row of codes at once, with one program whatever the answers."""
+        found = self.summation.scores(self.parameters, chunks_of_signs(codes, 1, 1), 1, False)
+        return Scores(self.scored, None, codes, None, **found)
+
+    def warm_up(self) -> None:
+        """Compile and prepare all that adaptive tests need, so that no request has to."""
+        m = len(self.items)
+        for n_answers in 2 ** np.arange(m.bit_length() + 1):
+            codes = np.where(np.arange(m) < n_answers, RIGHT, MISSING).astype(np.uint8)
+            self.score_codes(codes[None]).to_arrow()
+
+    def adaptive_test(self, *, state: Any = None, **options: Unpack[TestOptions]) -> AdaptiveTest:
+        """Start a test of one learner, or resume one from its `state`. See `AdaptiveTest`."""
+        return AdaptiveTest(self, state, **options)
+
+    def simulate_tests(
+        self, learners: Any = 1000, **options: Unpack[TestOptions]
+    ) -> SimulatedTests:
+        """Run adaptive tests on so many simulated learners, or replay a table of real answers."""
+        return SimulatedTests.of(self, learners, **options)
 
     def draw(self, rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:
         """Draw the states of `n` learners, and the codes of their answers."""
@@ -272,36 +356,32 @@ class Model(Summarised):
         write_text(self.to_json(), path)
 
     def to_json(self) -> str:
-        head = {"format": FILE_FORMAT, "version": self.file_version, "model": self.kind}
-        blocks = {name: getattr(self, name).tolist() for name in self.parameters}
-        stored = head | {"items": self.items} | self.summation.stored() | blocks | self._settings
+        version = FILE_VERSION if self.skills else self.file_version
+        head = {"format": FILE_FORMAT, "version": version, "model": self.kind, "items": self.items}
+        stored = head | self.units.stored() | self.summation.stored()
+        for name in (*self.parameters, *self.settings):
+            if (values := getattr(self, name)) is not None:
+                stored[name] = np.asarray(values).tolist()
+        stored |= {"doubtful_items": self.doubtful_items} if self.doubtful_items else {}
         return json.dumps(stored, indent=1) + "\n"
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame(self.item_columns(), index=pd.Index(self.items, name="item"))
+        return pd.DataFrame(self.tables()["item"], index=pd.Index(self.items, name="item"))
 
     def describe(self) -> str:
-        n_states = counted(self.units.given.n_states, "state")
-        return f"{self.title}: {counted(len(self.items), 'item')}, {n_states}"
+        return f"{self.title}: {counted(len(self.items), 'item')}, {self.units.describe()}"
 
     def summary(self) -> str:
-        columns = self.item_columns()
-        cells = ([f"{x:.4f}" for x in values] for values in columns.values())
-        rows = zip(self.items, *cells, strict=True)
-        return f"{self.describe()}\n{text_table([['item', *columns], *rows])}"
+        cells = {name: np.char.mod("%.4f", values) for name, values in self.parameters.items()}
+        return f"{self.describe()}\n{self.text_tables(cells, {})}"
 
 
-def _by_unit(by_item: np.ndarray, units: ItemUnits, name: str) -> np.ndarray:
-    values = by_item[units.relation.first_of_classes]
-    if differing := list(compress(units.items, units.by_item(values, "units") != by_item)):
+def _by_unit(by_item: np.ndarray, units: Units, name: str) -> np.ndarray:
+    values = by_item[units.order.first_of_classes]
+    if differing := list(compress(units.order.items, units.by_name(values, "units") != by_item)):
         raise InputError(
             f"Equivalent items are learnt together and must share {name}: {listing(differing)}."
         )
     return values
-
-
-def _entropy(chance: np.ndarray) -> np.ndarray:
-    chance = np.clip(chance, 1e-300, 1 - 1e-16)
-    return -chance * np.log(chance) - (1 - chance) * np.log1p(-chance)

@@ -1,22 +1,29 @@
 """The latent units: what a learner masters as a whole."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from itajax.data.items import Items
-from itajax.display import listing
+from itajax.display import counted, listing
+from itajax.structures.matrices import digit_rows
+from itajax.structures.skill_map import SkillMap
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation, as_structure
 
 
-class ItemUnits:
-    """The classes of equivalent items in a relation or a knowledge structure."""
+class Units(ABC):
+    """Items or skills. A unit is a class of equivalent ones in `order`."""
 
-    def __init__(self, given: Any) -> None:
-        self.given = given if isinstance(given, SurmiseRelation) else as_structure(given)
-        self.items = self.given.items
-        self.noun = "relation" if isinstance(given, SurmiseRelation) else "structure"
+    given: Any
+    noun: str
+    skills: Items | None = None
+    is_order: Any = False  # Whether the items' relation says all that the states do
+
+    @property
+    def items(self) -> Items:
+        return self.given.items
 
     @cached_property
     def structure(self) -> KnowledgeStructure:
@@ -24,42 +31,124 @@ class ItemUnits:
 
     @cached_property
     def relation(self) -> SurmiseRelation:
-        return self.given if isinstance(self.given, SurmiseRelation) else self.given.relation()
+        """Among the items"""
+        return self.given if isinstance(self.given, SurmiseRelation) else self.structure.relation()
 
-    @cached_property
-    def is_order(self) -> bool:
-        """Whether the relation says all that the states do."""
-        return isinstance(self.given, SurmiseRelation) or self.given.is_quasi_ordinal
+    @property
+    @abstractmethod
+    def order(self) -> SurmiseRelation:
+        """The prerequisites among what is learnt"""
+
+    @abstractmethod
+    def profiles(self) -> tuple[np.ndarray, np.ndarray]:
+        """List what a learner can have learnt, and is then ready for, in columns like `order`'s."""
+
+    @abstractmethod
+    def renamed(self, items: Items) -> "Units": ...
+
+    @property
+    def state_of(self) -> np.ndarray | None:
+        """Each profile's state, unless the profiles are the states."""
+        return None
+
+    def stored(self) -> dict[str, Any]:
+        """Give what the model file holds of the units, beside their states or relation."""
+        return {}
+
+    def describe(self) -> str:
+        return counted(self.given.n_states, "state")
 
     @cached_property
     def parents(self) -> list[np.ndarray]:
-        return list(map(np.flatnonzero, self.relation.class_covers.T))
+        return list(map(np.flatnonzero, self.order.class_covers.T))
 
     @cached_property
     def ancestors(self) -> np.ndarray:
         """A row for each unit, with a 1 for all that it needs."""
-        return self.relation.class_order.T.astype(float)
+        return self.order.class_order.T.astype(float)
 
-    def renamed(self, items: Items) -> "ItemUnits":
-        if isinstance(self.given, SurmiseRelation):
-            return ItemUnits(SurmiseRelation.unchecked(self.given.matrix, items))
-        return ItemUnits(KnowledgeStructure(self.given.states, items))
+    def names(self, over: str) -> Items:
+        """Give the names by which users address a block's entries."""
+        return self.order.items if over == "units" else self.items
+
+    def by_name(self, values: np.ndarray, over: str) -> np.ndarray:
+        return values[self.order.class_index] if over == "units" else values
 
     def labels(self, over: str) -> list[str]:
         """Name the items, the units or the states."""
         if over == "items":
             return list(map(str, self.items))
         if over == "units":
-            sets = self.relation.classes
+            sets = self.order.classes
         else:
             sets = list(map(self.structure.items_of, range(len(self.structure))))
         return [listing(members, len(members), ",") for members in sets]
 
-    def by_item(self, values: np.ndarray, over: str) -> np.ndarray:
-        return values[self.relation.class_index] if over == "units" else values
-
-    def states_of(self, would_learn: np.ndarray) -> np.ndarray:
-        """Turn whether each unit would be learnt once it is ready, a row for each, into states."""
-        for unit in np.argsort(self.relation.class_order.sum(axis=0)):
+    def profiles_of(self, would_learn: np.ndarray) -> np.ndarray:
+        """Turn a row for each unit, of who would learn it once they are ready, into profiles."""
+        for unit in np.argsort(self.order.class_order.sum(axis=0)):
             would_learn[unit] &= would_learn[self.parents[unit]].all(axis=0)
-        return np.ascontiguousarray(would_learn[self.relation.class_index].T)
+        return np.ascontiguousarray(would_learn[self.order.class_index].T)
+
+
+class ItemUnits(Units):
+    """The classes of equivalent items in a relation or a knowledge structure."""
+
+    def __init__(self, given: Any) -> None:
+        self.given = given if isinstance(given, SurmiseRelation) else as_structure(given)
+        self.noun = "relation" if isinstance(given, SurmiseRelation) else "structure"
+
+    @cached_property
+    def is_order(self) -> bool:
+        return isinstance(self.given, SurmiseRelation) or self.given.is_quasi_ordinal
+
+    @property
+    def order(self) -> SurmiseRelation:
+        return self.relation
+
+    def profiles(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.structure.states, self.structure.fringes()[1]
+
+    def renamed(self, items: Items) -> Units:
+        if isinstance(self.given, SurmiseRelation):
+            return ItemUnits(SurmiseRelation.unchecked(self.given.matrix, items))
+        return ItemUnits(KnowledgeStructure(self.given.states, items))
+
+
+class SkillUnits(Units):
+    """The skills of a skill map. Several of their profiles may give one state."""
+
+    noun = "skill map"
+
+    def __init__(self, given: SkillMap) -> None:
+        self.given, self.skills = given, given.skills
+        given.structure()  # This refuses too many skills, before any data.
+
+    @property
+    def order(self) -> SurmiseRelation:
+        return self.given.relation
+
+    @property
+    def state_of(self) -> np.ndarray:
+        return self.given.state_of
+
+    def profiles(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.given.profiles, self.order.ready(self.given.profiles)
+
+    def renamed(self, items: Items) -> Units:
+        return SkillUnits(self.given.renamed(items))
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "skills": self.skills,
+            "needs": digit_rows(self.given.needs),
+            "solves": self.given.solves.tolist(),
+            "skill_relation": digit_rows(self.order.matrix),
+        }
+
+    def describe(self) -> str:
+        return f"{counted(len(self.given.skills), 'skill')}, {super().describe()}"
+
+
+def units_of(given: Any) -> Units:
+    return SkillUnits(given) if isinstance(given, SkillMap) else ItemUnits(given)

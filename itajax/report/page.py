@@ -1,17 +1,24 @@
-"""The report: one HTML page with its pictures inline."""
+"""HTML pages that need no other file. Users' text is escaped wherever it appears."""
+
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from itajax.display import counted, listing, number, printable
-from itajax.report import plots
 
 
-def render(**content: object) -> str:
+@cache
+def _pages() -> Environment:
     pages = Environment(
         loader=PackageLoader("itajax.report", "."), autoescape=True, undefined=StrictUndefined
     )
     pages.filters.update(counted=counted, listing=listing, number=number, printable=printable)
-    # Graphviz and matplotlib escape the names in their SVG.
+    pages.filters["percent"] = "{:.0%}".format
+    # Graphviz escapes the names in its SVG.
     pages.filters["svg"] = lambda picture: Markup(picture.to_svg())
-    return pages.get_template("page.html").render(plots=plots, **content)
+    return pages
+
+
+def render(page: str, **content: object) -> str:
+    return _pages().get_template(page).render(**content)

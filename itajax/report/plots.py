@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from itajax.display import printable
@@ -12,6 +13,7 @@ from itajax.report.pictures import ACCENT, INK, MUTED, SECOND, Picture
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from itajax.derivation.classical_result import ITAResult
     from itajax.models.fit import Fit
@@ -41,23 +43,32 @@ class Analysed(Protocol):
     def comparison_rows(self) -> list[dict[str, Any]]: ...
 
 
-def _plot(height: float, paint: Callable[[Any], None]) -> Picture:
-    def render(kind: str) -> bytes:
+class Plot(Picture):
+    """A picture whose matplotlib `figure` can be changed before it is shown or saved."""
+
+    def __init__(self, height: float, paint: Callable[[Any], None]) -> None:
+        super().__init__(self._saved)
+        self._height, self._paint = height, paint
+
+    @cached_property
+    def figure(self) -> Figure:
         from matplotlib import rc_context
         from matplotlib.figure import Figure
 
+        with rc_context(_STYLE):
+            self._paint(figure := Figure((_WIDTH, self._height), layout="constrained"))
+        return figure
+
+    def _saved(self, kind: str) -> bytes:
+        from matplotlib import rc_context
+
         with rc_context(_STYLE), warnings.catch_warnings():
+            unstamped = None
             if kind == "svg":  # The viewer's fonts draw the text.
                 warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure, content = Figure((_WIDTH, height), layout="constrained"), io.BytesIO()
-            paint(figure)
-            unstamped = (
-                dict.fromkeys(["Date", "Creator", "Format", "Type"]) if kind == "svg" else None
-            )
-            figure.savefig(content, format=kind, dpi=150, metadata=unstamped)
+                unstamped = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+            self.figure.savefig(content := io.BytesIO(), format=kind, dpi=150, metadata=unstamped)
         return content.getvalue()
-
-    return Picture(render)
 
 
 def _label_rows(axes: Any, names: Sequence[object]) -> None:
@@ -67,7 +78,7 @@ def _label_rows(axes: Any, names: Sequence[object]) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def plot_levels(result: ITAResult) -> Picture:
+def plot_levels(result: ITAResult) -> Plot:
     """Plot CA and p_L over the levels of classical item tree analysis."""
 
     def paint(figure: Any) -> None:
@@ -93,10 +104,10 @@ def plot_levels(result: ITAResult) -> Picture:
         panels[1].set_xlabel("Level: counterexamples tolerated for each pair")
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
 
-    return _plot(3.9, paint)
+    return Plot(3.9, paint)
 
 
-def plot_rates(fit: Fit) -> Picture:
+def plot_rates(fit: Fit) -> Plot:
     """Plot each item's slip and guess rates, with 95% intervals where the summary has them."""
     items = fit.items[:_MOST_ROWS]
 
@@ -120,10 +131,10 @@ def plot_rates(fit: Fit) -> Picture:
         panels[0].plot([], [], "o", color=SECOND, mfc="white", ms=5, label="not identified")
         figure.legend(loc="outside upper center", ncols=2)
 
-    return _plot(1.1 + _ROW_HEIGHT * len(items), paint)
+    return Plot(1.1 + _ROW_HEIGHT * len(items), paint)
 
 
-def plot_comparison(analysis: Analysed) -> Picture:
+def plot_comparison(analysis: Analysed) -> Plot:
     """Plot how much better than general ability alone each model predicts held-out respondents."""
     rows = analysis.comparison_rows()[1:]
 
@@ -135,10 +146,10 @@ def plot_comparison(analysis: Analysed) -> Picture:
         axes.set_xlabel("Gain in log-likelihood per held-out respondent")
         _label_rows(axes, [", ".join(filter(None, (row["method"], row["model"]))) for row in rows])
 
-    return _plot(0.8 + 0.3 * len(rows), paint)
+    return Plot(0.8 + 0.3 * len(rows), paint)
 
 
-def plot_readiness(analysis: Analysed, most: int = 30) -> Picture:
+def plot_readiness(analysis: Analysed, most: int = 30) -> Plot:
     """Plot the items that most of the group are ready to learn."""
     table = analysis.readiness.sort_values("ready", ascending=False, kind="stable")[:most]
 
@@ -157,4 +168,4 @@ def plot_readiness(analysis: Analysed, most: int = 30) -> Picture:
         _label_rows(axes, list(table.index))
         figure.legend(loc="outside upper center", ncols=2)
 
-    return _plot(1.0 + _ROW_HEIGHT * len(table), paint)
+    return Plot(1.0 + _ROW_HEIGHT * len(table), paint)

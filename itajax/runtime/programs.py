@@ -74,7 +74,9 @@ def sharded_program(
 
 
 @cache
-def row_program(prepare: Callable[..., Any], *static: Any) -> Callable[..., Any]:
+def row_program(
+    prepare: Callable[..., Any], *static: Any, is_quick: bool = True
+) -> Callable[..., Any]:
     """Turn a kernel on one chunk of signs into a call on many, whose results have rows first.
 
     `prepare` makes that kernel from the `static` arguments and the call's constants.
@@ -83,7 +85,7 @@ def row_program(prepare: Callable[..., Any], *static: Any) -> Callable[..., Any]
     def on_chunks(constants: Any, answers: Any, n_chunks: Any) -> Any:
         return map_chunks(prepare(*static, *constants), answers, n_chunks)
 
-    compiled = sharded_program(on_chunks, may_underflow=True)
+    compiled = sharded_program(on_chunks, may_underflow=is_quick)
 
     def run(constants: Any, answers: Any, n_rows: int, precision: str = "float64") -> Any:
         size, answers = answers.shape[-1], shard(answers)

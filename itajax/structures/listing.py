@@ -69,10 +69,15 @@ def delineated(needs: np.ndarray, solves: np.ndarray) -> np.ndarray:
     Each absent skill closes the ways that need it, so the sets of closed ways are unions. Sets of
     skills, which can be far more, are never listed.
     """
-    order = np.argsort(solves, kind="stable")
-    is_open = ~unions(needs[order].T)
-    states = np.logical_or.reduceat(is_open, np.unique(solves[order], return_index=True)[1], axis=1)
+    states = solved(~unions(needs.T), solves)
     return row_flags(distinct_rows(row_words(states))[0], states.shape[1])
+
+
+def solved(is_open: np.ndarray, solves: np.ndarray) -> np.ndarray:
+    """Turn a column for each way to solve an item into a column for each item."""
+    order = np.argsort(solves, kind="stable")
+    starts = np.unique(solves[order], return_index=True)[1]
+    return np.logical_or.reduceat(is_open[:, order], starts, axis=1)
 
 
 def by_size(states: np.ndarray) -> np.ndarray:

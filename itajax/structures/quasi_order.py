@@ -10,8 +10,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from itajax.data.items import Item, Items, in_given_order, item_names, order_if_same, positions_of
-from itajax.data.responses import Data
+from itajax.data.items import (
+    Item,
+    Items,
+    in_given_order,
+    item_names,
+    match,
+    order_if_same,
+    positions_of,
+)
+from itajax.data.responses import Data, is_frame
 from itajax.display import Summarised, counted, listing, paragraph, printable, quoted
 from itajax.errors import InputError, TooLarge
 from itajax.kernels.circuits import Circuit
@@ -33,6 +41,8 @@ class QuasiOrder(Summarised):
     """All of a `SurmiseRelation` that needs no list of its states."""
 
     _plan: Plan | None = None
+    # Of a relation that only its pairs define: further pairs that hold if their items are there
+    _open_to: tuple[Pair, ...] | None = None
     matrix: np.ndarray
     items: Items
 
@@ -67,17 +77,42 @@ class QuasiOrder(Summarised):
     def from_pairs(
         cls, pairs: Iterable[tuple[object, object]], items: Iterable[object] | None = None
     ) -> Self:
-        """Build the closure of (prerequisite, item) pairs. `items` defaults to those they name."""
-        pairs = list(pairs)
-        if any(np.array(pair, object).shape != (2,) for pair in pairs):
-            raise InputError("Each pair must be a (prerequisite, item) tuple.")
+        """Build the closure of (prerequisite, item) pairs.
+
+        Without `items` it has those that the pairs name, and takes any others in the data to be
+        unrelated.
+        """
+        pairs = pair_list(pairs)
         ends = [end for pair in pairs for end in pair]
         listed = in_given_order(ends) if items is None else list(items)
         names = item_names(listed, len(listed))
         matrix = np.zeros((len(names), len(names)), bool)
         positions = positions_of(ends, names)
         matrix[positions[::2], positions[1::2]] = True
-        return cls.closure(matrix, names)
+        return (
+            cls.closure(matrix, names) if items is not None else cls.closure(matrix, names).opened()
+        )
+
+    def opened(self, *if_present: Pair) -> Self:
+        """Give the relation as one that `spanning` may extend."""
+        found = self.unchecked(self.matrix, self.items)
+        found._open_to = if_present
+        return found
+
+    def spanning(self, items: Items) -> Self:
+        """Add the further `items` as unrelated ones, if this relation was given by its pairs."""
+        names = set(map(str, items))
+        if self._open_to is None or not names.intersection(map(str, self.items)):
+            return self
+        match(self.items, items, "the relation", "the data", may_add=True)
+        more = [pair for pair in self._open_to if names.issuperset(pair)]
+        return self.from_pairs([*self.edges, *more], items)
+
+    def among(self, items: Items) -> Self:
+        """Keep the pairs among these items, of which the new ones are unrelated."""
+        place = match(items, self.items, "the data", "the relation", may_lack=True, may_add=True)
+        kept = self.matrix[np.ix_(place, place)] & np.outer(place >= 0, place >= 0)
+        return self.unchecked(kept | np.eye(len(items), dtype=bool), items)
 
     def _flaw(self) -> str | None:
         def name(index: Any) -> str:
@@ -151,6 +186,21 @@ class QuasiOrder(Summarised):
         return frozen(np.vstack([edges, np.c_[first[self.class_index[twins]], twins]]))
 
     @cached_property
+    def edge_positions(self) -> np.ndarray:
+        """The `direct_pairs`, with those of equivalent items in both directions."""
+        twins = self.direct_pairs[int(self.class_covers.sum()) :]
+        return frozen(np.vstack([self.direct_pairs, twins[:, ::-1]]))
+
+    @property
+    def edges(self) -> list[Pair]:
+        """Few pairs from which all others follow."""
+        return [(self.items[i], self.items[j]) for i, j in self.edge_positions.tolist()]
+
+    def ready(self, states: np.ndarray) -> np.ndarray:
+        """Flag what each row of flags lacks, although it has all the prerequisites."""
+        return ~states & ~compose(~states, self.matrix & ~self.matrix.T)
+
+    @cached_property
     def is_linked(self) -> np.ndarray:
         """Which items are in some pair."""
         return frozen(self.matrix.sum(axis=0) + self.matrix.sum(axis=1) > 2)
@@ -209,6 +259,10 @@ class QuasiOrder(Summarised):
         """Give, and write to `path`, the item names and then the matrix, with no row labels."""
         return write_text(csv_text(self.items, self.matrix.view(np.uint8).tolist()), path)
 
+    def to_edge_list(self, path: FilePath | None = None) -> str:
+        """Give, and write to `path`, a line of CSV for each of the `edges`."""
+        return write_text(csv_text(["prerequisite", "item"], self.edges, has_text=True), path)
+
     def to_dot(self, path: FilePath | None = None, support: np.ndarray | None = None) -> str:
         """Give, and write to `path`, the Hasse diagram for Graphviz, prerequisites below.
 
@@ -216,17 +270,12 @@ class QuasiOrder(Summarised):
         """
         lines = ["digraph prerequisites {", "  rankdir=BT;", "  node [shape=box, style=rounded];"]
         for index, members in enumerate(self.classes):
-            label = "\\n".join(map(_dot_text, members))
+            label = "\\n".join(map(dot_text, members)).replace('"', '\\"')
             lines.append(f'  n{index} [label="{label}"];')
         for lower, upper in np.argwhere(self.class_covers):
-            style = ""
-            if support is not None:
-                share = support[np.ix_(self.class_index == lower, self.class_index == upper)].mean()
-                line = "solid" if share >= 0.5 else "dashed"
-                style = (
-                    f' [penwidth={0.4 + 2.2 * share**2:.2f}, style={line}, tooltip="{share:.0%}"]'
-                )
-            lines.append(f"  n{lower} -> n{upper}{style};")
+            style = edge_style(self, support, lower, upper)
+            attributes = ", ".join(f'{name}="{value}"' for name, value in style.items())
+            lines.append(f"  n{lower} -> n{upper}{f' [{attributes}]' if style else ''};")
         return write_text("\n".join([*lines, "}", ""]), path)
 
     def summary(self) -> str:
@@ -267,6 +316,23 @@ class QuasiOrder(Summarised):
         return order is not None and np.array_equal(self.matrix, other.matrix[np.ix_(order, order)])
 
 
-def _dot_text(name: Item) -> str:
+def pair_list(pairs: Any) -> list[Any]:
+    """Take pairs from a list, an array or a frame of two columns."""
+    found = list(np.asarray(pairs, object) if is_frame(pairs) else pairs)
+    if any(np.array(pair, object).shape != (2,) for pair in found):
+        raise InputError("Each pair must be a (prerequisite, item) tuple.")
+    return found
+
+
+def edge_style(order: QuasiOrder, support: Any, lower: int, upper: int) -> dict[str, str]:
+    """Give Graphviz's attributes for the edge between two classes."""
+    if support is None:
+        return {}
+    share = support[np.ix_(order.class_index == lower, order.class_index == upper)].mean()
+    line = "solid" if share >= 0.5 else "dashed"
+    return {"penwidth": f"{0.4 + 2.2 * share**2:.2f}", "style": line, "tooltip": f"{share:.0%}"}
+
+
+def dot_text(name: Item) -> str:
     # Graphviz reads backslash escapes and HTML entities even in quoted labels.
-    return printable(name).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return printable(name).replace("\\", "\\\\").replace("&", "&amp;")

@@ -85,7 +85,7 @@ class KnowledgeStructure(Summarised):
                 way to solve an item; a frame names that item in its first column or its index.
             items: The item of each row of an array.
         """
-        needs, solves, names = skill_matrix(skills, items)
+        needs, solves, names, _ = skill_matrix(skills, items)
         return cls(by_size(delineated(needs, solves)), names)
 
     @cached_property
@@ -234,9 +234,15 @@ class KnowledgeStructure(Summarised):
 
 
 def as_structure(structure: Any) -> KnowledgeStructure:
-    if isinstance(structure, SurmiseRelation):
+    """List the states of a relation or of a skill map."""
+    if callable(getattr(type(structure), "structure", None)):
         return structure.structure()
     return structure if isinstance(structure, KnowledgeStructure) else KnowledgeStructure(structure)
+
+
+def spanning(structure: Any, items: Items) -> Any:
+    """Extend a relation that was given by its pairs to these items. Pass anything else on."""
+    return structure.spanning(items) if isinstance(structure, SurmiseRelation) else structure
 
 
 def _state_matrix(states: Any, items: Any, what: str) -> tuple[np.ndarray, Items]:

@@ -67,7 +67,7 @@ def test_an_empty_row_gets_the_prior():
 
 
 def test_no_rows_give_no_scores():
-    assert MODEL.score(np.empty((0, 5))).to_frame().shape == (0, 12)
+    assert MODEL.score(np.empty((0, 5))).to_frame().shape == (0, 15)
 
 
 def test_impossible_answers_get_a_nearest_state():

@@ -50,6 +50,14 @@ means_missing = _like(
 )
 
 
+def is_prerequisite(name: str) -> bool:
+    """Tell whether a column of this name holds what the other column of a list of pairs needs."""
+    words = (
+        "pre.?req|requires|required|requirement|needs|depends|dependency|predecessor|parent|source"
+    )
+    return bool(re.search(f"{words}|^from$|^before$|builds.?on", name, re.IGNORECASE))
+
+
 def family(name: str) -> str:
     """Give a wildcard for the names that differ from this one only in their numbers."""
     return re.sub(r"\d+", "*", name)

@@ -142,6 +142,23 @@ def skill_list(head: pa.RecordBatch) -> str | None:
     return next(iter(_plain_columns(head)[1].unknown), None) if head.num_columns == 2 else None
 
 
+def edge_columns(head: pa.RecordBatch) -> tuple[int, int] | None:
+    """In a list of pairs, find the column of the prerequisites and that of their items."""
+    columns = _plain_columns(head)
+    if len(columns) == 3 and not columns[0].name:  # R and pandas number the rows.
+        columns = columns[1:]
+    if len(columns) != 2:
+        return None
+    first, second = (names.is_prerequisite(column.name) for column in columns)
+    rows = set(zip(columns[0].texts, columns[1].texts, strict=False))
+    # A table of states, even a faulty one, has a row that would pair 0 or 1 with itself.
+    is_table = all(column.is_binary for column in columns) or rows & {("0", "0"), ("1", "1")}
+    if not (first or second) and (is_table or rows == {(columns[1].name, "1")}):
+        return None
+    lower, upper = columns[::-1] if second and not first else columns
+    return lower.index, upper.index
+
+
 def _plain_columns(head: pa.RecordBatch) -> list[Column]:
     pairs, book = zip(head.schema.names, head.slice(0, 200).columns, strict=True), Codebook()
     return [Column(index, name, cells, str, book) for index, (name, cells) in enumerate(pairs)]

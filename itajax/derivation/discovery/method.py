@@ -1,6 +1,7 @@
 """`discover`: from answers to a confidence in every pair."""
 
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,6 +19,7 @@ from itajax.kernels.discovery.beliefs import Network, believe
 from itajax.kernels.discovery.violations import Evidence
 from itajax.runtime.programs import program
 from itajax.runtime.shapes import bucket
+from itajax.structures.known_pairs import KnownPairs
 from itajax.structures.matrices import frozen
 
 MAX_ITEMS = 300
@@ -32,7 +34,12 @@ _believe = program(_last_round)
 
 
 def discover(
-    data: Data, min_confidence: float = 0.5, *, min_overlap: float | None = None
+    data: Data,
+    min_confidence: float = 0.5,
+    *,
+    min_overlap: float | None = None,
+    required: Any = None,
+    forbidden: Any = None,
 ) -> Discovery:
     """Find the prerequisites that are most likely true, with a confidence for every pair.
 
@@ -44,12 +51,20 @@ def discover(
         min_confidence: What a pair needs to enter the relation. The default gives the fewest wrong
             pairs; a higher one gives fewer false pairs and misses more.
         min_overlap: See `Tables.evidence`.
+        required: (prerequisite, item) pairs that the relation must have, whatever the answers say.
+        forbidden: Pairs that it must not have, not even through other items.
     """
     if isinstance(data, Tables):
         raise InputError("discover needs the answers themselves: it looks beyond pairs of items.")
     check_confidence(min_confidence)
     responses = as_responses(data)
-    check_size(responses.items, MAX_ITEMS)
+    known = KnownPairs.of(check_size(responses.items, MAX_ITEMS), required, forbidden)
+    return discover_with(known, responses, min_confidence, min_overlap)
+
+
+def discover_with(
+    known: KnownPairs, responses: Responses, min_confidence: float, min_overlap: float | None
+) -> Discovery:
     tables = contingency(responses)
     check_evidence(tables, min_overlap)
     reweighting = Reweighting.of(responses, tables)
@@ -64,7 +79,7 @@ def discover(
         tables,
         min_overlap,
         responses.columns,
-        confidence=frozen(confidence),
+        confidence=frozen(np.where(known.required, 1, confidence * ~known.forbidden)),
         beta=rates[0],
         eta=rates[1],
         p_value=Varying.of(counted, min_overlap).chance_of_independence(),
@@ -72,6 +87,7 @@ def discover(
         _surplus_rows=reweighting.surplus,
         _originals=original,
         _is_selected=is_selected,
+        _known=known,
     )
 
 

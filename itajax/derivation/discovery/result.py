@@ -13,6 +13,7 @@ from itajax.data.screening import Associations
 from itajax.derivation.result import DerivedRelation, pair_columns, pair_table
 from itajax.display import counted, listing, paragraph, records
 from itajax.errors import InputError, non_negative, option
+from itajax.structures.known_pairs import KnownPairs
 from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Discovery(DerivedRelation):
     _surplus_rows: np.ndarray  # All wrong, and all right
     _originals: np.ndarray
     _is_selected: np.ndarray  # Pairs that the design keeps from being judged
+    _known: KnownPairs
 
     @property
     def has_evidence(self) -> np.ndarray:
@@ -58,11 +60,11 @@ class Discovery(DerivedRelation):
         A pair enters with those that transitivity adds, if their mean confidence is enough.
         """
         margin = self.confidence - check_confidence(min_confidence)
-        matrix = np.eye(len(margin), dtype=bool)
+        matrix = self._known.required.copy()
         # Without any dependence, an easy item and a hard one are no reason for a pair.
         offered = np.argwhere((margin > 0) & self.has_evidence & (self.p_value < _SIGNIFICANCE))
         for i, j in offered[np.argsort(-margin[*offered.T], kind="stable")].tolist():
-            if not matrix[i, j]:
+            if not matrix[i, j] and self._known.allows(matrix, i, j):
                 implied = np.ix_(matrix[:, i], matrix[j])
                 if margin[implied].sum(where=~matrix[implied]) > 0:
                     matrix[implied] = True
@@ -125,10 +127,15 @@ class Discovery(DerivedRelation):
         )
 
     def _cautions(self) -> list[str]:
-        cautions = []
+        cautions, (required, forbidden) = [], self._known
+        if (n_required := required.sum() - len(required)) or forbidden.any():
+            cautions.append(
+                f"As asked, {n_required:,} pairs are required and {forbidden.sum():,} forbidden. "
+                "Their confidences are set to 1 and 0, whatever the answers say."
+            )
         if self.p_value >= _SIGNIFICANCE:
             cautions.append(
-                "No pair is chosen, for no two items clearly agree by more than chance "
+                "No pair is found, for no two items clearly agree by more than chance "
                 f"(p = {self.p_value:.2f}, and it must be below {_SIGNIFICANCE})."
             )
         elif not self.relation.n_pairs:

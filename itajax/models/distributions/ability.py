@@ -12,9 +12,14 @@ from itajax.kernels import ability
 from itajax.models.model import Model
 from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters, Pooled
 from itajax.models.parameters.transforms import Real
+from itajax.models.scoring.questions import explained_variance
+from itajax.models.scoring.scores import Scores
+from itajax.models.summation.base import Summation
 from itajax.models.summation.circuit import CircuitKernels
+from itajax.models.summation.listed import ListedKernels
+from itajax.models.summation.profiles import ProfileSum
 from itajax.models.summation.quadrature import QuadratureSum
-from itajax.models.units import ItemUnits
+from itajax.models.units import units_of
 from itajax.runtime.shapes import bucket
 
 SLOPE = Block("slope", "units", Real(1.0, 1.5), 1.5, (0.5, 2.5), (0.8, 2.0))
@@ -36,13 +41,14 @@ def _would_learn(at: Parameters, rng: np.random.Generator, n: int) -> np.ndarray
 class AbilitySLM(Model):
     """The SLM in which a learner of ability θ ~ N(0, 1) has g = logistic(slope · θ + intercept).
 
-    Without pairs it is the four-parameter logistic item response model.
+    Without pairs it is the four-parameter logistic item response model, and on skills without
+    pairs the higher-order DINA model.
 
     Args:
-        relation: A `SurmiseRelation`, whose states are never listed.
+        relation: A `SurmiseRelation`, whose states are never listed, or a `SkillMap`.
         beta: The chance of failing a mastered item: one for all, one for each, or a dict by item.
         eta: The chance of solving an item that is not mastered, likewise.
-        slope: How much the ability helps to learn each item, likewise.
+        slope: How much the ability helps to learn each item, or skill, likewise.
         intercept: The log-odds that an average learner who is ready learns it, likewise.
             Equivalent items must share these two.
         nodes: Over how many abilities to sum. By default as many as the parameters need.
@@ -52,6 +58,9 @@ class AbilitySLM(Model):
     blocks, settings, file_version = (BETA, ETA, SLOPE, INTERCEPT), ("nodes",), 2
     least_gain, may_diverge, priors_follow_fit = 1e-5, True, True
     on_circuit = CircuitKernels(ability.evaluate, ability.posterior, _would_learn)
+    on_list = ListedKernels(
+        ability.state_probabilities, ability.state_slopes, ability_moments=ability.state_moments
+    )
     slope: np.ndarray
     intercept: np.ndarray
     nodes: int
@@ -65,15 +74,17 @@ class AbilitySLM(Model):
         intercept: Any,
         nodes: int | None = None,
     ) -> None:
-        if not (units := ItemUnits(relation)).is_order:
+        if not ((units := units_of(relation)).skills or units.is_order):
             raise InputError("An ability needs a relation, but no relation has just these states.")
         if nodes is not None and whole_number("nodes", nodes, 3) > 4 * MOST_NODES:
             raise InputError(f"nodes must be at most {4 * MOST_NODES:,}, not {nodes}.")
         vars(self)["nodes"] = nodes and int(nodes)
         super().__init__(units, beta=beta, eta=eta, slope=slope, intercept=intercept)
 
-    def _summation(self) -> QuadratureSum:
+    def _summation(self) -> Summation:
         vars(self)["nodes"] = self.nodes or self._nodes_needed()
+        if self.skills:
+            return ProfileSum(self.units, self.on_list, self.blocks, nodes=ability.grid(self.nodes))
         return QuadratureSum(self.units, self.on_circuit, self.blocks, n_nodes=self.nodes)
 
     def refined(self) -> Self:
@@ -87,6 +98,8 @@ class AbilitySLM(Model):
         majority, theirs are drawn to the mean rate instead.
         """
         found: dict[str, Any] = {"slope_prior": 1.0, "intercept_prior": 2.0}
+        if self.skills:
+            return found | super().priors(is_fitted)
         is_linked = self.relation.is_linked
         is_pooled = (is_linked | (is_linked.mean() >= 0.5)) & is_fitted
         for block in (BETA, ETA):
@@ -99,11 +112,11 @@ class AbilitySLM(Model):
         return found
 
     def moved_to(self, relation: Any) -> AbilitySLM:
-        """Give a start for a fit on another relation, with items mastered about as often."""
+        """Give a start for a fit with other prerequisites, and units mastered about as often."""
         nodes, first = np.linspace(-2, 2, 9), relation.first_of_classes
         g, ready = (x[first] for x in self._curves(self.parameters, nodes))
         mastered, slope, intercept = g * ready, self.slope[first], self.intercept[first]
-        has_moved = (relation.matrix != self.relation.matrix).any(axis=0)[first]
+        has_moved = (relation.matrix != self.units.order.matrix).any(axis=0)[first]
         for unit in np.argsort(relation.class_order.sum(axis=0), kind="stable"):
             if has_moved[unit]:
                 is_ready = g[relation.class_order[:, unit]].prod(axis=0)
@@ -113,12 +126,13 @@ class AbilitySLM(Model):
                 slope[unit], intercept[unit] = (slope[unit] + line[0]) / 2, line[1]
                 g[unit] = _logistic(slope[unit] * nodes + intercept[unit])
         by_item = slope[relation.class_index], intercept[relation.class_index]
-        return AbilitySLM(relation, self.beta, self.eta, *by_item, self.nodes)
+        given = self.units.given.changed(relation=relation) if self.skills else relation
+        return AbilitySLM(given, self.beta, self.eta, *by_item, self.nodes)
 
     def _curves(self, at: Mapping[str, np.ndarray], nodes: np.ndarray) -> tuple[np.ndarray, ...]:
         """Give each item's chance of being learnt, and of being ready, at each ability."""
         g = _logistic(at["slope"][..., None] * nodes + at["intercept"][..., None])
-        order, index = self.units.relation.class_order, self.units.relation.class_index
+        order, index = self.units.order.class_order, self.units.order.class_index
         ready = (
             np.exp(self.units.ancestors @ np.log(g + 1e-300)) if order.any() else np.ones_like(g)
         )
@@ -127,13 +141,25 @@ class AbilitySLM(Model):
     def _nodes_needed(self) -> int:
         """Space them by the least standard error of an ability, and by the steepest item."""
         g, ready = self._curves(self.parameters, np.linspace(-3, 3, 25))
-        reach = np.abs(1 - self.beta - self.eta)
+        reach = 1 if self.skills else np.abs(1 - self.beta - self.eta)
         information = (reach * self.slope**2) @ (ready * g * (1 - g))
         spacing = min(1.45 / np.sqrt(1 + information.max()), 2.2 / max(np.abs(self.slope).max(), 1))
         sizes = (bucket(n) for n in range(LEAST_NODES, MOST_NODES, 8))
         return next((n for n in sizes if np.ptp(ability.grid(n)) / (n - 1) <= spacing), MOST_NODES)
 
-    def curvature(self, at: Parameters, answered: np.ndarray) -> np.ndarray:
+    def question_worth(self, scores: Scores) -> np.ndarray:
+        if self.skills:
+            return super().question_worth(scores)
+        return explained_variance(scores, self.beta, self.eta, self.slope, self.relation.matrix)
+
+    def within_reach(self, scores: Scores) -> np.ndarray:
+        return _logistic(np.outer(self.slope, scores.ability) + self.intercept[:, None]).T  # type: ignore[arg-type]
+
+    @property
+    def curvature(self) -> Any:
+        return None if self.skills else self._item_curvature
+
+    def _item_curvature(self, at: Parameters, answered: np.ndarray) -> np.ndarray:
         """Give the information of an item's answers if the ability and the readiness were known."""
         nodes = ability.grid(LEAST_NODES)
         shares = np.exp(-(nodes**2) / 2) / np.exp(-(nodes**2) / 2).sum()

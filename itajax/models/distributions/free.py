@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from itajax.errors import TooLarge, on_command_line, option
+from itajax.errors import InputError, TooLarge, on_command_line, option
 from itajax.kernels.blim import free_probabilities, free_slopes
 from itajax.models.model import Model
-from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters, distribution
+from itajax.models.parameters.blocks import (
+    BETA,
+    ETA,
+    Block,
+    Parameters,
+    distribution,
+    probabilities,
+)
 from itajax.models.parameters.transforms import SIMPLEX
-from itajax.models.summation.listed import ListedKernels
-from itajax.models.units import ItemUnits
+from itajax.models.summation.base import Summation
+from itajax.models.summation.listed import ListedKernels, ListedSum
+from itajax.models.summation.profiles import ProfileSum
+from itajax.models.units import units_of
+from itajax.structures.matrices import frozen
+from itajax.structures.skill_map import SkillMap
 from itajax.structures.structure import as_structure
 
 # A probability that is 0 but for the tolerance of the search
@@ -25,33 +36,53 @@ class BLIM(Model):
     """A probability for each state, and errors that are independent given the state.
 
     Args:
-        structure: A `KnowledgeStructure`, or a `SurmiseRelation` whose states are then listed.
+        structure: A `KnowledgeStructure`; or a `SurmiseRelation` or a `SkillMap`, whose states are
+            then listed. On a skill map this is the DINA model.
         beta: The chance of failing a mastered item: one for all, one for each, or a dict by item.
         eta: The chance of solving an item that is not mastered, likewise.
         pi: The probability of each state, in the structure's order. By default all are equal.
+        shares: For each profile of a skill map, its share of its state. By default they are equal.
     """
 
     kind, title, methods = "blim", "BLIM", ("map", "ml", "em", "md", "mdml")
     blocks = BETA, ETA, Block("pi", "states", SIMPLEX)
     on_list = ListedKernels(free_probabilities, free_slopes, needs_units=False)
+    settings = ("shares",)
     pi: np.ndarray
+    shares: np.ndarray | None
 
-    def __init__(self, structure: Any, beta: Any, eta: Any, pi: Any = None) -> None:
+    def __init__(
+        self, structure: Any, beta: Any, eta: Any, pi: Any = None, shares: Any = None
+    ) -> None:
         try:
-            units = ItemUnits(as_structure(structure))
+            structure = structure if isinstance(structure, SkillMap) else as_structure(structure)
         except TooLarge as limit:
             other = option("model", "slm") if on_command_line.get() else "fit_slm"
             raise TooLarge(f"{limit} For a relation use {other}, which lists no states.") from None
-        n_states = len(units.structure)
+        n_states = len((units := units_of(structure)).structure)
+        if shares is not None:
+            shares = frozen(probabilities(shares, "shares"))
+            if units.state_of is None or shares.shape != units.state_of.shape or not shares.all():
+                raise InputError("shares needs a value above 0 for each profile of a skill map.")
+        vars(self)["shares"] = shares
         pi = distribution(np.full(n_states, 1 / n_states) if pi is None else pi, n_states)
         super().__init__(units, beta=beta, eta=eta, pi=pi)
 
+    def _summation(self) -> Summation:
+        given = self.units, self.on_list, self.blocks
+        return ProfileSum(*given, shares=self.shares) if self.skills else ListedSum(*given)
+
+    def with_profiles(self, chances: np.ndarray) -> Self:
+        if (state_of := self.units.state_of) is None:
+            return self.with_parameters(pi=chances)
+        pi = np.bincount(state_of, chances := chances.clip(1e-300))
+        return self.with_parameters(pi=pi).with_settings(shares=frozen(chances / pi[state_of]))
+
     def state_features(self) -> Parameters:
-        states = self.structure.states
+        states, fringes = self.units.profiles()
         sizes = states.mean(axis=1, keepdims=True) * (_SIZE_KNOTS - 1)
         near_knots = np.maximum(1 - np.abs(sizes - np.arange(_SIZE_KNOTS)), 0)
         ends = np.c_[~states.any(axis=1), states.all(axis=1)]
-        fringes = self.structure.fringes()[1]
         return {"mastered": states, "ready": fringes, "size": np.c_[near_knots, ends]}
 
     def graded_errors(self) -> np.ndarray:

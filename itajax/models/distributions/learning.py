@@ -14,7 +14,7 @@ from itajax.models.model import Model
 from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters, Pooled
 from itajax.models.summation.circuit import CircuitKernels
 from itajax.models.summation.listed import ListedKernels, ListedSum
-from itajax.models.units import ItemUnits
+from itajax.models.units import units_of
 
 G = Block(
     "g",
@@ -34,10 +34,11 @@ class SLM(Model):
     """A learner who masters an item's prerequisites masters it with chance g, and no other does.
 
     Args:
-        structure: A `SurmiseRelation`, whose states are never listed, or a learning space.
+        structure: A `SurmiseRelation`, whose states are never listed; a learning space; or a
+            `SkillMap`.
         beta: The chance of failing a mastered item: one for all, one for each, or a dict by item.
         eta: The chance of solving an item that is not mastered, likewise.
-        g: The chance of learning each item, likewise. Equivalent items must share theirs.
+        g: The chance of learning each item, or skill, likewise. Equivalent items must share theirs.
     """
 
     kind, title = "slm", "SLM"
@@ -47,8 +48,8 @@ class SLM(Model):
     g: np.ndarray
 
     def __init__(self, structure: Any, beta: Any, eta: Any, g: Any) -> None:
-        units = ItemUnits(structure)
-        if not (units.is_order or units.structure.is_learning_space):
+        units = units_of(structure)
+        if not (units.skills or units.is_order or units.structure.is_learning_space):
             raise InputError(
                 "The SLM needs a relation or a learning space: in this structure its probabilities "
                 "would not sum to 1. Fit the BLIM instead."
@@ -57,8 +58,9 @@ class SLM(Model):
 
     def to_blim(self) -> BLIM:
         """Give the same model with a probability for each listed state."""
-        pi = ListedSum(self.units, self.on_list, self.blocks).probabilities(self.parameters)
-        return BLIM(self.structure, self.beta, self.eta, pi)
+        listed = self.summation if self.skills else ListedSum(self.units, self.on_list, self.blocks)
+        given = self.units.given if self.skills else self.structure
+        return BLIM(given, self.beta, self.eta).with_profiles(listed.probabilities(self.parameters))  # type: ignore[attr-defined]
 
     def graded_errors(self) -> np.ndarray:
         """β of a lone item at the top, and η of one at the bottom with one successor at most."""

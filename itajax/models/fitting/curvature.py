@@ -19,7 +19,7 @@ class Curvature:
     def __init__(self, model: Model, layout: Layout) -> None:
         self._model, self._layout, size = model, layout, len(layout.is_state)
         # Where each item's entry of each block lies in the vector; a fixed one just past its end
-        columns = model.item_columns(layout.parameters(np.arange(size), fixed=size))
+        columns = model.tables(layout.parameters(np.arange(size), fixed=size))["item"]
         self._places = np.column_stack(list(columns.values()))
         self._sharers = np.bincount(self._places.ravel(), minlength=size + 1)[self._places]
 

@@ -123,6 +123,11 @@ class Solution:
         return self.patterns.n_respondents
 
     @property
+    def log_posterior(self) -> float:
+        """Up to a constant."""
+        return self.log_likelihood + float(self.problem.layout.prior(self.point).density[0])
+
+    @property
     def n_parameters(self) -> int:
         """The free parameters, identified or not."""
         return self.problem.layout.n_parameters

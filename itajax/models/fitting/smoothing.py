@@ -47,7 +47,7 @@ def fitted_priors(
 
 
 def _log_linear(problem: Problem, patterns: Patterns, width: int) -> Model:
-    features = problem.model.state_features()
+    features, state_of = problem.model.state_features(), problem.model.units.state_of
 
     def shares(at: Mapping[str, np.ndarray]) -> np.ndarray:
         logs = sum(np.einsum("pf,kf->pk", at[name], x) for name, x in features.items())
@@ -59,8 +59,10 @@ def _log_linear(problem: Problem, patterns: Patterns, width: int) -> Model:
 
         def evaluate(at: Parameters, problems: np.ndarray) -> Evaluation:
             pi = shares(at)
-            found = of_states({name: at[name] for name in ERRORS} | {"pi": pi}, problems)
-            surplus, slopes = pi * (found.slopes["pi"].gradient - patterns.n), dict(found.slopes)
+            summed = pi if state_of is None else np.array([np.bincount(state_of, x) for x in pi])
+            found = of_states({name: at[name] for name in ERRORS} | {"pi": summed}, problems)
+            gradient, slopes = found.slopes["pi"].gradient, dict(found.slopes)
+            surplus = pi * ((gradient if state_of is None else gradient[:, state_of]) - patterns.n)
             for name, values in features.items():
                 gradient, mean = (np.einsum("pk,kf->pf", x, values) for x in (surplus, pi))
                 slopes[name] = Slope(gradient, patterns.n * mean * (1 - mean) / 4)
@@ -78,8 +80,8 @@ def _log_linear(problem: Problem, patterns: Patterns, width: int) -> Model:
     inner = replace(problem, layout=layout, expectation=expectation)
     found = inner.by_gradients([patterns], layout.vector(start)[None], width, warm_up=False)
     at = layout.parameters(found.points)
-    pi = (1 - _UNIFORM_SHARE) * shares(at)[0] + _UNIFORM_SHARE / len(start["pi"])
-    return problem.model.with_parameters(pi=pi, **{name: at[name][0] for name in ERRORS})
+    pi = (1 - _UNIFORM_SHARE) * (pi := shares(at)[0]) + _UNIFORM_SHARE / len(pi)
+    return problem.model.with_profiles(pi).with_parameters(**{k: at[k][0] for k in ERRORS})
 
 
 def _best_worth(problem: Problem, patterns: Patterns, width: int) -> float:

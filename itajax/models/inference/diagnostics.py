@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.data.items import Items
+from itajax.data.patterns import Patterns
 from itajax.data.screening import Associations, threshold
-from itajax.data.tables import MIN_OVERLAP
+from itajax.data.tables import MIN_OVERLAP, Tables, contingency
 from itajax.display import Summarised, listing, paragraph, records, text_table
 from itajax.models.inference.margins import Residuals
-from itajax.models.model import Model
-from itajax.models.scoring.scores import ScoreTotals
+from itajax.models.model import LEAST_REACH, Model
+from itajax.models.scoring.totals import ScoreTotals
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_NOTABLE_MISFIT, _LEAST_REACH = 0.05, 0.1
+_NOTABLE_MISFIT = 0.05
 # With fewer respondents in common, a sound item too may seem unrelated to the others.
 _OVERLAP_TO_TELL = 200
 _ADVICE = {
@@ -29,6 +30,23 @@ _ADVICE = {
     "uninformative": "The answers to {} say next to nothing about the other items.",
     "misfit": "The model describes {} poorly.",
 }
+
+
+def _miskeyed(model: Model, associations: Associations) -> np.ndarray:
+    related = model.relation.matrix | model.relation.matrix.T
+    # An item that nearly all master, or nearly none, shows a miskey mainly in its rate.
+    is_reversed = (np.maximum(model.beta, model.eta) > 0.6) & (model.beta + model.eta > 0.75)
+    return associations.miskeyed(related) | (is_reversed & (associations.pooled(related) < 0))
+
+
+def _too_few(tables: Tables) -> np.ndarray:
+    return tables.overlap.diagonal() < min(MIN_OVERLAP, tables.n / 2)
+
+
+def doubts(model: Model, patterns: Patterns) -> np.ndarray:
+    """Flag the items that look miskeyed, have too few answers, or that nobody solved."""
+    tables = contingency(patterns)
+    return _miskeyed(model, Associations(tables)) | _too_few(tables) | (tables.a.diagonal() == 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +61,7 @@ class ItemFit(Summarised):
 
     @classmethod
     def of(cls, model: Model, residuals: Residuals) -> ItemFit:
-        tables, relation = residuals.tables, model.relation.matrix
+        tables, reach = residuals.tables, 1 - model.beta - model.eta
         associations, n = Associations(tables), tables.overlap.diagonal()
         n_pairs = residuals.is_pair.sum(axis=1).clip(1)
         mean_square = np.sum(residuals.of_pairs**2, axis=1) / n_pairs
@@ -51,17 +69,14 @@ class ItemFit(Summarised):
         # Wilson and Hilferty's normal approximation to χ²
         spread = 2 / (9 * (n_pairs + 1))
         z = (np.cbrt(residuals.squares.sum(axis=1) / (n_pairs + 1)) - 1 + spread) / np.sqrt(spread)
-        related, reach = relation | relation.T, 1 - model.beta - model.eta
-        # An item that nearly all master, or nearly none, shows a miskey mainly in its rate.
-        is_reversed = (np.maximum(model.beta, model.eta) > 0.6) & (reach < 0.25)
         is_misfit = (z > threshold(len(n))) & (mean_square - by_chance > _NOTABLE_MISFIT**2)
         is_testable = (residuals.is_pair * tables.overlap).max(axis=1) >= _OVERLAP_TO_TELL
         faults = [
-            associations.miskeyed(related) | (is_reversed & (associations.pooled(related) < 0)),
-            n < min(MIN_OVERLAP, tables.n / 2),
+            _miskeyed(model, associations),
+            _too_few(tables),
             (is_testable & ~associations.is_associated)
             | tables.constant
-            | (np.abs(reach) < _LEAST_REACH),
+            | (np.abs(reach) < LEAST_REACH),
             is_misfit & (not residuals.is_selective),
         ]
         return cls(
@@ -108,25 +123,44 @@ class Accuracy(Summarised):
     items: Items
     by_item: np.ndarray  # Of calling an item mastered when its probability is above a half
     state: float  # Of the likeliest state as a whole
+    skills: Items | None = None  # Under a skill map, the same three for the skills
+    by_skill: Any = None
+    profile: float | None = None
 
     @classmethod
     def of(cls, totals: ScoreTotals) -> Accuracy:
-        return cls(totals.items, totals.mean("certainty"), float(totals.mean("probability")))
+        found = totals.items, totals.mean("certainty"), float(totals.mean("probability"))
+        if not (skills := totals.about.skills):
+            return cls(*found)
+        of_profile = float(totals.mean("profile_probability"))
+        return cls(*found, skills, totals.mean("skill_certainty"), of_profile)
+
+    def _diagnosed(self) -> tuple[str, Items, np.ndarray]:
+        if self.skills:
+            return "skill", self.skills, self.by_skill
+        return "item", self.items, self.by_item
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame({"accuracy": self.by_item}, pd.Index(self.items, name="item"))
+        noun, names, values = self._diagnosed()
+        return pd.DataFrame({"accuracy": values}, pd.Index(names, name=noun))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"state": self.state, "by_item": self.by_item.tolist()}
+        found = {"state": self.state, "by_item": self.by_item.tolist()}
+        if self.skills:
+            found |= {"profile": self.profile, "by_skill": self.by_skill.tolist()}
+        return found
 
     def sentence(self) -> str:
+        noun, _, values = self._diagnosed()
         return (
-            f"The diagnosis of an item is expected to be right for {self.by_item.mean():.1%} of "
-            f"the learners, and that of the whole state for {self.state:.1%}."
+            f"Whether a learner masters {'an' if noun == 'item' else 'a'} {noun} is expected to be "
+            f"judged correctly in {values.mean():.0%} of cases."
         )
 
     def summary(self) -> str:
-        rows = ([item, f"{x:.1%}"] for item, x in zip(self.items, self.by_item, strict=True))
-        return f"{paragraph(self.sentence())}\n{text_table([['item', 'accuracy'], *rows])}"
+        noun, names, values = self._diagnosed()
+        rows = ([name, f"{x:.1%}"] for name, x in zip(names, values, strict=True))
+        text = f"{self.sentence()} For {self.profile or self.state:.1%} of the learners, all are."
+        return f"{paragraph(text)}\n{text_table([[noun, 'accuracy'], *rows])}"

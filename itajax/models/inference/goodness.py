@@ -33,8 +33,8 @@ _GAIN = 0.01
 _TRIVIAL, _SMALL, _LARGE, _LARGE_SHARE = 0.01, 0.02, 0.05, 0.4
 
 SELECTIVE = (
-    "Which items a respondent answered depends on their answers, so the fit cannot be tested, and "
-    "the SRMSR overstates the misfit."
+    "Which items a respondent answered depends on their answers, so the model's fit cannot be "
+    "tested."
 )
 
 
@@ -120,7 +120,7 @@ class GoodnessOfFit(Summarised):
                 f"p = {self.chi_square_p_value:.3f}."
             )
         if self.is_selective:
-            text += f" {SELECTIVE}"
+            text += f" {SELECTIVE} The SRMSR overstates the misfit."
         elif self.p_value is None and self.df is None:
             how = "--bootstrap 199" if on_command_line.get() else "fit.goodness_of_fit()"
             text += f" For a test of fit, use {how}."
@@ -211,26 +211,28 @@ def _residuals(observed: np.ndarray, n: np.ndarray, chance: np.ndarray) -> dict[
     return {"observed": observed, "expected": expected, "residual": (observed - expected) / spread}
 
 
-def _largest_first(columns: dict[str, Any]) -> pd.DataFrame:
-    import pandas as pd
-
-    table = pd.DataFrame(columns)
-    return table.sort_values("residual", key=abs, ascending=False, kind="stable", ignore_index=True)
+def _largest_first(columns: dict[str, Any], most: int | None = None) -> dict[str, np.ndarray]:
+    order = np.argsort(-np.abs(columns["residual"]), kind="stable")[:most]
+    return {name: values[order] for name, values in columns.items()}
 
 
 def pattern_residuals(fit: Solution) -> pd.DataFrame:
     """Compare each observed pattern's count with its expected one, the worst first."""
+    import pandas as pd
+
     patterns = fit.patterns
     marks = np.frombuffer(b"01.", np.uint8)[np.ascontiguousarray(patterns.codes)]
     texts = marks.view(f"S{len(fit.model.items)}")[:, 0].astype(str)
     n = np.bincount(patterns.booklets, patterns.weights)[patterns.booklets]
     chance = _probabilities(fit.model, patterns.codes)
-    return _largest_first({"pattern": texts, **_residuals(patterns.weights, n, chance)})
+    return pd.DataFrame(
+        _largest_first({"pattern": texts, **_residuals(patterns.weights, n, chance)})
+    )
 
 
-def pair_residuals(residuals: Residuals) -> pd.DataFrame:
+def pair_residual_columns(residuals: Residuals, most: int | None = None) -> dict[str, np.ndarray]:
     tables, names = residuals.tables, np.array(residuals.tables.items)
     i, j = np.nonzero(np.triu(tables.overlap, 1))
     n = tables.overlap[i, j]
     found = _residuals(tables.a[i, j], n, residuals.predicted.both[i, j])
-    return _largest_first({"i": names[i], "j": names[j], "n": n, **found})
+    return _largest_first({"i": names[i], "j": names[j], "n": n, **found}, most)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from itajax.display import counted, listing, paragraph, records, text_table
+from itajax.display import counted, listing, paragraph, records
 from itajax.models.fitting.problem import METHODS
 from itajax.models.inference.goodness import GoodnessOfFit
 from itajax.models.inference.uncertainty import Uncertainty
@@ -39,7 +39,7 @@ class FitReport:
 
     @property
     def rates_by_item(self) -> dict[str, np.ndarray]:
-        return self.uncertainty.fit.model.item_columns(self.rates)
+        return self.uncertainty.fit.model.tables(self.rates)["item"]
 
     def to_dict(self, with_maximum: bool = True) -> dict[str, Any]:
         """G², AIC and BIC of a smoothed fit take another search: `with_maximum` allows that."""
@@ -54,6 +54,7 @@ class FitReport:
             "n_respondents": fit.n,
             **fit.patterns.columns._asdict(),
             "items": fit.model.items,
+            "skills": fit.model.skills,
             **{field: getattr(fit, field) for field in fields},
             **{k: getattr(fit, k) if with_maximum else None for k in ("g2", "aic", "bic")},
             **{name: getattr(fit.model, name).tolist() for name in fit.model.parameters},
@@ -99,13 +100,13 @@ class FitReport:
             note = _MARKS[rate["status"]] if rate.get("se") is None else f"({rate['se']:.4f})"
             return f"{rate['estimate']:.4f} {note:<10}"
 
-        header = (f"{k} (SE)" if "se" in rates[0] else k for k, rates in self.rates.items())
-        columns = (map(cell, rates) for rates in self.rates_by_item.values())
-        rows = zip(self.uncertainty.fit.model.items, *columns, strict=True)
-        return text_table([["item", *(name.ljust(17) for name in header)], *rows])
+        titles = {k: (f"{k} (SE)" if "se" in x[0] else k).ljust(17) for k, x in self.rates.items()}
+        cells = {name: list(map(cell, rates)) for name, rates in self.rates.items()}
+        return self.uncertainty.fit.model.text_tables(cells, titles)
 
     def _cautions(self) -> list[str]:
         fit, cautions = self.uncertainty.fit, list(self.uncertainty.item_fit.findings().values())
+        cautions += fit.model.units.given.cautions() if fit.model.skills else []
         loose = {k: [r["status"] == "unidentified" for r in x] for k, x in self.rates.items()}
         if any(map(any, loose.values())):
             note = "* Not identified: other values fit equally well."

@@ -14,7 +14,7 @@ from itajax.data.sources import as_array
 from itajax.display import listing
 from itajax.errors import InputError, non_negative, option
 from itajax.models.parameters.transforms import RATE, Real, Transform
-from itajax.models.units import ItemUnits
+from itajax.models.units import Units
 
 FIXED, _LARGEST = -1, 10**6
 Parameters = dict[str, np.ndarray]
@@ -78,15 +78,15 @@ class Block:
     def _check(self, given: Any, name: str) -> np.ndarray:
         return (_numbers if isinstance(self.transform, Real) else probabilities)(given, name)
 
-    def constrained(self, size: int, units: ItemUnits, options: Mapping[str, Any]) -> Block:
+    def constrained(self, size: int, units: Units, options: Mapping[str, Any]) -> Block:
         name, group, fixed = self.name, np.arange(size), np.full(size, np.nan)
-        entry = units.by_item(np.arange(size), self.over)
+        entry, names = units.by_name(np.arange(size), self.over), units.names(self.over)
         if (given := options.get(f"fixed_{name}")) is not None:
-            which, values = _fixed(given, units.items, f"fixed_{name}")
+            which, values = _fixed(given, names, f"fixed_{name}")
             fixed[entry[which]] = self._check(values, option(f"fixed_{name}"))
             if np.any(fixed[entry[which]] != values):
                 raise InputError(f"Equivalent items are learnt together and must share {name}.")
-        for tie in _ties(options.get(f"tied_{name}"), units.items):
+        for tie in _ties(options.get(f"tied_{name}"), names):
             group[np.isin(group, group[entry[tie]])] = group[entry[tie]].min()
         for shared in np.flatnonzero(np.bincount(group) > 1):
             if len(values := np.unique(fixed[(group == shared) & ~np.isnan(fixed)])) > 1:

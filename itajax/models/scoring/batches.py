@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 def map_scores(
     summation: Summation,
     parameters: Any,
-    person_fit: Any,
+    scored: Scored,
     function: Callable[[Scores], Result],
     data: Data,
     skip_unknown: bool,
@@ -36,6 +36,9 @@ def map_scores(
     )
     items = best_names(own, responses.items)
     absent = tuple(compress(items, order < 0))
+    about = scored._replace(
+        items=items, id_name=responses.id_name, absent_items=absent, weighting=responses.weighting
+    )
     size, cells = summation.chunk_rows, bucket(summation.cells_per_row)
     most_rows = min((2**23 if on_cpu() else 2**32) // cells, 2**21 // model_width(len(items)))
     most_chunks = max(1, most_rows // size) * len(local_devices())
@@ -59,7 +62,6 @@ def map_scores(
         room = next(n for n in rooms if len(codes) <= n * size) if len(codes) > 1 else 1
         found = summation.scores(parameters, chunks_of_signs(codes, size, room), len(codes))
         ids = None if responses.id_name is None else batch.ids
-        about = Scored(items, responses.id_name, absent, responses.weighting, person_fit)
         return function(
             Scores(about, ids, np.asarray(codes), batch.weights, carried=batch.carried, **found)
         )

@@ -6,32 +6,34 @@ import csv
 import io
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.data.items import Items
+from itajax.data.cells import MISSING
+from itajax.data.items import Items, as_names
 from itajax.data.responses import as_numpy
 from itajax.data.rows import distinct_rows, row_words
-from itajax.data.weights import COUNTS, Weighting
-from itajax.display import Summarised, counted, listing, paragraph, text_table
+from itajax.data.schema.names import find
+from itajax.display import Summarised
+from itajax.models.scoring.totals import Scored, ScoreTotals
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-_SUMMED = ("probability", "log_likelihood", "mastery", "readiness", "outer_fringe")
-
-
-class Scored(NamedTuple):
-    """What all batches of one table's scores share."""
-
-    items: Items
-    id_name: str | None
-    absent_items: Items  # That the data lack
-    weighting: Weighting
-    person_fit: Callable[[np.ndarray, np.ndarray], np.ndarray]
+# Fewer answers than this are few, unless they cover half of the items.
+FEW_ANSWERS = 10
+_SUMMED = (
+    *("probability", "log_likelihood", "mastery", "readiness", "outer_fringe", "few_answers"),
+    *("skills", "skills_ready", "profile_probability"),
+)
+_PLAIN_COLUMNS = (
+    *("state", "probability", "inner_fringe", "outer_fringe", "entropy", "log_likelihood"),
+    *("ability", "ability_se", "person_fit", "n_answers", "few_answers", "learn_next"),
+    *("profile", "profile_probability", "next_skills"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +54,11 @@ class Scores(Summarised):
     ready: np.ndarray | None = None  # From an SLM: the chance that each item can be learnt next
     ability: np.ndarray | None = None  # From a model with one: its posterior mean
     ability_se: np.ndarray | None = None  # Its posterior standard deviation
+    skills: np.ndarray | None = None  # Under a skill map: the probability of each skill
+    skills_ready: np.ndarray | None = None  # The probability that it can be learnt next
+    profile: np.ndarray | None = None  # The skills of the likeliest profile, or of all that tie
+    profile_probability: np.ndarray | None = None
+    next_skills: np.ndarray | None = None  # What can be learnt next in that profile
     carried: Any = None  # The Arrow columns that `carry` named
 
     @property
@@ -66,6 +73,43 @@ class Scores(Summarised):
     def person_fit(self) -> np.ndarray:
         """A p-value: how many of the model's own learners answer at least as inconsistently."""
         return self.about.person_fit(self.codes, self.mastery)
+
+    @property
+    def skill_names(self) -> Items | None:
+        return self.about.skills
+
+    @property
+    def known(self) -> np.ndarray:
+        """`skills` under a skill map, or else `mastery`."""
+        return self.mastery if self.skills is None else self.skills
+
+    @property
+    def accuracy(self) -> np.ndarray:
+        """The share of the items, or skills, that is expected to be diagnosed correctly."""
+        return 0.5 + np.abs(self.known - 0.5).mean(axis=1)
+
+    @cached_property
+    def n_answers(self) -> np.ndarray:
+        return np.count_nonzero(self.codes != MISSING, axis=1)
+
+    @property
+    def few_answers(self) -> np.ndarray:
+        """Whose scores rest on so few answers that they mostly repeat the group's."""
+        return self.n_answers < min(FEW_ANSWERS, len(self.items) / 2)
+
+    @cached_property
+    def recommended(self) -> np.ndarray:
+        """`learn_next` as rows of positions, filled up with -1."""
+        return self.about.recommended(self)
+
+    @cached_property
+    def learn_next(self) -> np.ndarray:
+        """For each learner a tuple of up to three items, or skills, the best first."""
+        (examples, position), names = _distinct(self.recommended), self.about.taught
+        rows = (
+            tuple(names[k] for k in row if k >= 0) for row in self.recommended[examples].tolist()
+        )
+        return np.fromiter(rows, object, len(examples))[position]
 
     @property
     def readiness(self) -> np.ndarray:
@@ -105,109 +149,99 @@ class Scores(Summarised):
     def __len__(self) -> int:
         return len(self.state)
 
-    def to_arrow(self) -> pa.Table:
-        """Give the table that `itajax score` writes. Sets of items are names joined by ";"."""
+    def to_arrow(self, columns: Any = None) -> pa.Table:
+        """Give the table that `itajax score` writes. Sets of items are names joined by ";".
+
+        `columns` chooses some, by names that may hold the wildcards * and ?. The ID always stays.
+        """
         import pyarrow as pa
-        import pyarrow.compute as pc
 
-        _, position = distinct_rows(row_words(self.state))
-        examples = np.empty(position.max(initial=-1) + 1, np.intp)
-        examples[position] = np.arange(len(position))
-        names = pa.array(map(_field, self.items))
-
-        def sets(flags: np.ndarray) -> pa.Array:
-            rows, columns = np.nonzero(flags[examples])
-            starts = np.searchsorted(rows, np.arange(len(examples) + 1)).astype(np.int32)
-            texts = pc.binary_join(pa.ListArray.from_arrays(starts, names.take(columns)), ";")
-            texts = texts.dictionary_encode()
-            return pa.DictionaryArray.from_arrays(texts.indices.take(position), texts.dictionary)
-
-        fields = (
-            "state",
-            "probability",
-            "inner_fringe",
-            "outer_fringe",
-            "entropy",
-            "log_likelihood",
-        )
-        values = {
-            name: getattr(self, name) for name in (*fields, "ability", "ability_se", "person_fit")
+        lazy = ("person_fit", "learn_next")
+        getters: dict[str, Callable[[], Any]] = {
+            name: partial(self._column, name)
+            for name in _PLAIN_COLUMNS
+            if name in lazy or getattr(self, name) is not None
         }
-        columns = {
-            name: sets(x) if x.ndim > 1 else x for name, x in values.items() if x is not None
-        }
-        for kind, chances in (("mastery", self.mastery), ("ready", self.ready)):
+        for kind, labels, chances in (
+            ("skill", self.skill_names, self.skills),
+            ("mastery", self.items, self.mastery),
+            ("ready", self.items, self.ready),
+        ):
             if chances is not None:
-                columns |= zip((f"{kind}_{item}" for item in self.items), chances.T, strict=True)
+                pairs = zip(labels or (), chances.T, strict=True)
+                getters |= {f"{kind}_{name}": partial(np.asarray, x) for name, x in pairs}
         own = {} if self.id_name is None else {self.id_name: self.ids}
         if self.carried is not None:
             own |= zip(self.carried.schema.names, self.carried.columns, strict=True)
-        return pa.table({f"id_{k}" if k in columns else k: x for k, x in own.items()} | columns)
+        names = list(getters)
+        if asked := as_names(columns):
+            asked = [name for name in asked if name in getters or name not in ("row", *own)]
+            names = [names[index] for index in find(asked, names, "The scores")]
+        found = {name: getters[name]() for name in names}
+        return pa.table({f"id_{k}" if k in getters else k: x for k, x in own.items()} | found)
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.to_arrow().to_pandas()
+    def _column(self, name: str) -> Any:
+        if name == "learn_next":
+            examples, position = _distinct(self.recommended)
+            ranked = self.recommended[examples]
+            return _texts(
+                np.nonzero(ranked >= 0)[0], ranked[ranked >= 0], self.about.taught, position
+            )
+        if (values := getattr(self, name)).ndim == 1:
+            return values
+        is_skills = name in ("profile", "next_skills")
+        examples, position = self._distinct_profiles if is_skills else self._distinct_states
+        names = self.about.taught if is_skills else self.items
+        rows, members = np.nonzero(values[examples])
+        return _texts(rows, members, names, position)
+
+    @cached_property
+    def _distinct_states(self) -> tuple[np.ndarray, np.ndarray]:
+        return _distinct(self.state)
+
+    @cached_property
+    def _distinct_profiles(self) -> tuple[np.ndarray, np.ndarray]:
+        return _distinct(self.profile)  # type: ignore[arg-type]
+
+    def to_frame(self, columns: Any = None) -> pd.DataFrame:
+        return self.to_arrow(columns).to_pandas()
 
     def summary(self) -> str:
-        return ScoreTotals.of(self).summary()
+        return self.totals().summary()
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ScoreTotals:
-    """Weighted sums over learners, which can be kept while their scores stream past."""
-
-    about: Scored
-    n_rows: int
-    sums: dict[str, np.ndarray]
-
-    @classmethod
-    def of(cls, scores: Scores) -> ScoreTotals:
-        weights = np.ones(len(scores)) if scores.weights is None else scores.weights
-        columns = {k: getattr(scores, k) for k in _SUMMED} | {"weight": np.ones(len(scores))}
-        columns["certainty"] = 0.5 + np.abs(scores.mastery - 0.5)
-        sums = {name: np.einsum("r,r...->...", weights, x) for name, x in columns.items()}
-        return cls(scores.about, len(scores), sums)
-
-    def __add__(self, other: ScoreTotals) -> ScoreTotals:
-        sums = {name: values + other.sums[name] for name, values in self.sums.items()}
-        return ScoreTotals(self.about, self.n_rows + other.n_rows, sums)
-
-    @property
-    def items(self) -> Items:
-        return self.about.items
-
-    @property
-    def n(self) -> float:
-        """The number of learners."""
-        return float(self.sums["weight"]) if self.about.weighting.kind == COUNTS else self.n_rows
-
-    def mean(self, name: str) -> np.ndarray:
-        return self.sums[name] / (self.sums["weight"] or 1)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "n_learners": self.n,
-            "log_likelihood": float(self.sums["log_likelihood"]),
-            "mean_probability": float(self.mean("probability")),
-            "items": self.items,
-            "absent_items": self.about.absent_items,
-            "mean_mastery": self.mean("mastery").tolist(),
-            "share_ready": self.mean("readiness").tolist(),
-            "share_in_outer_fringe": self.mean("outer_fringe").tolist(),
+    def totals(self) -> ScoreTotals:
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        columns = {k: getattr(self, k) for k in _SUMMED} | {"weight": np.ones(len(self))}
+        columns["certainty"] = 0.5 + np.abs(self.mastery - 0.5)
+        if self.skills is not None:
+            columns["skill_certainty"] = 0.5 + np.abs(self.skills - 0.5)
+        sums = {
+            k: np.einsum("r,r...->...", weights, x) for k, x in columns.items() if x is not None
         }
+        return ScoreTotals(self.about, len(self), sums)
 
-    def summary(self) -> str:
-        columns = zip(self.items, self.mean("mastery"), self.mean("readiness"), strict=True)
-        rows = [[item, f"{has:.1%}", f"{ready:.1%}"] for item, has, ready in columns]
-        text = (
-            f"Scores of {counted(self.n, 'learner')}. The likeliest state has a probability of "
-            f"{self.mean('probability'):.2f} on average."
-        )
-        if kind := self.about.weighting.kind:
-            text += f" The shares use the {'counts' if kind == COUNTS else 'survey weights'}."
-        if absent := self.about.absent_items:
-            text += f" The data lack {counted(len(absent), 'item')} of the model, taken as "
-            text += f"unanswered: {listing(absent)}."
-        return f"{paragraph(text)}\n" + text_table([["item", "mastered", "ready to learn"], *rows])
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give an example of each distinct row, and each row's place among them."""
+    if rows.dtype == bool:
+        position = distinct_rows(row_words(rows))[1]
+    else:
+        keys = (rows + 1) @ (2**20) ** np.arange(rows.shape[1])
+        position = np.unique(keys, return_inverse=True)[1]
+    examples = np.empty(position.max(initial=-1) + 1, np.intp)
+    examples[position] = np.arange(len(position))
+    return examples, position
+
+
+def _texts(rows: np.ndarray, members: np.ndarray, names: Items, position: np.ndarray) -> pa.Array:
+    """Join the names of each distinct row's members, and give each learner their row's text."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    starts = np.searchsorted(rows, np.arange(position.max(initial=-1) + 2)).astype(np.int32)
+    lists = pa.ListArray.from_arrays(starts, pa.array(map(_field, names)).take(members))
+    texts = pc.binary_join(lists, ";").dictionary_encode()
+    return pa.DictionaryArray.from_arrays(texts.indices.take(position), texts.dictionary)
 
 
 def _field(name: object) -> str:

@@ -8,10 +8,12 @@ import numpy as np
 
 from itajax.kernels.likelihood import Evaluation
 from itajax.models.parameters.blocks import Block, Parameters
-from itajax.models.units import ItemUnits
+from itajax.models.units import Units
 from itajax.runtime.devices import chosen_precision
 from itajax.runtime.programs import row_program
 from itajax.runtime.shapes import fine_bucket, model_width
+
+_BY_ITEM = ("mastery", "ready", "state", "outer_fringe")
 
 
 class Summation(ABC):
@@ -27,7 +29,7 @@ class Summation(ABC):
     chunk_rows: Any
     cells_per_row: Any  # A measure of what one row costs
 
-    def __init__(self, units: ItemUnits, kernels: Any, blocks: Iterable[Block]) -> None:
+    def __init__(self, units: Units, kernels: Any, blocks: Iterable[Block]) -> None:
         self.units, self.kernels = units, kernels
         self._over = {block.name: block.over for block in blocks}
 
@@ -48,17 +50,29 @@ class Summation(ABC):
 
     def padded(self, parameters: Mapping[str, np.ndarray], rate: float = 0.5) -> Parameters:
         """Add items that nobody answers and states that nobody is in, along the last axes."""
-        found, width = {}, model_width(len(self.units.items))
+        found = {}
         for name, values in parameters.items():
-            *points, size = values.shape
-            room, fill = (fine_bucket(size), 0) if self._over[name] == "states" else (width, rate)
+            (*points, size), over = values.shape, self._over[name]
+            room, fill = model_width(len(self.units.names(over))), rate
+            if over == "states":
+                room, fill = fine_bucket(size), 0
             found[name] = np.full((*points, room), fill, float)
             found[name][..., :size] = values
         return found
 
-    def scores(self, parameters: Any, answers: np.ndarray, n_rows: int) -> dict[str, np.ndarray]:
-        """Give the fields of `Scores` for the first rows of these chunks of signs."""
-        posterior, m = row_program(self.posterior, self.kernels), len(self.units.items)
-        model = self.padded(parameters), self.constants
+    def scores(
+        self, parameters: Any, answers: np.ndarray, n_rows: int, is_quick: bool = True
+    ) -> dict[str, np.ndarray]:
+        """Give the fields of `Scores` for the first rows of these chunks of signs.
+
+        The quick kernel compiles sooner, but a row that underflows makes it compile another.
+        """
+        posterior = row_program(self.posterior, self.kernels, is_quick=is_quick)
+        model, m = (self.padded(parameters), self.constants), len(self.units.items)
         found = posterior(model, answers, n_rows, chosen_precision())._asdict()
-        return {name: x[:, :m] if x.ndim > 1 else x for name, x in found.items() if x is not None}
+        found = {k: x[:, :m] if k in _BY_ITEM else x for k, x in found.items() if x is not None}
+        return self._completed(found)
+
+    @abstractmethod
+    def _completed(self, found: dict[str, Any]) -> dict[str, np.ndarray]:
+        """Turn the kernel's results into fields."""

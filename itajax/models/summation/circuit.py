@@ -50,20 +50,20 @@ class CircuitSum(Summation):
         return self.units.relation.circuit.gates.size // 4 + 2 * len(self.units.items)
 
     def draw_states(self, parameters: Any, rng: np.random.Generator, n: int) -> np.ndarray:
-        return self.units.states_of(self.kernels.would_learn(parameters, rng, n))
+        return self.units.profiles_of(self.kernels.would_learn(parameters, rng, n))
 
     def probing_states(self, rng: np.random.Generator) -> np.ndarray:
         relation, n = self.units.relation, len(self.units.parents)
         least = relation.matrix.T[relation.first_of_classes]
         just_ready = relation.class_order.T[:, relation.class_index]
-        drawn = self.units.states_of(rng.random((n, n)) < rng.uniform(0.6, 1, n))
+        drawn = self.units.profiles_of(rng.random((n, n)) < rng.uniform(0.6, 1, n))
         return np.vstack([least, just_ready, least | drawn])
 
     def stored(self) -> dict[str, list[str]]:
         return {"relation": digit_rows(self.units.relation.matrix)}
 
-    def scores(self, parameters: Any, answers: np.ndarray, n_rows: int) -> dict[str, np.ndarray]:
-        found, relation = super().scores(parameters, answers, n_rows), self.units.relation
+    def _completed(self, found: dict[str, Any]) -> dict[str, np.ndarray]:
+        relation = self.units.relation
         learnt = found["state"].T[relation.first_of_classes]
         last = learnt.copy()
         for child, parents in enumerate(self.units.parents):

@@ -1,0 +1,32 @@
+"""Reading what experts bring: a structure or a skill map, and required and forbidden pairs."""
+
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from itajax.display import paragraph
+from itajax.errors import TooLarge
+
+
+def given_structure(path: Path, kind: Any, skill_relation: Path | None) -> Any:
+    """Skills that are too many to score may still give few states, which are then used alone."""
+    from itajax.files.structures import read_as_given, read_structure
+
+    given = read_as_given(path, kind, skill_relation)
+    if kind == "skills" and not skill_relation:
+        try:
+            given.structure()
+        except TooLarge as limit:
+            try:
+                given = read_structure(path, kind)
+            except TooLarge:
+                raise limit from None
+            typer.echo(paragraph(f"Only the items are scored, not the skills. {limit}"), err=True)
+    return given
+
+
+def known_pairs(data: Any, **files: Path | None) -> dict[str, Any]:
+    from itajax.files.edges import read_pairs
+
+    return {name: read_pairs(path, data.items) for name, path in files.items() if path}

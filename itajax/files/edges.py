@@ -1,0 +1,58 @@
+"""Edge lists: a line for each pair of a prerequisite and its item."""
+
+from itajax.data.arrow import as_text
+from itajax.data.items import in_given_order
+from itajax.data.schema.shape import edge_columns
+from itajax.errors import InputError
+from itajax.files.patterns import PatternFile
+from itajax.files.tables import open_table
+from itajax.output import FilePath, unquote_formula
+from itajax.structures.structure import SurmiseRelation
+
+Line = tuple[str, str]
+
+
+def is_edge_list(path: FilePath) -> bool:
+    file = open_table(path, header=True)
+    return not isinstance(file, PatternFile) and edge_columns(file.head()) is not None
+
+
+def read_edges(path: FilePath) -> SurmiseRelation:
+    lines, first = _lines(path)
+    names = in_given_order(name for line in lines for name in line if name)
+    # A first line that shares a name with the others is no header. Else the data will tell.
+    if set(first) & set(names) and "" not in first and first != ("prerequisite", "item"):
+        lines, names = [first, *lines], in_given_order([*first, *names])
+    if not names:
+        raise InputError(f"{path} lists no pairs.")
+    return SurmiseRelation.from_pairs([line for line in lines if all(line)], names).opened(first)
+
+
+def read_pairs(path: FilePath, items: tuple) -> list[Line]:
+    """Give just the listed pairs, without what follows from them or dropping what does."""
+    lines, first = _lines(path)
+    return [
+        line
+        for line in [*([first] if set(first) <= set(map(str, items)) else []), *lines]
+        if all(line)
+    ]
+
+
+def _lines(path: FilePath) -> tuple[list[Line], Line]:
+    """Give the lines after the first, and the first."""
+    file = open_table(path, header=True)
+    if (columns := edge_columns(file.head())) is None:
+        raise InputError(
+            f"{path} is no list of pairs: it needs a column of prerequisites and one of items."
+        )
+    lines: list[Line] = []
+    for chunk in file.chunks():
+        table = chunk()[0]
+        lower, upper = (as_text(table.column(k)).to_pylist() for k in columns)
+        lines += zip(map(_name, lower), map(_name, upper), strict=True)
+    first = file.head().schema.names
+    return lines, (first[columns[0]], first[columns[1]])
+
+
+def _name(cell: str | None) -> str:
+    return unquote_formula((cell or "").strip())

@@ -1,0 +1,62 @@
+"""The page that shows each learner."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from itajax.data.items import Items
+from itajax.data.responses import as_numpy
+from itajax.display import printable
+from itajax.models.scoring.scores import Scores
+from itajax.report.page import render
+
+# A probability is stored as one letter, from "a" for 0 in so many steps.
+_STEPS = 20
+_UNUSUAL = 0.01
+
+
+def render_learners(scores: Scores | None, title: str, most: int, doubtful: Items) -> str:
+    """Without scores, the page says where they are."""
+    script = files("itajax.report").joinpath("learners.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    content = None if scores is None else _content(scores, doubtful)
+    given = {"script": Markup(script), "digest": digest, "title": title, "most": most}
+    return render("learners.html", content=content, **given)
+
+
+def _content(scores: Scores, doubtful: Items) -> dict[str, Any]:
+    names, has_skills = scores.about.taught, scores.skills is not None
+    # What most know comes first, so that the table reads like a staircase.
+    order = np.argsort(-scores.known.mean(axis=0), kind="stable")
+    place = np.r_[np.argsort(order), -1]
+    ids = np.arange(1, len(scores) + 1) if scores.ids is None else scores.ids
+    carried = {} if scores.carried is None else scores.carried.to_pydict()
+    return {
+        "noun": "skill" if has_skills else "item",
+        "names": [printable(names[index]) for index in order],
+        "doubtful": [names[index] in doubtful for index in order],
+        "idName": printable(scores.id_name or "Row"),
+        "ids": _texts(as_numpy(ids).tolist()),
+        "labels": [[printable(name), _texts(cells)] for name, cells in carried.items()],
+        "steps": _STEPS,
+        "known": _rows(np.rint(_STEPS * scores.known[:, order]) + ord("a")),
+        "answers": None if has_skills else _rows(scores.codes[:, order] + ord("0")),
+        "nAnswers": scores.n_answers.tolist(),
+        "few": scores.few_answers.astype(int).tolist(),
+        "unusual": (scores.person_fit < _UNUSUAL).astype(int).tolist(),
+        "sure": np.rint(100 * scores.accuracy).astype(int).tolist(),
+        "next": [[k for k in row if k >= 0] for row in place[scores.recommended].tolist()],
+    }
+
+
+def _texts(cells: list[Any]) -> list[str]:
+    return ["" if cell is None else printable(cell) for cell in cells]
+
+
+def _rows(letters: np.ndarray) -> list[str]:
+    rows = np.ascontiguousarray(letters, np.uint8)
+    return rows.view(f"S{rows.shape[1]}")[:, 0].astype(str).tolist()

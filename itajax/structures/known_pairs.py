@@ -1,0 +1,46 @@
+"""Pairs that an expert requires or forbids."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from itajax.data.items import Items, positions_of
+from itajax.display import printable
+from itajax.errors import InputError
+from itajax.structures.quasi_order import pair_list
+from itajax.structures.structure import SurmiseRelation
+
+
+class KnownPairs(NamedTuple):
+    required: np.ndarray  # Reflexive and transitive
+    forbidden: np.ndarray
+
+    @classmethod
+    def of(cls, items: Items, required: Any = None, forbidden: Any = None) -> "KnownPairs":
+        """Each is a list of (prerequisite, item) pairs, or a relation."""
+        edges, barred = (_matrix(pairs, items) for pairs in (required, forbidden))
+        closed = SurmiseRelation.closure(edges).matrix
+        if len(clashes := np.argwhere(closed & barred)):
+            import networkx as nx
+
+            chain = [printable(items[k]) for k in nx.shortest_path(nx.DiGraph(edges), *clashes[0])]
+            raise InputError(
+                f"The pair {chain[0]} -> {chain[-1]} is forbidden, but follows from what is "
+                f"required: {' -> '.join(chain)}. Drop one of these pairs."
+            )
+        return cls(closed, barred)
+
+    def allows(self, order: np.ndarray, prerequisite: int, item: int) -> bool:
+        """Tell whether a pair can join a transitive `order` without implying a forbidden one."""
+        return not self.forbidden[np.ix_(order[:, prerequisite], order[item])].any()
+
+
+def _matrix(pairs: Any, items: Items) -> np.ndarray:
+    found = np.zeros((len(items),) * 2, bool)
+    if isinstance(pairs, SurmiseRelation):
+        pairs = pairs.edges
+    ends = positions_of(
+        [end for pair in pair_list(() if pairs is None else pairs) for end in pair], items
+    )
+    found[ends[::2], ends[1::2]] = True
+    return found & ~np.eye(len(items), dtype=bool)
