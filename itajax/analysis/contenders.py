@@ -77,7 +77,9 @@ def derive(
     most_gates = int(np.clip(_CELLS_PER_PASS // len(data.codes), _LEAST_GATES, _MOST_GATES))
     if method == "ita":
         result = ita(data, min_overlap=min_overlap)
-        levels = result.to_frame().sort_values("ca", ascending=False, kind="stable")["level"]
+        columns = result.level_columns()
+        ranked = np.argsort(-columns["ca"], kind="stable")
+        levels = columns["level"][ranked[columns["transitive"][ranked]]].tolist()
         others, candidate = [level for level in levels if level != result.level], result.relation_at
     elif method == "discover":
         result, most_gates = discovery.discover_with(known, data, 0.5, min_overlap), _MOST_GATES
@@ -86,7 +88,7 @@ def derive(
         counts, most = tables.contingency(data), _LEVELS_TIMES_PAIRS // len(data.items) ** 2
         found = Candidates.of(counts, "minimized", min_overlap, most if is_rival else None)
         result = inductive.IITAResult(counts, min_overlap, data.columns, "minimized", found)
-        others = list(result.candidates["diff"].argsort(kind="stable"))[1:]
+        others = np.argsort(found.diff[1:], kind="stable").tolist()[1:]
         candidate = result.candidate
 
     def fitting(rank: int) -> SurmiseRelation | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -32,6 +33,7 @@ from itajax.models.model import Model
 from itajax.models.scoring.recommending import avoided
 from itajax.models.scoring.scores import Scores
 from itajax.output import FilePath, all_or_none, write_text
+from itajax.runtime.programs import compiling_hastily
 from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
@@ -41,9 +43,13 @@ FILES = ("report.html", "learners.html", "relation.csv", "model.json", "scores.c
 MOST_LEARNERS = 5_000
 # What the two bootstraps may cost, in cells
 _STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**24
-_REPLICATES = 24
+_REPLICATES, _FEW_CELLS = 24, 2**15
 # Past this Graphviz takes minutes, and nobody could read the result.
 _MOST_EDGES = 1_200
+
+
+def compiling_for(patterns: Patterns) -> AbstractContextManager[None]:
+    return compiling_hastily(patterns.codes.size <= _FEW_CELLS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -338,7 +344,7 @@ class Analysis(Summarised):
         from itajax.report.diagrams import draw_parts
         from itajax.report.page import render
 
-        classical, rates, advice = self._classical, self.fit_report.rates_by_item, self.skill_review
+        classical, advice, model = self._classical, self.skill_review, self.model
         relation, support = (
             (advice.suggested.relation, None) if advice else (self.relation, self.support)
         )
@@ -357,7 +363,7 @@ class Analysis(Summarised):
             unrelated=list(compress(relation.items, ~relation.is_linked)),
             readiness=records(self._readiness_columns()),
             item_fit=self.fit.item_fit().to_records(),
-            rates=list(zip(self.model.items, rates["beta"], rates["eta"], strict=True)),
+            rates=list(zip(model.items, model.beta, model.eta, model.graded_errors().T, strict=True)),
             pairs=records(self._pair_columns()),
             goodness=self.fit_report.goodness,
             residuals=records(pair_residual_columns(self.fit.uncertainty.residuals, 5)),

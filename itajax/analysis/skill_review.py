@@ -92,7 +92,7 @@ class SkillReview(Summarised):
             else "The answers give no clear reason to change an item's skills.",
             f"Beyond general ability, the answers suggest this order: {listing(pairs, 8, '; ')}."
             if pairs
-            else "They suggest no further order among the skills, beyond general ability.",
+            else "Beyond general ability, the answers suggest no new prerequisite among the skills.",
         ]
 
     def summary(self) -> str:

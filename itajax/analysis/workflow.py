@@ -12,7 +12,7 @@ import numpy as np
 from itajax.analysis import contenders, holdout
 from itajax.analysis.contenders import ABILITY, GIVEN, INDEPENDENT, SEARCH, Derived
 from itajax.analysis.holdout import Contender, Judge, Trial
-from itajax.analysis.result import Analysis
+from itajax.analysis.result import Analysis, compiling_for
 from itajax.analysis.search import Tested, fit_ability_alone, search
 from itajax.analysis.skill_review import review_skills
 from itajax.data.cells import MISSING, Batch
@@ -86,11 +86,12 @@ def analyze(
     # Planning and compiling keep one core busy each, so the two halves of the work run together.
     fits = plan.kept_fits if method else plan.all_fits
     steps: Any = partial(holdout.compare, patterns, held_out, fits), partial(plan.result, patterns)
-    trials, (derived, tested, fit) = parallel_map(lambda step: step(), steps)
-    if method:
-        best, start = _best_model(method, derived[method], trials, patterns)
-        fit = _last_fit(start, patterns, seed)
-    else:
+    with compiling_for(patterns):
+        trials, (derived, tested, fit) = parallel_map(lambda step: step(), steps)
+        if method:
+            best, start = _best_model(method, derived[method], trials, patterns)
+            fit = _last_fit(start, patterns, seed)
+    if not method:
         kept = SEARCH if fit.model.relation.n_pairs else ABILITY
         best = next(trial for trial in trials if trial.method == kept)
     return Analysis(

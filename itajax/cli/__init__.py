@@ -11,7 +11,7 @@ from itajax.cli.check import check
 from itajax.cli.derive import discover, iita, ita
 from itajax.cli.fit import fit
 from itajax.cli.inspect import inspect
-from itajax.cli.process import clean_up_when_terminated, configure_jax
+from itajax.cli.process import clean_up_when_terminated, collect_seldom, configure_jax
 from itajax.cli.review import review
 from itajax.cli.score import plan_test, score, simulate
 from itajax.errors import command_line
@@ -67,5 +67,6 @@ def _options(
 
 def main() -> None:
     configure_jax()
+    collect_seldom()
     clean_up_when_terminated()
     app(prog_name="itajax")

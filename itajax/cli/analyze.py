@@ -53,11 +53,12 @@ def analyze(
     found = workflow.analyze(
         data, method=method, structure=given, seed=seed, min_overlap=min_overlap, **known
     )
-    if out:
-        found.write(out, answers.name, columns)
     last = (
         f"Open {out / result.FILES[0]} for the group, and {out / result.FILES[1]} for each learner."
         if out
         else "For a report and the scores, pass --out FOLDER."
     )
-    show(found, as_json, last)
+    with result.compiling_for(found.patterns):
+        if out:
+            found.write(out, answers.name, columns)
+        show(found, as_json, last)

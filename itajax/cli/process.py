@@ -1,5 +1,7 @@
 """Settings for the command's own process. The library never makes them."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -22,6 +24,12 @@ def configure_jax() -> None:
         _prune(folder)
         warnings.filterwarnings("always", "Error reading persistent compilation cache")
         warnings.showwarning = partial(_heal, folder, warnings.showwarning)
+
+
+def collect_seldom() -> None:
+    """Imports and tracing make millions of lasting objects, which each collection visits."""
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def _prune(folder: Path) -> None:

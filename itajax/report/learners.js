@@ -9,6 +9,7 @@ const everyone = data.ids.map((_, row) => row);
 const units = data.names.map((_, unit) => unit);
 
 const chance = (row, unit) => (data.known[row].charCodeAt(unit) - 97) / data.steps;
+const wasAsked = (row, unit) => !data.answers || data.answers[row][unit] !== "2";
 const standing = (p) => (p >= KNOWN ? "yes" : p > LACKING ? "maybe" : "no");
 const percent = (p) => (p === 1 ? "over 97%" : p === 0 ? "under 3%" : `${Math.round(100 * p)}%`);
 const nextNames = everyone.map((row) => data.next[row].map((unit) => data.names[unit]).join("; "));
@@ -31,17 +32,18 @@ function nameCell(row) {
 
 function unitCell(row, unit) {
   const p = chance(row, unit), kind = data.next[row].includes(unit) ? "learn" : standing(p);
-  return element("td", { className: `unit ${kind}`, title: `${data.names[unit]}: ${percent(p)}` }, SIGNS[kind]);
+  const basis = !data.answers ? "" : wasAsked(row, unit) ? "asked" : "estimated";
+  return element("td", { className: `unit ${kind} ${basis}`, title: `${data.names[unit]}: ${percent(p)}` }, SIGNS[kind]);
 }
 
 function plain(title, value, text = value, className = "") {
-  return { title, value, className, cell: (row) => element("td", { className }, String(text(row))) };
+  return { title, value, className, cell: (row) => element("td", { className, title: text(row) }, String(text(row))) };
 }
 
 const columns = [
   { title: data.idName, value: (row) => data.ids[row], className: "", cell: nameCell },
   ...data.labels.map(([name, cells]) => plain(name, (row) => cells[row], undefined, "words")),
-  plain("Learn next", (row) => nextNames[row], (row) => nextNames[row] || "–", "words next"),
+  plain("Learn next", (row) => nextNames[row], (row) => nextNames[row] || "–", "words"),
   plain("Knows", (row) => (data.few[row] ? -1 : nKnown[row]),
     (row) => (data.few[row] ? "unclear" : `${nKnown[row]}\u00a0of\u00a0${units.length}`)),
   plain("Answers", (row) => data.nAnswers[row]),
@@ -90,13 +92,13 @@ function sortBy(column) {
 }
 
 function showLearner(row) {
-  const answer = (unit) => (data.answers ? ["answered wrong", "answered right", "not asked"][data.answers[row][unit]] : "");
+  const answer = (unit) => (data.answers ? ["answered wrong", "answered right", ""][data.answers[row][unit]] : "");
   const described = (unit) => {
     const notes = [percent(chance(row, unit)), answer(unit), data.doubtful[unit] && "doubtful item"];
     return `${data.names[unit]} (${notes.filter(Boolean).join(", ")})`;
   };
-  const section = (title, kind) => {
-    const own = units.filter((unit) => standing(chance(row, unit)) === kind);
+  const section = (title, kind, asked) => {
+    const own = units.filter((unit) => standing(chance(row, unit)) === kind && wasAsked(row, unit) === asked);
     return own.length ? [element("h3", {}, `${title}: ${own.length}`), element("p", {}, own.map(described).join(" · "))] : [];
   };
   const warning = (text) => element("p", { className: "warning" }, text);
@@ -111,7 +113,9 @@ function showLearner(row) {
     data.next[row].length
       ? element("ol", {}, ...data.next[row].map((unit) => element("li", {}, described(unit))))
       : element("p", {}, `No ${data.noun} is both clearly lacking and within reach.`),
-    ...section("Knows", "yes"), ...section("Unsure", "maybe"), ...section("Not yet", "no"),
+    ...section("Knows", "yes", true), ...section("Unsure", "maybe", true), ...section("Not yet", "no", true),
+    ...section("Not asked, but probably knows", "yes", false), ...section("Not asked, and unsure", "maybe", false),
+    ...section("Not asked, and probably not yet", "no", false),
     element("p", { className: "aside" }, `A percentage is the chance that the learner masters the ${data.noun}.`),
   );
   byId("learner").showModal();

@@ -48,7 +48,7 @@ def _content(scores: Scores, doubtful: Items) -> dict[str, Any]:
         "nAnswers": scores.n_answers.tolist(),
         "few": scores.few_answers.astype(int).tolist(),
         "unusual": (scores.person_fit < _UNUSUAL).astype(int).tolist(),
-        "sure": np.rint(100 * scores.accuracy).astype(int).tolist(),
+        "sure": np.rint(100 * scores.accuracy).clip(max=99).astype(int).tolist(),
         "next": [[k for k in row if k >= 0] for row in place[scores.recommended].tolist()],
     }
 

@@ -1,7 +1,8 @@
 """Kernels as host functions: NumPy in and out, in float64, with no global setting changed."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache, partial
 from threading import Lock
 from typing import Any
@@ -11,11 +12,28 @@ import numpy as np
 
 from itajax.kernels import underflow
 from itajax.kernels.answers import map_chunks
-from itajax.runtime.devices import scope
+from itajax.runtime.devices import on_cpu, scope
 from itajax.runtime.sharding import joined, layout_of, per_shard, shard
 
 # XLA would split each small loop body over its own threads, which only gets in the way of ours.
 _ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# These halve the time to compile for a CPU, and make the programs up to a third slower.
+_HASTY: dict[str, Any] = {"xla_backend_optimization_level": 1}
+if jax.__version_info__ < (0, 11):
+    _HASTY["xla_cpu_use_fusion_emitters"] = False
+_UNOPTIMISED = "jax_disable_most_optimizations"
+
+_is_hasty = ContextVar("is_hasty", default=False)
+
+
+@contextmanager
+def compiling_hastily(is_on: bool) -> Iterator[None]:
+    """For jobs so small that compiling takes most of their time."""
+    token = _is_hasty.set(is_on and on_cpu() and not jax.config.values[_UNOPTIMISED])
+    try:
+        yield
+    finally:
+        _is_hasty.reset(token)
 
 
 @cache
@@ -23,16 +41,18 @@ def program(
     kernel: Callable[..., Any], *, threaded: bool = False, **jit: Any
 ) -> Callable[..., Any]:
     """Compile `kernel` on first use. Pass `threaded` if `parallel_map` spreads its calls."""
-    compiled = jax.jit(kernel, compiler_options=_ONE_THREAD if threaded else None, **jit)
+    options = _ONE_THREAD if threaded else {}
+    variants = [jax.jit(kernel, compiler_options=x or None, **jit) for x in (options, options | _HASTY)]
     locks: dict[int, Lock] = {}
     known: set[int] = set()
 
     def run(*arguments: Any) -> Any:
         # Threads that met a new shape together would each compile it.
-        shapes = hash(tuple(getattr(x, "shape", None) for x in jax.tree.leaves(arguments)))
+        is_hasty = _is_hasty.get()
+        shapes = hash((is_hasty, *(getattr(x, "shape", None) for x in jax.tree.leaves(arguments))))
         with scope():
             with locks.setdefault(shapes, Lock()) if shapes not in known else nullcontext():
-                found = compiled(*arguments)
+                found = variants[is_hasty](*arguments)
                 known.add(shapes)
             return jax.tree.map(np.asarray, found)
 

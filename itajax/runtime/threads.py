@@ -67,7 +67,7 @@ def side_by_side(function: Callable[[Task], Result], tasks: Sequence[Task]) -> l
             work()
 
     n_helpers = min(n_threads(), len(tasks)) - 1
-    helpers = [_helpers(os.getpid()).submit(help_out) for _ in range(n_helpers)]
+    helpers = [_helpers(os.getpid()).submit(copy_context().run, help_out) for _ in range(n_helpers)]
     work()
     for helper in helpers:
         if not helper.cancel():

@@ -22,7 +22,7 @@ from itajax.runtime.threads import n_threads, side_by_side
 
 _CELLS_WORTH_THREADS = 2**19
 _CELLS_ON_A_CPU = 2**15
-_MOST_POINTS_PER_CALL = 512
+_MOST_POINTS_PER_CALL, _ROWS_OF_LONE_POINT = 512, 256
 
 
 def _evaluate_points(static: Any, constants: Any, answers: Any, weights: Any, *more: Any) -> Any:
@@ -67,7 +67,9 @@ class Expectation:
         threads = n_threads() if on_cpu() and n_devices == 1 else 1
         n_shares = min(threads, -(-self._cells // _CELLS_WORTH_THREADS)) if self._is_common else 1
         share_rows = -(-n_rows // n_shares)
-        size, n_chunks, room = _chunking(-(-share_rows // n_devices), summation, self._is_common)
+        # A lone point is cheap on few rows anyway, so all such data share one program.
+        least = _ROWS_OF_LONE_POINT if n_points == 1 and self._is_common else 16
+        size, n_chunks, room = _chunking(-(-share_rows // n_devices), summation, self._is_common, least)
         constants, n_chunks = replicate((summation.constants, n_chunks))
         shares = (slice(start, start + share_rows) for start in range(0, n_rows, share_rows))
         self.shares = [
@@ -106,10 +108,10 @@ class Expectation:
         return totals
 
 
-def _chunking(n_rows: int, summation: Summation, is_common: bool) -> tuple[int, int, int]:
+def _chunking(n_rows: int, summation: Summation, is_common: bool, least: int) -> tuple[int, int, int]:
     """Give the rows in a chunk, the chunks in use, and those that there is room for."""
     # Many data sets repay a closer fit, and the compiling that comes with it.
-    size = min(summation.chunk_rows, bucket(n_rows, 16) if is_common else fine_bucket(n_rows))
+    size = min(summation.chunk_rows, bucket(n_rows, least) if is_common else fine_bucket(n_rows))
     n_chunks = -(-n_rows // size)
     return size, n_chunks, chunk_bucket(n_rows, size) if is_common else bucket(n_chunks)
 

@@ -156,7 +156,7 @@ class Accuracy(Summarised):
         noun, _, values = self._diagnosed()
         return (
             f"Whether a learner masters {'an' if noun == 'item' else 'a'} {noun} is expected to be "
-            f"judged correctly in {values.mean():.0%} of cases."
+            f"judged correctly in {min(values.mean(), 0.99):.0%} of cases."
         )
 
     def summary(self) -> str:
