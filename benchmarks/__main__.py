@@ -14,7 +14,9 @@ from benchmarks import (
     inductive,
     inference,
     precision,
+    release,
     scale,
+    skills,
     slm,
     workflow,
 )
@@ -28,6 +30,8 @@ CASES = [
     *inference.CASES,
     *slm.CASES,
     *ability.CASES,
+    *skills.CASES,
+    *release.CASES,
     *workflow.CASES,
     *scale.CASES,
     *precision.CASES,

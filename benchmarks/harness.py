@@ -79,6 +79,7 @@ class Case:
     speedups: dict[str, float] = field(default_factory=dict)  # Targets, by baseline
     most_gigabytes: float | None = None
     most_seconds: float | None = None  # For the first call
+    most_warm: float | None = None  # Seconds
     agree: Callable[[Any, Any], bool] = equal
     check: Callable[[Any], bool] | None = None  # For answers that have no baseline
     warm: bool = True
@@ -139,12 +140,12 @@ HEADER = (
 
 
 def run(case: Case, folder: Path) -> bool:
-    """Print the case's rows, and tell whether the answers agree and the targets are met."""
+    """Print the case's rows, and tell whether all ran, agreed and met their targets."""
     try:
         stored = _in_fresh_process(_store_input, case, folder)
-    except Unavailable as reason:
-        print(f"{case.name}: skipped, for {reason}", file=sys.stderr)
-        return True
+    except (Unavailable, ModuleNotFoundError) as reason:
+        print(f"| {case.name} | NOT RUN: {reason} |", flush=True)
+        return False
     ours = _in_fresh_process(_time, case.ours, stored, case.warm)
     passed = True
 
@@ -168,19 +169,21 @@ def run(case: Case, folder: Path) -> bool:
         limits[f"{case.most_gigabytes:g} GB"] = ours.gigabytes < case.most_gigabytes
     if case.most_seconds:
         limits[f"{case.most_seconds:g} s"] = ours.cold < case.most_seconds
+    if case.most_warm:
+        limits[f"{_seconds(case.most_warm)} warm"] = (ours.warm or ours.cold) < case.most_warm
     row(OURS, ours, "", limits, case.check(ours.answer) if case.check else None)
     for name, baseline in case.baselines.items():
         try:
             theirs = _in_fresh_process(_time, baseline, stored, case.warm)
-        except ModuleNotFoundError as error:
-            print(
-                f"{case.name}: skipped {name}, for {error.name} is not installed", file=sys.stderr
-            )
+        except (Unavailable, ModuleNotFoundError) as reason:
+            print(f"| | {name} NOT RUN: {reason} |", flush=True)
+            passed = False
             continue
         ratio = (theirs.warm or theirs.cold) / (ours.warm or ours.cold)
+        first = f" ({theirs.cold / ours.cold:,.2g}x cold)" if case.warm else ""
         target = case.speedups.get(name)
         targets = {f"{target:,g}x": ratio >= target} if target else {}
-        row(name, theirs, f"{ratio:,.1f}x", targets, case.agree(ours.answer, theirs.answer))
+        row(name, theirs, f"{ratio:,.1f}x{first}", targets, case.agree(ours.answer, theirs.answer))
     return passed
 
 

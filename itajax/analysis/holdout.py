@@ -12,7 +12,7 @@ from itajax.runtime import progress
 
 _PARTS = 3
 # From here on, one held-out part is precise enough.
-_MANY_RESPONDENTS = 500
+_MANY_RESPONDENTS = 300
 
 
 class Contender(NamedTuple):

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 FILES = ("report.html", "learners.html", "relation.csv", "model.json", "scores.csv")
 MOST_LEARNERS = 5_000
 # What the two bootstraps may cost, in cells
-_STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**24
+_STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**21
 _REPLICATES, _FEW_CELLS = 24, 2**15
 # Past this Graphviz takes minutes, and nobody could read the result.
 _MOST_EDGES = 1_200
@@ -363,7 +363,9 @@ class Analysis(Summarised):
             unrelated=list(compress(relation.items, ~relation.is_linked)),
             readiness=records(self._readiness_columns()),
             item_fit=self.fit.item_fit().to_records(),
-            rates=list(zip(model.items, model.beta, model.eta, model.graded_errors().T, strict=True)),
+            rates=list(
+                zip(model.items, model.beta, model.eta, model.graded_errors().T, strict=True)
+            ),
             pairs=records(self._pair_columns()),
             goodness=self.fit_report.goodness,
             residuals=records(pair_residual_columns(self.fit.uncertainty.residuals, 5)),

@@ -160,9 +160,14 @@ class Responses(Summarised):
         may_count = not source.has_ids or bool(FREQUENCY_NAME.fullmatch(source.weight_name))
         return Weighting.of(self.total(sums), source.weight_kind, may_count)
 
+    @property
+    def known_rows(self) -> int | None:
+        """The number of rows, if that needs no reading."""
+        return self._source.n_rows
+
     @cached_property
     def n_rows(self) -> int:
-        return sum(self.map(lambda batch: len(batch.codes)))
+        return self.known_rows or sum(self.map(lambda batch: len(batch.codes)))
 
     @property
     def ids(self) -> np.ndarray | None:
@@ -211,7 +216,14 @@ class Responses(Summarised):
             return (partial(decode_changed, decode) for decode in self._source.batches())
 
         return Responses.from_source(
-            replace(self._source, items=items, batches=batches, on_device=None, weighting=weighting)
+            replace(
+                self._source,
+                items=items,
+                batches=batches,
+                on_device=None,
+                weighting=weighting,
+                n_rows=None,
+            )
         )
 
     def batches(self) -> Iterator[Batch]:

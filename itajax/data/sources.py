@@ -41,6 +41,7 @@ class Source:
     ids_are_positions: bool = False  # Such as the index that a filtered frame is left with
     empty_columns: tuple[str, ...] = ()
     is_log: bool = False
+    n_rows: int | None = None  # If that is known without reading
 
     @property
     def has_ids(self) -> bool:
@@ -99,7 +100,9 @@ def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebo
 
     on_device = DeviceAnswers(data, codebook.numbers, weights, ids, decode) if stays else None
     id_name, weight_name = None if ids is None else "id", None if weights is None else ""
-    return Source(names, batches, id_name, weight_name=weight_name, on_device=on_device)
+    return Source(
+        names, batches, id_name, weight_name=weight_name, on_device=on_device, n_rows=len(values)
+    )
 
 
 def as_array(data: Any, what: str) -> np.ndarray:

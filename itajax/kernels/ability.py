@@ -254,13 +254,12 @@ def posterior(at: dict[str, Array], network: Network, answers: Int[Array, "item 
     g = network.is_lone[:, None] * jax.nn.sigmoid(model.logits[network.class_index])
     chances = jnp.vstack([model.has, g])
     entropies = jax.scipy.special.entr(chances) + jax.scipy.special.entr(1 - chances)
-    mastery, entropy = (
-        jnp.select([answers > 0, answers < 0], [right, wrong], missing)
-        for right, wrong, missing in (
-            jnp.split(_dot(x, given.nodes), 3) for x in (chances, entropies)
-        )
-    )
-    ready, entropy = network.is_lone[:, None] * (1 - mastery), entropy.sum(0)
+    right, wrong, missing = jnp.split(_dot(chances, given.nodes), 3)
+    mastery = jnp.where(answers > 0, right, jnp.where(answers < 0, wrong, missing))
+    answered, unanswered = jnp.split(entropies, [2 * len(g)])
+    at_nodes = _dot((answered - jnp.tile(unanswered, (2, 1))).T, model.one_hot(answers))
+    entropy = (given.nodes * (at_nodes + unanswered.sum(0)[:, None])).sum(0)
+    ready = network.is_lone[:, None] * (1 - mastery)
     if network.circuit is not None:
         flows, (gain, base) = given.flows.sum(2), model.linked_evidence(answers)
         mastery, ready = (
@@ -299,33 +298,47 @@ def _likeliest(
     network, index, n_rows = model.network, model.network.class_index, starts.shape[1]
     gain = jnp.tile(added(jnp.zeros_like(gain), index, gain), (1, len(starts)))
     is_lone = added(jnp.zeros(len(gain), int), index, network.is_lone.astype(int))[:, None] > 0
-    log_g = jax.nn.log_sigmoid(jnp.vstack([model.logits, -model.logits])).T
+    nodes, log_not_g = network.nodes.astype(gain.dtype), jax.nn.log_sigmoid(-model.logits)
+    at_nodes = model.log_weights + jnp.where(is_lone, log_not_g, 0).sum(0)
 
-    def step(ability: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
+    def best_at(ability: Array) -> tuple[Array, Array]:
+        """Flag what is mastered, and which linked classes have all their prerequisites."""
         logits = logits_at(at, ability)
-        stands = jnp.stack([is_lone & (logits + gain > 0), is_lone & (logits + gain <= 0)])
+        has = is_lone & (logits + gain > 0)
+        if network.circuit is None:
+            return has, has[:0]
+        logits, own = _taken(logits, network.classes), _taken(gain, network.classes)
+        log_not_g = jax.nn.log_sigmoid(-logits)
+        inputs = jnp.stack([own + logits + log_not_g, log_not_g, jnp.zeros_like(own)])
+        best = circuits.evaluate(circuits.LOG_MAX, network.circuit, inputs)[1] > 0
+        return has.at[network.classes].set(best[MASTERED], mode="drop"), best[MASTERED] | best[
+            READY
+        ]
+
+    def step(ability: Array, _: None) -> tuple[Array, tuple[Array, ...]]:
+        has, is_open = best_at(ability)
+        # log g is the logit plus log(1 - g), and the logits are linear in the ability.
+        slope, intercept = _dot(jnp.stack([at["slope"], at["intercept"]]), has.astype(gain.dtype))
+        logs = at_nodes[:, None] + nodes[:, None] * slope[None]
         if network.circuit is not None:
-            logits, own = _taken(logits, network.classes), _taken(gain, network.classes)
-            log_not_g = jax.nn.log_sigmoid(-logits)
-            inputs = jnp.stack([own + logits + log_not_g, log_not_g, jnp.zeros_like(own)])
-            best = circuits.evaluate(circuits.LOG_MAX, network.circuit, inputs)[1][:BLOCKED]
-            stands = stands.at[:, network.classes].set(best > 0, mode="drop")
-        logs = _dot(log_g, stands.reshape(2 * len(gain), -1).astype(gain.dtype))
-        logs += model.log_weights[:, None]
+            logs += _dot(_taken(log_not_g, network.classes).T, is_open.astype(gain.dtype))
         top = logs.max(0)
         total = (joint := jnp.exp(logs - top[None])).sum(0)
-        value = jnp.log(total) + top + jnp.where(stands[MASTERED], gain, 0).sum(0)
-        return _dot(network.nodes.astype(gain.dtype), joint) / total, (stands, value)
+        value = jnp.log(total) + top + intercept + jnp.where(has, gain, 0).sum(0)
+        return _dot(nodes, joint) / total, (jnp.vstack([has, is_open]), value)
 
     stands, values = lax.scan(step, starts.ravel(), length=_STEPS)[1]
-    stands, values = stands.reshape(_STEPS, 2, len(gain), -1, n_rows), values.reshape(-1, n_rows)
-    best, log_best = stands[0, :, :, 0], values[0]
+    stands, values = stands.reshape(_STEPS, -1, len(starts), n_rows), values.reshape(-1, n_rows)
+    best, log_best = stands[0, :, 0], values[0]
     for number in range(1, len(values)):
         is_better = values[number] > log_best + 1e-9
-        other = stands[number // len(starts), :, :, number % len(starts)]
-        best = jnp.where(is_better[None, None], other, best)
+        other = stands[number // len(starts), :, number % len(starts)]
+        best = jnp.where(is_better[None], other, best)
         log_best = jnp.where(is_better, values[number], log_best)
-    return best[MASTERED][index], best[READY][index], log_best
+    has, is_open = best[: len(gain)], jnp.broadcast_to(is_lone, (len(gain), n_rows))
+    if network.circuit is not None:
+        is_open = is_open.at[network.classes].set(best[len(gain) :], mode="drop")
+    return has[index], (is_open & ~has)[index], log_best
 
 
 def chunk_rows(network: Network, room: int | None) -> int:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 
@@ -55,7 +56,7 @@ def _log_proportions(first: Array, second: Array) -> tuple[Array, Array]:
 
 
 def _winner(first: Array, second: Array) -> tuple[Array, Array]:
-    takes_second = (second > first + _TIE).astype(first.dtype)
+    takes_second = (second > first + _TIE).astype(jnp.int8)
     return 1 - takes_second, takes_second
 
 
@@ -103,7 +104,8 @@ def evaluate(
         # Reading the next block only after these updates lets XLA make them in place.
         return with_flow_of(block - 1, flows)
 
-    flows = jnp.zeros_like(values).at[circuit.root].set(1)
+    kind = jax.eval_shape(semiring.shares, flat, flat)[0].dtype
+    flows = jnp.zeros_like(values, kind).at[circuit.root].set(1)
     flows, _ = lax.fori_loop(0, n_blocks, downward, with_flow_of(n_blocks - 1, flows))
     return values[circuit.root], flows[FIRST_INPUT:first_gate].reshape(inputs.shape)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from functools import cached_property, partial
 from itertools import compress
 from types import MappingProxyType
@@ -13,7 +13,7 @@ import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT, Batch
 from itajax.data.items import Items
-from itajax.data.responses import Data, Responses
+from itajax.data.responses import Data, Responses, is_frame
 from itajax.data.signs import chunks_of_signs
 from itajax.data.sources import Source
 from itajax.display import Summarised, counted, listing, text_table
@@ -21,7 +21,7 @@ from itajax.errors import InputError, whole_number
 from itajax.models.parameters.blocks import Block, Parameters
 from itajax.models.parameters.layout import Layout
 from itajax.models.scoring.adaptive import AdaptiveTest, SimulatedTests, TestOptions
-from itajax.models.scoring.batches import Result, is_one_learner, map_scores
+from itajax.models.scoring.batches import Result, as_learners, is_one_learner, map_scores
 from itajax.models.scoring.person_fit import PersonFit
 from itajax.models.scoring.questions import information, most_telling
 from itajax.models.scoring.recommending import recommended
@@ -243,7 +243,10 @@ class Model(Summarised):
         that the data lack are unanswered. Items that the model lacks are an error, unless
         `skip_unknown` leaves them out.
         """
-        return Scores.joined(self.map_scores(Scores.by_rows, data, skip_unknown))
+        given = as_learners(data, self.items, skip_unknown)
+        is_table = is_frame(data) and isinstance(data, Sized) and not given.is_log
+        most_rows = len(data) if is_table else given.known_rows
+        return Scores.joined(self.score_batches(given, skip_unknown=skip_unknown), most_rows)
 
     def score_batches(self, data: Data, *, skip_unknown: bool = False) -> Iterator[Scores]:
         """Yield the scores of a few thousand rows at a time, in order and in bounded memory."""

@@ -42,7 +42,9 @@ def program(
 ) -> Callable[..., Any]:
     """Compile `kernel` on first use. Pass `threaded` if `parallel_map` spreads its calls."""
     options = _ONE_THREAD if threaded else {}
-    variants = [jax.jit(kernel, compiler_options=x or None, **jit) for x in (options, options | _HASTY)]
+    variants = [
+        jax.jit(kernel, compiler_options=x or None, **jit) for x in (options, options | _HASTY)
+    ]
     locks: dict[int, Lock] = {}
     known: set[int] = set()
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ MAX_GATES = 1_000_000
 # Below this, a better plan could not make up for the time to find it.
 _FEW_GATES_PER_CLASS = 12
 # On wider graphs the better heuristic takes many seconds, and still ends too wide.
-_WIDEST_TO_IMPROVE = 32
+_WIDEST_TO_IMPROVE, _SMALL_SCOPE = 32, 8
 
 
 class _TooWide(Exception):
@@ -130,6 +131,12 @@ class _Table:
 _UNIT = _Table([], np.zeros((1, 0), bool), np.array([ONE]))
 
 
+@lru_cache(2**13)
+def _small_ideals(order: bytes, size: int) -> np.ndarray | None:
+    """The same few small orders come up in every plan."""
+    return order_ideals(np.frombuffer(order, bool).reshape(size, size), np.arange(size), 2**size)
+
+
 class _Builder:
     def __init__(self, parents: list[list[int]], n_classes: int, most_gates: int) -> None:
         import networkx as nx
@@ -153,8 +160,12 @@ class _Builder:
         order = self._below[np.ix_(scope, scope)].T
         # Joins of the same classes imply each other; either may be taken as the lower.
         strict = order & (~order.T | np.triu(order, 1))
-        rows = order_ideals(strict, np.arange(len(scope)), self._most_gates - self.gates.count)
-        if rows is None:
+        most = self._most_gates - self.gates.count
+        if len(scope) <= _SMALL_SCOPE:
+            rows = _small_ideals(strict.tobytes(), len(scope))
+        else:
+            rows = order_ideals(strict, np.arange(len(scope)), most)
+        if rows is None or len(rows) > most:
             raise _TooWide(scope)
         self.cells = max(self.cells, self.gates.count + len(rows))
         return rows

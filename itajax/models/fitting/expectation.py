@@ -69,7 +69,9 @@ class Expectation:
         share_rows = -(-n_rows // n_shares)
         # A lone point is cheap on few rows anyway, so all such data share one program.
         least = _ROWS_OF_LONE_POINT if n_points == 1 and self._is_common else 16
-        size, n_chunks, room = _chunking(-(-share_rows // n_devices), summation, self._is_common, least)
+        size, n_chunks, room = _chunking(
+            -(-share_rows // n_devices), summation, self._is_common, least
+        )
         constants, n_chunks = replicate((summation.constants, n_chunks))
         shares = (slice(start, start + share_rows) for start in range(0, n_rows, share_rows))
         self.shares = [
@@ -108,7 +110,9 @@ class Expectation:
         return totals
 
 
-def _chunking(n_rows: int, summation: Summation, is_common: bool, least: int) -> tuple[int, int, int]:
+def _chunking(
+    n_rows: int, summation: Summation, is_common: bool, least: int
+) -> tuple[int, int, int]:
     """Give the rows in a chunk, the chunks in use, and those that there is room for."""
     # Many data sets repay a closer fit, and the compiling that comes with it.
     size = min(summation.chunk_rows, bucket(n_rows, least) if is_common else fine_bucket(n_rows))

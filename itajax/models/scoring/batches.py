@@ -30,7 +30,7 @@ def map_scores(
     skip_unknown: bool,
 ) -> Iterator[Result]:
     own = summation.units.items
-    responses = _responses(data, own, skip_unknown)
+    responses = as_learners(data, own, skip_unknown)
     order = match(
         own, responses.items, "the model", "the data", may_lack=True, may_add=skip_unknown
     )
@@ -75,7 +75,7 @@ def is_one_learner(data: Data) -> bool:
     return hasattr(data, "keys") or as_array(data, "The answers").ndim == 1
 
 
-def _responses(data: Data, items: Items, skip_unknown: bool) -> Responses:
+def as_learners(data: Data, items: Items, skip_unknown: bool) -> Responses:
     if not is_one_learner(data):
         return as_responses(data)
     cells = dict(data).values() if hasattr(data, "keys") else data

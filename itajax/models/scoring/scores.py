@@ -7,6 +7,7 @@ import io
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -117,34 +118,31 @@ class Scores(Summarised):
         return self.outer_fringe if self.ready is None else self.ready
 
     @classmethod
-    def joined(cls, parts: Iterable[Scores]) -> Scores:
+    def joined(cls, parts: Iterable[Scores], n_rows: int | None) -> Scores:
+        """Knowing the most rows saves growing the arrays and turning them round."""
         parts = iter(parts)
-        first = next(parts)
-        ids, carried = [first.ids], [first.carried]
+        first, ids, carried, end = next(parts), [], [], 0
         columns: dict[str, Any] = {
-            name: v.copy("C")
-            for name, v in vars(first).items()
-            if name != "ids" and isinstance(v, np.ndarray)
+            name: np.empty((n_rows or 0, *x.shape[1:]), x.dtype, "F" if n_rows else "C")
+            for name, x in vars(first).items()
+            if name != "ids" and isinstance(x, np.ndarray)
         }
-        for part in parts:
+        for part in chain([first], parts):
             ids.append(part.ids)
             carried.append(part.carried)
-            # Growing in place never holds the scores twice, as joining them at the end would.
+            end += len(part)
             for name, column in columns.items():
-                column.resize((len(column) + len(part), *column.shape[1:]), refcheck=False)
-                column[-len(part) :] = getattr(part, name)
+                # Growing in place never holds the scores twice, as joining them at the end would.
+                if end > len(column):
+                    column.resize((end, *column.shape[1:]), refcheck=False)
+                column[end - len(part) : end] = getattr(part, name)
+        columns = {name: column[:end] for name, column in columns.items()}
         joined = None if first.ids is None else np.concatenate(list(map(as_numpy, ids)))
         if first.carried is not None:
             import pyarrow as pa
 
             columns["carried"] = pa.concat_tables(map(pa.table, carried))
         return replace(first, ids=joined, **columns)
-
-    def by_rows(self) -> Scores:
-        """Lay the arrays out row by row, which makes joining them a plain copy."""
-        arrays = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray) and v.ndim == 2}
-        by_rows: dict[str, Any] = {k: np.ascontiguousarray(v) for k, v in arrays.items()}
-        return replace(self, **by_rows)
 
     def __len__(self) -> int:
         return len(self.state)
