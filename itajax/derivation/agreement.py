@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 # The four rows of the r* table, indexed by (i ≤ j) + 2 (j ≤ i).
 KINDS = ("unrelated", "i before j", "j before i", "equivalent")
 
-_correlations = program(lambda a, c, d: kernels.correlations(a, c.T, c, d))
-
 
 @dataclass(frozen=True)
 class Agreement:
@@ -36,11 +34,11 @@ class Agreement:
 
     @classmethod
     def of(cls, tables: Tables, min_overlap: float | None) -> Agreement:
-        m, size = len(tables.items), item_bucket(len(tables.items))
+        m = len(tables.items)
         # An emptied table looks constant, so it drops out. Shares cannot overflow.
         scale = (tables.evidence(min_overlap) & ~np.eye(m, dtype=bool)) / _power_of_two(tables.n)
-        cells = (padded(cell * scale, size, size) for cell in (tables.a, tables.c, tables.d))
-        return cls(*(matrix[:m, :m] for matrix in _correlations(*cells)))
+        a, c, d = (cell * scale for cell in (tables.a, tables.c, tables.d))
+        return cls(*kernels.correlations(a, c.T, c, d))
 
     @property
     def n_pairs(self) -> int:

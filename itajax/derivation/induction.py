@@ -5,13 +5,12 @@ left. The first round of that looks only at the level's own pairs, so sorting se
 levels beforehand. The later rounds concern few pairs, and only levels where those change.
 """
 
-from collections import defaultdict
-
 import numpy as np
 
 from itajax.runtime import progress
 
-_CELLS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**17
+Pair = tuple[int, int]
 
 
 def entry_levels(available: np.ndarray, n_levels: int) -> np.ndarray:
@@ -24,29 +23,43 @@ def entry_levels(available: np.ndarray, n_levels: int) -> np.ndarray:
     np.fill_diagonal(entry, 0)
     # The relation plus the waiting pairs, as sets of bits: each item's successors and predecessors
     above, below = [1 << item for item in range(m)], [1 << item for item in range(m)]
-    waiting: set[tuple[int, int]] = set()
-    entered: set[tuple[int, int]] = set()
-    for level, pairs in sorted(_first_round_changes(available, n_levels).items()):
-        if not (pairs := [pair for pair in pairs if pair not in entered]):
+    waiting: set[Pair] = set()
+    # Each pair has a run of changes, and only the next of them is on the agenda.
+    keys, levels = _first_round_changes(available, n_levels)
+    first = np.flatnonzero(np.diff(keys, prepend=-1))
+    # Every run ends at `n_levels`, whose changes are never made.
+    levels = np.insert(levels, np.r_[first[1:], len(keys)][: len(first)], n_levels)
+    keys, first = keys[first], first + np.arange(len(first))
+    following, places = memoryview(levels), dict[Pair, int]()
+    agenda: list[list[Pair]] = [[] for _ in range(n_levels + 1)]
+    for i, j, place in zip(*(x.tolist() for x in (*np.divmod(keys, m), first)), strict=True):
+        places[pair := (i, j)] = place
+        agenda[following[place]].append(pair)
+    for level, due in enumerate(agenda[:-1]):
+        if not (pairs := [pair for pair in due if pair in places]):
             continue
         _toggle(pairs, above, below)
         waiting.symmetric_difference_update(pairs)
         for pair in _survivors(list(waiting), above.copy(), below.copy()):
             entry[pair] = level
-            entered.add(pair)
             waiting.remove(pair)
+            del places[pair]
+        for pair in pairs:
+            if pair in places:
+                places[pair] += 1
+                agenda[following[places[pair]]].append(pair)
     return entry
 
 
-def _toggle(pairs: list[tuple[int, int]], above: list[int], below: list[int]) -> None:
+def _toggle(pairs: list[Pair], above: list[int], below: list[int]) -> None:
     for i, j in pairs:
         above[i] ^= 1 << j
         below[j] ^= 1 << i
 
 
 def _survivors(
-    new: list[tuple[int, int]], above: list[int], below: list[int]
-) -> list[tuple[int, int]]:
+    new: list[Pair], above: list[int], below: list[int]
+) -> list[Pair]:
     while True:
         kept, offenders = [], []
         for pair in new:
@@ -61,34 +74,30 @@ def _survivors(
         new = kept
 
 
-def _first_round_changes(available: np.ndarray, n_levels: int) -> dict[int, list[tuple[int, int]]]:
-    """List, by level, the pairs that begin or cease to survive the first round.
+def _first_round_changes(available: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
+    """List, pair by pair, the levels at which it begins and ceases to survive the first round.
 
     Each item h makes (i, j) offend from the level of (j, h) until that of (i, h), and from that of
     (h, i) until that of (h, j). The pair survives in the gaps between these intervals.
     """
-    m = len(available)
-    changes = defaultdict(list)
-    size = max(1, _CELLS_AT_ONCE // m**2)
-    # With this, both kinds of interval run from a cell of row j to the same cell of row i.
-    sides = np.hstack([available, -available.T])
+    m, keys, levels = len(available), [], []
+    size, by_column = max(1, _CELLS_AT_ONCE // m**2), np.ascontiguousarray(available.T)
     for first in range(0, m, size):
-        of_i, of_j = sides[first : first + size, None], sides[None]
-        is_open = of_j < of_i
-        starts, ends = np.abs(of_j) * is_open, np.abs(of_i) * is_open
-        starts[..., m:], ends[..., m:] = ends[..., m:].copy(), starts[..., m:].copy()
+        rows = slice(first, first + size)
+        starts, ends = np.empty((2, len(available[rows]), m, 2 * m + 1), np.int32)
+        starts[..., :m], starts[..., m:-1], starts[..., -1] = available, by_column[rows, None], 0
+        ends[..., :m], ends[..., m:-1], ends[..., -1] = available[rows, None], by_column, 0
+        is_open = starts < ends
+        starts *= is_open
+        ends *= is_open
+        starts[..., -1], ends[..., -1] = n_levels, n_levels
         starts.sort()
         ends.sort()
-        following = np.concatenate(
-            [starts[..., 1:], np.full((*starts.shape[:2], 1), n_levels, np.int32)], 2
-        )
-        gaps = np.flatnonzero(ends < following)
-        i, j = np.divmod(gaps // (2 * m), m)
-        found = (x.tolist() for x in (i + first, j, ends.ravel()[gaps], following.ravel()[gaps]))
-        for prerequisite, item, begin, end in zip(*found, strict=True):
-            if prerequisite != item:
-                changes[begin].append((prerequisite, item))
-                changes[end].append((prerequisite, item))
+        starts, ends = starts.ravel(), ends.ravel()
+        gaps = np.flatnonzero(ends[:-1] < starts[1:])
+        pairs = gaps // (2 * m + 1) + first * m
+        gaps, pairs = gaps[is_pair := pairs % (m + 1) > 0], pairs[is_pair]
+        keys.append(pairs.repeat(2))
+        levels.append(np.c_[ends[gaps], starts[gaps + 1]].ravel())
         progress.report("Building candidates", min(1, (first + size) / m))
-    changes.pop(n_levels, None)
-    return changes
+    return np.concatenate(keys), np.concatenate(levels)

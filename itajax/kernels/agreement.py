@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import jax.numpy as jnp
-
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float
 
@@ -17,10 +15,9 @@ def correlations(
 ) -> tuple[Table, Table, Bool[Array, "*pair"]]:
     """Give Pearson's r, the r* that i ≤ j alone implies, and whether both items vary.
 
-    Where one of them is constant, r and r* are 0.
+    Where one of them is constant, r and r* are 0. This is plain arithmetic, for NumPy arrays too.
     """
     right_i, wrong_i, right_j, wrong_j = a + b, c + d, a + c, b + d
     varies = (right_i > 0) & (wrong_i > 0) & (right_j > 0) & (wrong_j > 0)
-    spread = jnp.sqrt(jnp.where(varies, (right_i * wrong_j) * (wrong_i * right_j), 1))
-    scale = jnp.where(varies, 1 / spread, 0)
+    scale = varies / (varies * (right_i * wrong_j) * (wrong_i * right_j) + (1 - varies)) ** 0.5
     return (a * d - b * c) * scale, wrong_i * right_j * scale, varies

@@ -74,8 +74,9 @@ class Fit(Solution, Summarised):
     ) -> pd.DataFrame:
         """Tabulate each parameter's estimate, standard error, interval and status.
 
-        `method` is "information" or "bootstrap". A parameter that is unidentified, on the boundary
-        or fixed has that status, and NaN in place of a standard error and an interval.
+        `method` is "bootstrap", "observed" for the observed information, or "information", which
+        is the same except on large problems, where it is the quicker expected one. A parameter that
+        is unidentified, on the boundary or fixed has that status, and NaN for its error.
         """
         import pandas as pd
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns
 from itajax.data.signs import chunks_of_signs
 from itajax.models.fitting.expectation import Expectation
@@ -17,6 +18,7 @@ from itajax.runtime.sharding import joined, shard
 from itajax.runtime.threads import parallel_map
 
 _ROWS_AT_ONCE = 128
+_LEAST_LEARNERS, _LEARNERS_PER_PARAMETER, _LEARNERS_AT_ONCE = 20_000, 25, 2**13
 
 
 def _gradient(evaluate: Any, kernels: Any, *arguments: Any) -> dict[str, jax.Array]:
@@ -76,3 +78,16 @@ def observed_information(model: Model, layout: Layout, patterns: Patterns) -> np
             by_states += weighted.T @ weighted
         information[np.ix_(is_state, is_state)] = by_states
     return information
+
+
+def expected_information(model: Model, layout: Layout, patterns: Patterns) -> np.ndarray:
+    """Estimate the mean of the observed information, on learners who answer the same items."""
+    rng, size = np.random.default_rng(0), len(layout.is_state)
+    n_learners, information = max(_LEAST_LEARNERS, _LEARNERS_PER_PARAMETER * size), np.zeros((size, size))
+    for n in map(len, np.array_split(np.arange(n_learners), -(-n_learners // _LEARNERS_AT_ONCE))):
+        like = patterns.codes[rng.choice(len(patterns.codes), n, p=patterns.weights / patterns.n)]
+        codes = np.where(like == MISSING, like, model.draw(rng, n)[1])
+        scores = np.vstack([block for _, block in pattern_scores(model, layout, codes)])
+        information += scores.T @ scores
+    # This divisor makes the inverse unbiased.
+    return information * patterns.n / (n_learners - size)

@@ -1,6 +1,7 @@
-"""Standard errors and intervals, from the observed information or by bootstrap."""
+"""Standard errors and intervals, from the information or by bootstrap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import cached_property
 from statistics import NormalDist
 
@@ -11,13 +12,15 @@ from itajax.errors import InputError, TooLarge, non_negative, option
 from itajax.models.fitting.optimiser import GROWTH
 from itajax.models.fitting.problem import Solution
 from itajax.models.inference import bootstrap, rank
-from itajax.models.inference.derivatives import observed_information, pattern_scores
+from itajax.models.inference.derivatives import expected_information, observed_information, pattern_scores
 from itajax.models.inference.diagnostics import ItemFit
 from itajax.models.inference.jacobians import BOUNDARY, MAX_PARAMETERS
 from itajax.models.inference.margins import Predicted, Residuals
 
 # A direction with less than this share of its parameters' own information is flat.
 _FLAT = 1e-5
+# Past so many cells the observed information would take over five seconds.
+_MOST_OBSERVED = 2**30
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,19 @@ class Uncertainty:
     """What the data leave open about a fit. The rank and the information are worked out once."""
 
     fit: Solution
+    _errors: dict[bool, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+
+    @property
+    def _cells(self) -> int:
+        """What the observed information costs."""
+        cells = len(self.fit.patterns.codes) * self.fit.model.summation.cells_per_row
+        n_columns = sum(map(len, self.fit.model.parameter_names(with_states=False).values()))
+        return cells * n_columns
 
     @property
     def is_cheap(self) -> bool:
         """Whether the rank and the information are quick enough for summaries to show them."""
-        cells = len(self.fit.patterns.codes) * self.fit.model.summation.cells_per_row
-        n_columns = sum(map(len, self.fit.model.parameter_names(with_states=False).values()))
-        return self.fit.n_parameters <= 1_500 and cells * n_columns <= 2**29
+        return self.fit.n_parameters <= 1_500 and self._cells <= 2**29
 
     @cached_property
     def identifiability(self) -> rank.Identifiability:
@@ -60,9 +69,9 @@ class Uncertainty:
             error = drawn.std(axis=0, ddof=1)
             low, high = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
             if fit.problem.maximises_likelihood and self.is_cheap:
-                loose |= self._by_information[1]
+                loose |= self._by_information(True)[1]
         else:
-            error, flat = self._by_information
+            error, flat = self._by_information(method == "observed" or self._cells <= _MOST_OBSERVED)
             on_boundary |= error == 0  # Held there, although the search stopped a little short
             loose |= flat
             margin = NormalDist().inv_cdf((1 + level) / 2) * error
@@ -81,8 +90,8 @@ class Uncertainty:
             raise InputError(
                 f"{option('level')} must lie between 0 and 1, such as 0.95, not {level}."
             )
-        if method not in ("information", "bootstrap"):
-            raise InputError(f'The method must be "information" or "bootstrap", not {method!r}.')
+        if method not in ("information", "observed", "bootstrap"):
+            raise InputError(f'The method must be information, observed or bootstrap, not {method!r}.')
         if self.fit.n_parameters > MAX_PARAMETERS:
             raise TooLarge(
                 f"Standard errors are computed for at most {MAX_PARAMETERS:,} parameters, but "
@@ -90,17 +99,21 @@ class Uncertainty:
             )
         if not self.fit.converged:
             raise InputError(f"There are no standard errors. {self.fit.status.advice}")
-        if method == "information" and not self.fit.problem.maximises_likelihood:
+        if method != "bootstrap" and not self.fit.problem.maximises_likelihood:
             raise InputError(
                 "The information says nothing of minimum discrepancy. Use the bootstrap."
             )
 
-    @cached_property
-    def _by_information(self) -> tuple[np.ndarray, np.ndarray]:
+    def _by_information(self, is_observed: bool) -> tuple[np.ndarray, np.ndarray]:
+        if is_observed not in self._errors:
+            self._errors[is_observed] = self._errors_by(observed_information if is_observed else expected_information)
+        return self._errors[is_observed]
+
+    def _errors_by(self, measure: Callable[..., np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Each free parameter's standard error, and whether the likelihood is flat in it."""
         fit = self.fit.for_inference
         layout, point, patterns = fit.problem.layout, fit.point[0], fit.patterns
-        information = observed_information(fit.model, layout, fit.patterns)
+        information = measure(fit.model, layout, fit.patterns)
         information += layout.prior_curvature(point)
         # Hold what the likelihood presses against the boundary. What merely lies there, at the end
         # of a ridge, stays free: holding it would lend the others a precision that they lack.

@@ -67,5 +67,6 @@ class CircuitSum(Summation):
         learnt = found["state"].T[relation.first_of_classes]
         last = learnt.copy()
         for child, parents in enumerate(self.units.parents):
-            last[parents] &= ~learnt[child]
+            if len(parents):
+                last[parents] &= ~learnt[child]
         return found | {"inner_fringe": last[relation.class_index].T}
