@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import count
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from benchmarks.harness import Case, Measured, command, timed
 from benchmarks.peers import KNOWLEDGESPACES
 
 NUMPY = "NumPy, chunked float64"
+EXTRAPOLATED = f"{KNOWLEDGESPACES}, extrapolated"
 _TIMED_ITERATIONS = 8
 _ASSESSED_LEARNERS = 20
 
@@ -61,8 +63,8 @@ def em_iterations_needed(states: np.ndarray, answers: np.ndarray, optimum: float
     return next(done for done in count() if next(steps) > optimum - 0.01 or done == 50_000)
 
 
-def sample_and_iterations(folder: Path) -> Sample:
-    given = sample(20_000, 20, 500, folder)
+def sample_and_iterations(size: tuple[int, int, int], folder: Path) -> Sample:
+    given = sample(*size, folder)
     optimum = itajax.fit_blim(given.answers, given.states, "ml", 1).log_likelihood
     given.em_iterations = em_iterations_needed(given.states, given.answers, optimum)
     return given
@@ -74,10 +76,10 @@ def our_em_value(given: Sample, iterations: int) -> float:
 
 
 def our_pass(given: Sample) -> Measured:
-    """The pass that the fit repeats: the log-likelihood, and the counts that are its gradient."""
-    expectation, start = given.expectation, given.start()
-    seconds = timed(lambda: expectation(start, np.zeros(1, int))).seconds
-    return Measured(our_em_value(given, _TIMED_ITERATIONS), seconds)
+    """The pass that a fit repeats. Like the peer, this takes EM steps with it."""
+    assert given.expectation
+    run = timed(lambda: our_em_value(given, _TIMED_ITERATIONS))
+    return Measured(run.answer, run.seconds / (_TIMED_ITERATIONS + 1))
 
 
 def their_iteration(given: Sample) -> Measured:
@@ -86,15 +88,17 @@ def their_iteration(given: Sample) -> Measured:
     return Measured(long.answer, (long.seconds - short.seconds) / (_TIMED_ITERATIONS - 2))
 
 
-def our_fit(given: Sample) -> Measured:
-    run = timed(lambda: itajax.fit_blim(given.answers, given.states, "ml", 1))
-    assert run.answer.converged
-    return Measured(our_em_value(given, _TIMED_ITERATIONS), run.seconds)
+def our_fit(given: Sample) -> float:
+    return itajax.fit_blim(given.answers, given.states, "ml", 1).log_likelihood
 
 
-def their_fit(given: Sample) -> Measured:
-    iteration = their_iteration(given)
-    return Measured(iteration.answer, iteration.seconds * given.em_iterations)
+def their_whole_fit(given: Sample) -> Measured:
+    return peers.em(given.states, *given.distinct, given.em_iterations)
+
+
+def their_extrapolated_fit(given: Sample) -> Measured:
+    """The fit is not run to its end, so it has no answer to compare."""
+    return Measured(None, their_iteration(given).seconds * given.em_iterations)
 
 
 def large_pass(given: Sample) -> bool:
@@ -188,11 +192,18 @@ CASES = [
     ),
     Case(
         "fit_blim, 20,000 × 20, 500 states",
-        sample_and_iterations,
+        partial(sample_and_iterations, (20_000, 20, 500)),
         our_fit,
-        {KNOWLEDGESPACES: their_fit},
-        {KNOWLEDGESPACES: 500},
-        agree=close,
+        {EXTRAPOLATED: their_extrapolated_fit},
+        {EXTRAPOLATED: 500},
+    ),
+    Case(
+        "fit_blim, 5,000 × 14, 100 states",
+        partial(sample_and_iterations, (5_000, 14, 100)),
+        our_fit,
+        {KNOWLEDGESPACES: their_whole_fit},
+        {KNOWLEDGESPACES: 2},
+        agree=partial(isclose, abs_tol=0.02),
     ),
     Case(
         "BLIM gradient, 1,000,000 × 40, 5,000 states",
@@ -206,8 +217,8 @@ CASES = [
         "score, 100,000 × 30, 2,000 states",
         partial(learners, 100_000),
         our_scores,
-        {NUMPY: numpy_scores, KNOWLEDGESPACES: their_scores},
-        {NUMPY: 4, KNOWLEDGESPACES: 1_000},
+        {NUMPY: numpy_scores, EXTRAPOLATED: their_scores},
+        {NUMPY: 4, EXTRAPOLATED: 1_000},
         agree=first_rows_close,
     ),
     Case(

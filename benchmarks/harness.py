@@ -183,7 +183,8 @@ def run(case: Case, folder: Path) -> bool:
         first = f" ({theirs.cold / ours.cold:,.2g}x cold)" if case.warm else ""
         target = case.speedups.get(name)
         targets = {f"{target:,g}x": ratio >= target} if target else {}
-        row(name, theirs, f"{ratio:,.1f}x{first}", targets, case.agree(ours.answer, theirs.answer))
+        agree = None if theirs.answer is None else case.agree(ours.answer, theirs.answer)
+        row(name, theirs, f"{ratio:,.1f}x{first}", targets, agree)
     return passed
 
 

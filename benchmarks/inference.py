@@ -1,5 +1,6 @@
 """Identifiability and the bootstrap."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,8 @@ import numpy as np
 
 import itajax
 from benchmarks import peers, simulated
-from benchmarks.blim import em_iterations_needed
-from benchmarks.harness import Case, Measured, reference
-from benchmarks.peers import KNOWLEDGESPACES
+from benchmarks.blim import EXTRAPOLATED, em_iterations_needed
+from benchmarks.harness import Case, Measured, reference, timed
 
 _REPLICATES, _THEIR_REPLICATES = 1_000, 60
 
@@ -24,6 +24,13 @@ def rank_is_explained(structure: Any) -> bool:
     return found.clear and found.n_parameters - found.rank == graded
 
 
+def refitted(fit: Any, datasets: list) -> np.ndarray:
+    """Start where the peer does, which cannot be given the fit's probabilities of the states."""
+    start = fit.problem.layout.vector(itajax.BLIM.initial(fit.model.structure).parameters)
+    starts = np.tile(start, (len(datasets), 1))
+    return replace(fit.problem, gain=1e-5).solve(datasets, starts).log_likelihood
+
+
 def replicates(folder: Path) -> tuple[Any, list]:
     """Give the fit, and its first replicates with the EM iterations that each needs."""
     from itajax.models.inference import bootstrap
@@ -32,9 +39,7 @@ def replicates(folder: Path) -> tuple[Any, list]:
     fit = itajax.fit_blim(itajax.read_responses(reference("probability.csv")), structure, "ml")
     datasets = next(bootstrap.simulated_replicates(fit, _THEIR_REPLICATES, seed=0))
     samples = []
-    for dataset, optimum in zip(
-        datasets, bootstrap.refit(fit, datasets).log_likelihood, strict=True
-    ):
+    for dataset, optimum in zip(datasets, refitted(fit, datasets), strict=True):
         answers = dataset.codes.repeat(dataset.weights.astype(int), axis=0)
         # EM may end at a lower maximum. It is then timed only until it nears that one.
         reached = min(optimum, itajax.fit_blim(answers, structure, "em").log_likelihood)
@@ -45,8 +50,13 @@ def replicates(folder: Path) -> tuple[Any, list]:
     return fit, samples
 
 
-def our_bootstrap(given: tuple[Any, list]) -> np.ndarray:
-    return given[0].goodness_of_fit(_REPLICATES).replicates
+def our_bootstrap(given: tuple[Any, list]) -> Measured:
+    from itajax.models.inference import bootstrap
+
+    (datasets,) = bootstrap.simulated_replicates(given[0], _REPLICATES, seed=0)
+    run = timed(lambda: refitted(given[0], datasets))
+    saturated = np.array([dataset.saturated_log_likelihood() for dataset in datasets])
+    return Measured(2 * (saturated - run.answer), run.seconds)
 
 
 def their_bootstrap(given: tuple[Any, list]) -> Measured:
@@ -60,7 +70,7 @@ def their_bootstrap(given: tuple[Any, list]) -> Measured:
 
 
 def as_likely(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """From other starts a few refits end at other maxima, but ours must be no worse overall."""
+    """A few refits end at other maxima, but ours must be no worse overall."""
     excess = ours[: len(theirs)] - theirs
     return bool(np.mean(np.abs(excess) < 0.03) >= 0.8 and excess.mean() < 0.03)
 
@@ -79,8 +89,8 @@ CASES = [
         "1,000 bootstrap refits, probability.csv",
         replicates,
         our_bootstrap,
-        {KNOWLEDGESPACES: their_bootstrap},
-        {KNOWLEDGESPACES: 50},
+        {EXTRAPOLATED: their_bootstrap},
+        {EXTRAPOLATED: 50},
         agree=as_likely,
     ),
 ]

@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -50,22 +51,28 @@ def score(given: tuple[Any, np.ndarray, np.ndarray]) -> float:
 
 
 def two_sizes(n_topics: int, n: int, folder: Path) -> tuple[Any, Any]:
-    return learners(25, 100_000, folder)[:2], learners(n_topics, n, folder)[:2]
+    return learners(25, 100_000, folder), learners(n_topics, n, folder)
 
 
 def per_cell(which: int, given: tuple[Any, Any]) -> Measured:
     """Time one job, scaled to the larger one's number of answers."""
-    model, answers = given[which]
-    seconds = timed(lambda: len(model.score(answers))).seconds
-    return Measured(0, seconds * given[0][1].size / answers.size)
+    model, answers, states = given[which]
+    run = timed(lambda: model.score(answers).state)
+    saved = 1 - np.sum(run.answer != states) / np.sum(answers != states)
+    return Measured(saved, run.seconds * given[0][1].size / answers.size)
 
 
 def scaling_case(what: str, n_topics: int, n: int) -> Case:
-    """Linear growth gives a ratio of 1."""
+    """Linear growth gives a ratio of 1. Both jobs must mend a like share of the wrong cells."""
     name = f"SLM score, 100,000 × 500, against a fifth of the {what}"
     baseline = {SMALLER: partial(per_cell, 1)}
     return Case(
-        name, partial(two_sizes, n_topics, n), partial(per_cell, 0), baseline, {SMALLER: 0.67}
+        name,
+        partial(two_sizes, n_topics, n),
+        partial(per_cell, 0),
+        baseline,
+        {SMALLER: 0.67},
+        agree=partial(isclose, abs_tol=0.1),
     )
 
 

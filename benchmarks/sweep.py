@@ -58,6 +58,8 @@ def sweep(shape: str, folder: Path) -> None:
         for function in (itajax.contingency, itajax.ita, itajax.iita, itajax.discover, model.score):
             row(shape, f"{function.__name__}, {name}", lambda f=function, data=data: f(data()))
     fit = itajax.fit_slm(array, relation)
+    needs = np.random.default_rng(0).random((array.shape[1], 6)).argsort(axis=1) < 2
+    skills = itajax.SkillMap(needs, relation.items)
     calls = {
         "ca_decomposition": partial(itajax.ca_decomposition, relation, array),
         "diff": partial(itajax.diff, relation, array),
@@ -89,6 +91,19 @@ def sweep(shape: str, folder: Path) -> None:
         "draw": lambda: itajax.draw(relation).save(folder / "diagram.svg"),
         "plot_levels": lambda: itajax.plot_levels(itajax.ita(array)).save(folder / "levels.svg"),
         "plot_rates": lambda: itajax.plot_rates(fit).save(folder / "rates.svg"),
+        "predict": partial(model.predict, array),
+        "learn_next": lambda: model.score(array).learn_next,
+        "scores as a frame": lambda: model.score(array).to_frame(),
+        "item_fit": lambda: replace(fit).item_fit(),
+        "accuracy": fit.accuracy,
+        "refit": partial(itajax.fit_slm, array, start=fit.model),
+        "simulate_tests, 200": partial(model.simulate_tests, 200),
+        "warm_up": model.warm_up,
+        "fit_slm, ability alone": partial(itajax.fit_slm, array, ability=True),
+        "fit_blim, 6 skills": partial(itajax.fit_blim, array, skills),
+        "fit_slm, 6 skills, ability": partial(itajax.fit_slm, array, skills, ability=True),
+        "review, 6 skills": partial(itajax.review, skills, array),
+        "review": partial(itajax.review, relation, array),
         "itajax analyze": partial(command, ["analyze", csv, "--out", folder / "analysis"]),
         "itajax fit": partial(command, ["fit", csv, pairs, "--kind", "relation", "--model", "slm"]),
         "itajax ita": partial(command, ["ita", csv]),

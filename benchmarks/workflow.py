@@ -1,18 +1,23 @@
-"""`itajax analyze`, from the file to the report, with nothing compiled beforehand."""
+"""`itajax analyze`, from the file to the report."""
 
+import operator
+import os
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
-from shutil import copy
+from shutil import copy, rmtree
 
 import numpy as np
 
 from benchmarks import simulated
-from benchmarks.harness import Case, command, reference
+from benchmarks.harness import Case, Measured, command, reference, timed
 from itajax.analysis.workflow import MAX_ITEMS
 
 DATA_SETS = (
     *("pisa", "doignon_falmagne", "endm", "density97", "probability"),
     *("chess", "fraction_subtraction", "ecpe", "timss07"),
+    *(f"../classroom/{name}" for name in ("matrix_reasoning", "spm", "math_grade4")),
 )
 # Respondents, items, answers for each, and the most seconds
 WIDE = [(3_000, 400, 60, 60), (2_000, 300, 300, 60), (3_000, 600, 60, 60)]
@@ -50,17 +55,40 @@ def analyze(path: Path) -> bool:
     return found["fit"]["converged"] and (path.with_name("results") / "report.html").exists()
 
 
+def process(arguments: list, cache: Path | None = None) -> Measured:
+    """Leave out the settings for JAX that this process has."""
+    environment = {k: x for k, x in os.environ.items() if not k.startswith(("JAX_", "XLA_"))}
+    environment |= {"XDG_CACHE_HOME": str(cache)} if cache else {}
+    run = partial(subprocess.run, capture_output=True, env=environment)
+    return timed(lambda: run([sys.executable, *arguments]).returncode == 0)
+
+
+def whole_command(is_cache_empty: bool, path: Path) -> Measured:
+    """The first run fills the cache for the later ones."""
+    if is_cache_empty:
+        rmtree(path.with_name("cache"), ignore_errors=True)
+    arguments = ["-m", "itajax", "analyze", path, "--out", path.with_name("results")]
+    return process(arguments, path.with_name("cache"))
+
+
+def starts_of_jax(count: int, path: Path) -> Measured:
+    run = process(["-c", "import jax.numpy as jnp; jnp.ones(2).sum().block_until_ready()"])
+    return Measured(run.answer, count * run.seconds)
+
+
 CASES = [
     *(
         Case(
-            f"analyze, {name}.csv",
+            f"command, {name.rpartition('/')[2]}, {cache} cache",
             partial(public, name),
-            analyze,
-            most_seconds=60,
-            check=bool,
-            warm=False,
+            partial(whole_command, cache == "empty"),
+            {f"{count} starts of JAX": partial(starts_of_jax, count)},
+            {f"{count} starts of JAX": 1},
+            agree=operator.and_,
+            warm=cache == "full",
         )
         for name in DATA_SETS
+        for cache, count in (("empty", 12), ("full", 5))
     ),
     *(
         Case(

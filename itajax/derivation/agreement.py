@@ -14,8 +14,6 @@ from itajax.data.responses import Data
 from itajax.data.tables import Tables, check_evidence, contingency
 from itajax.derivation.relations import aligned, for_each_relation
 from itajax.display import Summarised, records, text_table
-from itajax.runtime.programs import program
-from itajax.runtime.shapes import item_bucket, padded
 
 if TYPE_CHECKING:
     import pandas as pd

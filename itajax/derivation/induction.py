@@ -57,9 +57,7 @@ def _toggle(pairs: list[Pair], above: list[int], below: list[int]) -> None:
         below[j] ^= 1 << i
 
 
-def _survivors(
-    new: list[Pair], above: list[int], below: list[int]
-) -> list[Pair]:
+def _survivors(new: list[Pair], above: list[int], below: list[int]) -> list[Pair]:
     while True:
         kept, offenders = [], []
         for pair in new:

@@ -16,6 +16,8 @@ from itajax.data.cells import Codebook
 from itajax.derivation.discovery import network, strata
 from itajax.derivation.discovery.evidence import evidence_of
 from itajax.kernels import blim as blim_kernels
+from itajax.kernels.ability import Network
+from itajax.kernels.dependence import dependence
 from itajax.kernels.discovery.beliefs import believe
 from itajax.models.inference.jacobians import BOUNDARY
 from tests.samples import answers, blim, ml_blim, ml_slm, simulated
@@ -247,3 +249,22 @@ def test_the_kernels_lower_for_cuda():
         assert jax.export.export(jax.jit(kernel), platforms=["cuda"])(*arguments).platforms == (
             "cuda",
         )
+
+
+@pytest.mark.parametrize("on_skills", [False, True])
+@pytest.mark.parametrize("family", [itajax.BLIM, itajax.SLM, itajax.AbilitySLM])
+def test_the_sums_of_every_model_lower_for_cuda(family, on_skills):
+    relation = itajax.SurmiseRelation.from_pairs([(0, 1), (0, 2)], range(9))
+    model = family.initial(itajax.SkillMap(np.eye(9), relation=relation) if on_skills else relation)
+    sums, answers = model.summation, np.ones((2, 12, 32), np.int8)
+
+    def everything(at, constants):
+        found = [sums.evaluate(sums.kernels, at, constants, answers, jnp.ones((2, 32)), 2)]
+        if isinstance(constants, Network):
+            found.append(dependence(at, constants, jnp.array([[0], [1]]), answers[0]))
+        return found, sums.posterior(sums.kernels, at, constants)(answers[0])
+
+    with jax.enable_x64(True):
+        answers = jnp.array(answers)
+        lowered = jax.jit(everything).trace(sums.padded(model.parameters), sums.constants)
+        assert "stablehlo.while" in lowered.lower(lowering_platforms=("cuda",)).as_text()

@@ -1,4 +1,4 @@
-"""The trained weights, which `benchmarks.training` writes."""
+"""The trained weights, which `training.network` writes."""
 
 import json
 from functools import cache

@@ -83,7 +83,10 @@ def observed_information(model: Model, layout: Layout, patterns: Patterns) -> np
 def expected_information(model: Model, layout: Layout, patterns: Patterns) -> np.ndarray:
     """Estimate the mean of the observed information, on learners who answer the same items."""
     rng, size = np.random.default_rng(0), len(layout.is_state)
-    n_learners, information = max(_LEAST_LEARNERS, _LEARNERS_PER_PARAMETER * size), np.zeros((size, size))
+    n_learners, information = (
+        max(_LEAST_LEARNERS, _LEARNERS_PER_PARAMETER * size),
+        np.zeros((size, size)),
+    )
     for n in map(len, np.array_split(np.arange(n_learners), -(-n_learners // _LEARNERS_AT_ONCE))):
         like = patterns.codes[rng.choice(len(patterns.codes), n, p=patterns.weights / patterns.n)]
         codes = np.where(like == MISSING, like, model.draw(rng, n)[1])

@@ -1,7 +1,7 @@
 """Standard errors and intervals, from the information or by bootstrap."""
 
-from dataclasses import dataclass, field
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
 
@@ -12,7 +12,11 @@ from itajax.errors import InputError, TooLarge, non_negative, option
 from itajax.models.fitting.optimiser import GROWTH
 from itajax.models.fitting.problem import Solution
 from itajax.models.inference import bootstrap, rank
-from itajax.models.inference.derivatives import expected_information, observed_information, pattern_scores
+from itajax.models.inference.derivatives import (
+    expected_information,
+    observed_information,
+    pattern_scores,
+)
 from itajax.models.inference.diagnostics import ItemFit
 from itajax.models.inference.jacobians import BOUNDARY, MAX_PARAMETERS
 from itajax.models.inference.margins import Predicted, Residuals
@@ -71,7 +75,9 @@ class Uncertainty:
             if fit.problem.maximises_likelihood and self.is_cheap:
                 loose |= self._by_information(True)[1]
         else:
-            error, flat = self._by_information(method == "observed" or self._cells <= _MOST_OBSERVED)
+            error, flat = self._by_information(
+                method == "observed" or self._cells <= _MOST_OBSERVED
+            )
             on_boundary |= error == 0  # Held there, although the search stopped a little short
             loose |= flat
             margin = NormalDist().inv_cdf((1 + level) / 2) * error
@@ -91,7 +97,9 @@ class Uncertainty:
                 f"{option('level')} must lie between 0 and 1, such as 0.95, not {level}."
             )
         if method not in ("information", "observed", "bootstrap"):
-            raise InputError(f'The method must be information, observed or bootstrap, not {method!r}.')
+            raise InputError(
+                f"The method must be information, observed or bootstrap, not {method!r}."
+            )
         if self.fit.n_parameters > MAX_PARAMETERS:
             raise TooLarge(
                 f"Standard errors are computed for at most {MAX_PARAMETERS:,} parameters, but "
@@ -106,7 +114,9 @@ class Uncertainty:
 
     def _by_information(self, is_observed: bool) -> tuple[np.ndarray, np.ndarray]:
         if is_observed not in self._errors:
-            self._errors[is_observed] = self._errors_by(observed_information if is_observed else expected_information)
+            self._errors[is_observed] = self._errors_by(
+                observed_information if is_observed else expected_information
+            )
         return self._errors[is_observed]
 
     def _errors_by(self, measure: Callable[..., np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

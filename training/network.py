@@ -1,4 +1,4 @@
-"""`python -m benchmarks.training` trains the network of `discover` anew and stores its weights.
+"""`python -m training.network` trains the network of `discover` anew and stores its weights.
 
 A first phase learns from studies of up to 96 items, and a short second one adds long curricula.
 `--second-phase` runs only that, from the stored weights.
@@ -18,7 +18,6 @@ import numpy as np
 import optax
 
 import itajax
-from benchmarks import training_worlds
 from itajax.data.responses import as_responses
 from itajax.derivation.discovery import network
 from itajax.derivation.discovery.evidence import evidence_of, padded_evidence
@@ -26,10 +25,11 @@ from itajax.derivation.discovery.strata import stratify
 from itajax.kernels.discovery.beliefs import ROUNDS, Network, believe, pairs_of
 from itajax.kernels.discovery.violations import Evidence
 from itajax.output import write_text
+from training import worlds
 
 # The steps of each phase, and its highest learning rate
 _FIRST_PHASE, _SECOND_PHASE, _N_LONG = (24_000, 6e-3), (2_400, 2e-3), 400
-_DRAWS = [draw for draw, count in training_worlds.SERIES.items() for _ in range(count)]
+_DRAWS = [draw for draw, count in worlds.SERIES.items() for _ in range(count)]
 N_UNITS, N_FIXED_CLUES, N_CHANGING_CLUES = 32, 13, 50
 _PAIRS_PER_STEP = 4_096
 _OPTIMISER = optax.chain(
@@ -45,7 +45,7 @@ class Lesson(NamedTuple):
 
 def lesson_of(world: Any) -> Lesson:
     responses, m = as_responses(world.answers), len(world.truth)
-    size = min(size for size in (*training_worlds.SIZES, *training_worlds.LONG_SIZES) if size >= m)
+    size = min(size for size in (*worlds.SIZES, *worlds.LONG_SIZES) if size >= m)
     evidence = evidence_of(stratify(responses, itajax.contingency(responses)))
     rates = np.pad([world.beta, world.eta], [(0, 0), (0, size - m)])
     lesson = Lesson(padded_evidence(evidence, size), np.pad(world.truth, (0, size - m)), rates)
@@ -53,7 +53,7 @@ def lesson_of(world: Any) -> Lesson:
 
 
 def drawn_lesson(seed: int) -> Lesson:
-    return lesson_of((_DRAWS[seed] if seed < len(_DRAWS) else training_worlds.draw_long)(seed))
+    return lesson_of((_DRAWS[seed] if seed < len(_DRAWS) else worlds.draw_long)(seed))
 
 
 def loss(weights: Network, lesson: Lesson) -> jax.Array:
