@@ -23,7 +23,8 @@ def reply_to(model, request: dict) -> dict:
         test = model.adaptive_test(seed=secrets.randbelow(2**31))
     reply = {"state": test.state, "done": test.done, "item": test.next_item()}
     if test.done:
-        mastery = dict(zip(model.items, test.scores.mastery[0].round(3).tolist(), strict=True))
+        chances = test.scores.known[0].round(3).tolist()
+        mastery = dict(zip(model.skills or model.items, chances, strict=True))
         reply |= {"mastery": mastery, "learn_next": test.scores.learn_next[0]}
     return reply
 
@@ -39,7 +40,9 @@ def server_for(model, port: int = 0) -> ThreadingHTTPServer:
                 if not 0 <= (size := int(self.headers.get("Content-Length", 0))) <= MOST_BYTES:
                     raise ValueError("The request is too large.")
                 status, reply = 200, reply_to(model, json.loads(self.rfile.read(size)))
-            except (ValueError, KeyError, TypeError) as error:  # An InputError is a ValueError.
+            except KeyError as error:
+                status, reply = 400, {"error": f"The request lacks {error}."}
+            except (ValueError, TypeError) as error:  # An InputError is a ValueError.
                 status, reply = 400, {"error": str(error)}
             body = json.dumps(reply).encode()
             self.send_response(status)

@@ -29,7 +29,7 @@ def option(name: str, value: object = None) -> str:
 
 
 def whole_number(name: str, value: object, least: int) -> int:
-    if not isinstance(value, Real) or not least <= float(value) < 2**63 or float(value) % 1:
+    if not isinstance(value, Real) or not least <= value < 2**63 or float(value) % 1:  # type: ignore[operator]
         raise InputError(
             f"{option(name)} must be a whole number of {least} or more, not {value!r}."
         )
@@ -37,6 +37,6 @@ def whole_number(name: str, value: object, least: int) -> int:
 
 
 def non_negative(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not float(value) >= 0:
+    if not isinstance(value, Real) or not (0 <= value < 1e308 or value == float("inf")):  # type: ignore[operator]
         raise InputError(f"{option(name)} must be a number of 0 or more, not {value!r}.")
     return float(value)

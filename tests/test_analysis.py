@@ -89,9 +89,14 @@ def test_the_command_writes_files_that_keep_names_as_text(tmp_path):
     html = (out / "report.html").read_text("utf-8")
     page, scores = Page(html), pd.read_csv(out / "scores.csv", keep_default_na=False)
     assert "script" not in page.tags
-    assert all(page.texts.count(name) >= 4 for name in NAMES)  # The diagram, two plots and a table
-    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert all(page.texts.count(name) >= 3 for name in NAMES)  # The diagram and two tables
+    assert all(link.startswith(("#", "data:", "learners.html")) for link in page.links)
     assert "secret" not in html
+    learners = (out / "learners.html").read_text("utf-8")
+    content = json.loads(learners.split('application/json">')[1].split("</script>")[0])
+    assert (content["ids"], sorted(content["names"])) == (list(TABLE.index), sorted(NAMES))
+    assert learners.count("</script>") == 2
+    assert "<" not in learners.split('application/json">')[1].split("</script>")[0]
     assert scores.iloc[:, 0].tolist() == TABLE.index.tolist()
     assert not any(str(cell).startswith("=") for cell in scores.to_numpy().ravel())
     assert itajax.read_relation(out / "relation.csv") == CHAIN

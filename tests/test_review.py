@@ -29,6 +29,8 @@ def run(*arguments):
         "from;to\r\n a ; b\r\nb;c\r\n;\r\na;c\r\n",
         "Topic,Requires\nb,a\nc,b\na,\n",
         "a,b\nb,c\n",
+        "topic,prerequisite_for\na,b\nb,c\n",
+        "note,item,prerequisite\nsure,b,a\n,c,b\n",
         '"","x","y"\n"1","a","b"\n"2","b","c"\n',
     ],
 )
@@ -45,6 +47,36 @@ def test_the_data_tell_a_first_pair_from_a_header(tmp_path):
     (path := tmp_path / "map.csv").write_text("7,8\n1,2\n")
     assert itajax.read_relation(path).spanning(tuple("123")).pairs == [("1", "2")]
     assert itajax.read_relation(path).spanning(tuple("1278")).pairs == [("1", "2"), ("7", "8")]
+
+
+def test_a_first_line_is_neither_lost_nor_misread(tmp_path):
+    (path := tmp_path / "map.csv").write_text("add,source\ncount,add\n")
+    assert itajax.read_relation(path).edges == [("add", "source"), ("count", "add")]
+    path.write_text("a,b\n")
+    assert itajax.read_relation(path).pairs == [("a", "b")]
+    path.write_text("typo,b\nc,d\n")
+    with pytest.raises(InputError, match="Only in the relation: typo"):
+        itajax.read_relation(path).spanning(tuple("abcd"))
+
+
+def test_pairs_in_other_forms():
+    turned = pd.DataFrame({"topic": ["b"], "requires": ["a"]})
+    assert SurmiseRelation.from_pairs(turned).pairs == [("a", "b")]
+    assert SurmiseRelation.from_pairs([(0, 1)]).spanning((0, 1, 2)).items == (0, 1, 2)
+    data, cycle = (
+        pd.read_csv(ARITHMETIC),
+        [("count", "add"), ("add", "divide"), ("divide", "count")],
+    )
+    assert set(itajax.review(cycle, data).verdicts) == set(cycle)
+    forbidden = SurmiseRelation.from_pairs([*cycle[:2], ("count", "divide")])
+    assert not set(itajax.discover(data, forbidden=forbidden).relation.pairs) & set(forbidden.pairs)
+
+
+def test_a_wrong_order_of_skills_is_named_and_blames_no_cell():
+    skills = itajax.read_skills(SKILLS, [("borrow", "add")])
+    found = itajax.review(skills, pd.read_csv(FRACTIONS).assign(add_fifths=np.nan))
+    assert found.contradicted == [("borrow", "add")]
+    assert found.changes["item"].tolist() == ["add_eighths"]
 
 
 def test_an_edge_list_is_written_and_read_back(tmp_path):

@@ -12,12 +12,18 @@ from itajax.structures.structure import SurmiseRelation
 
 # Log-likelihoods for each respondent that differ by less predict alike.
 _ALIKE = 0.005
+_FEW_RESPONDENTS = 200
 
 
 def of_search(
-    relation: SurmiseRelation, support: np.ndarray, gain: float, of_ability: float
+    relation: SurmiseRelation, support: np.ndarray, gain: float, of_ability: float, n: float
 ) -> list[str]:
     """`gain` is that of the pairs on held-out respondents, `of_ability` that of the ability."""
+    if not relation.n_pairs and n < _FEW_RESPONDENTS:
+        return [
+            "These answers show no prerequisites beyond general ability, but so few learners can "
+            f"show only the plainest. It usually takes {_FEW_RESPONDENTS} or more."
+        ]
     if not relation.n_pairs:
         how = (
             "Able learners solve more, and that explains which answers go together."
@@ -77,7 +83,7 @@ def of_advice(names: Items, shares: np.ndarray) -> list[str]:
     """`shares` of the learners are told to learn each next."""
     best = [k for k in np.argsort(-shares, kind="stable")[:3] if shares[k] >= 0.01]
     listed = listing(f"{names[k]} (for {shares[k]:.0%})" for k in best)
-    return [f"What most learners should work on next: {listed}."] if best else []
+    return [f"Most often recommended to learn next: {listed}."] if best else []
 
 
 def of_support(relation: SurmiseRelation, support: np.ndarray, is_bootstrap: bool) -> str:

@@ -245,12 +245,14 @@ class Analysis(Summarised):
         gain = self.best.log_likelihood - self.trials[0].log_likelihood
         if self.tested:
             found = findings.of_search(
-                self.relation, self.tested.support, gain, -gains[INDEPENDENT]
+                self.relation, self.tested.support, gain, -gains[INDEPENDENT], self.patterns.n
             )
-            if n_required := int(np.sum(~self.tested.is_open)):
+            if n_required := int(np.isinf(self.tested.prior_log_odds).sum()) - len(
+                self.model.items
+            ):
                 found[0] = (
-                    f"You required {counted(n_required, 'direct prerequisite')}. Beyond those and "
-                    f"general ability, the answers show {self.tested.is_open.sum():,} more."
+                    f"You required {counted(n_required, 'pair')}, whatever the answers say; review "
+                    f"would test them. With those, there are {self.relation.n_pairs:,}."
                 )
             return found
         if (advice := self.skill_review) is not None:

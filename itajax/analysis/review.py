@@ -11,8 +11,9 @@ from itajax.analysis import contenders
 from itajax.analysis.search import MOST_GATES, Search, Tested, is_affordable
 from itajax.analysis.skill_review import SkillReview, review_skills
 from itajax.analysis.workflow import Plan, in_order, learning_sample
+from itajax.data.items import positions_of
 from itajax.data.patterns import Patterns
-from itajax.data.responses import Data, OtherColumns
+from itajax.data.responses import Data, OtherColumns, Responses
 from itajax.data.tables import contingency
 from itajax.derivation.discovery import method as discovery
 from itajax.derivation.discovery.result import FIRM
@@ -139,15 +140,20 @@ def review(
         seed: For the samples that are taken of large data.
         min_overlap: See `Tables.evidence`.
     """
+    if isinstance(relation, Responses) or isinstance(data, SurmiseRelation | SkillMap):
+        raise InputError("review takes the map first, and then the answers.")
     if isinstance(relation, KnowledgeStructure):
         relation = relation.relation()
     elif not isinstance(relation, SurmiseRelation | SkillMap):
-        is_square = hasattr(relation, "shape") and np.isin(np.asarray(relation), (0, 1)).all()
+        is_square = (
+            len(set(getattr(relation, "shape", ()))) == 1
+            and np.isin(np.asarray(relation), (0, 1)).all()
+        )
         relation = (
             SurmiseRelation.closure(relation) if is_square else SurmiseRelation.from_pairs(relation)
         )
     responses, patterns, n_respondents = learning_sample(data, min_overlap, seed)
-    relation = in_order(relation, responses)
+    given, relation = relation, in_order(relation, responses)
     if isinstance(relation, SkillMap):
         return review_skills(relation, patterns, seed)
     if not relation.n_pairs:
@@ -156,7 +162,7 @@ def review(
     plan = Plan(contenders.methods_for(len(patterns.items)), True, None, min_overlap, seed, known)
     derived = plan.derived(patterns)
     alone, found = plan.searched(patterns, derived)
-    tables, pairs = contingency(patterns), relation.edge_positions
+    tables, pairs = contingency(patterns), _direct_pairs(relation, given)
     is_judged = tables.evidence(min_overlap)
     if "discover" in derived:
         confidence = derived["discover"].result.confidence
@@ -199,6 +205,20 @@ def review(
     own = own[np.argsort(-evidence[*own.T], kind="stable")]
     tabled = columns(pairs, verdict[*pairs.T]), columns(own, MISSING)
     return Review(relation, n_respondents, responses.columns, *tabled)
+
+
+def _direct_pairs(relation: SurmiseRelation, given: SurmiseRelation) -> np.ndarray:
+    """Of the equally direct pairs of equivalent items, take those that the expert wrote."""
+    index, is_whole = (
+        relation.class_index,
+        set(map(str, given.items)) <= set(map(str, relation.items)),
+    )
+    written = given.spanning(relation.items).stated_pairs if is_whole else []
+    stated = [positions_of(pair, relation.items) for pair in written]
+    if not stated or len(relation.classes) == len(index) or len(stated) == relation.n_pairs:
+        return relation.edge_positions
+    lower, upper = index[(pairs := np.array(stated)).T]
+    return pairs[relation.class_covers[lower, upper] | (lower == upper)]
 
 
 def _confidences(patterns: Patterns, pairs: np.ndarray, min_overlap: float | None) -> np.ndarray:

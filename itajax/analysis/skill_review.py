@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 
     from itajax.report.pictures import Picture
 
-_MOST_ROUNDS, _MOST_TRIED_PAIRS = 3, 20
+_MOST_ROUNDS, _MOST_TRIED_PAIRS, _MOST_FREE_SKILLS = 3, 20, 12
 # A pair of skills is tried if it has under this share of the counterexamples of independent skills,
 # and those would be so many. It stays if it adds so much log-likelihood.
 _RARE, _LEAST_EXPECTED, _LEAST_PAIR_GAIN = 0.2, 10, 2.0
+_COMMON = 0.35  # From this share of them on, a given pair is contradicted.
 _GAIN, _MOST_PASSES = 3e-4, 60
 # The most patterns times states of one pass, unless that would leave fewer than so many patterns
 _CELLS_PER_PASS, _LEAST_PATTERNS, _ENOUGH_PATTERNS = 2**25, 2_000, 10_000
@@ -44,6 +45,7 @@ class SkillReview(Summarised):
     skill_map: SkillMap
     suggested: SkillMap  # With all the changes and prerequisites
     n_respondents: float
+    contradicted: list[tuple[Any, Any]]  # Given prerequisites that many learners contradict
     _changes: list[tuple[Any, ...]]
     _pairs: list[tuple[Any, ...]]
 
@@ -69,6 +71,7 @@ class SkillReview(Summarised):
             "n_respondents": self.n_respondents,
             "changes": [dict(zip(_CHANGE_COLUMNS, row, strict=True)) for row in self._changes],
             "prerequisites": [dict(zip(_PAIR_COLUMNS, row, strict=True)) for row in self._pairs],
+            "contradicted": self.contradicted,
             "cautions": self.skill_map.cautions(),
         }
 
@@ -86,13 +89,16 @@ class SkillReview(Summarised):
         wording = {"add": "{} seems to need {} too", "drop": "{} seems not to need {}"}
         changes = [wording[change].format(item, skill) for item, skill, change, _ in self._changes]
         pairs = [f"{lower} before {upper}" for lower, upper, _ in self._pairs]
-        return [
+        doubted = listing(
+            (f"{lower} before {upper}" for lower, upper in self.contradicted), 8, "; "
+        )
+        return ([f"Many learners contradict this order: {doubted}."] if doubted else []) + [
             f"Check {counted(len(changes), 'item')} of the skill map: {listing(changes, 5, '; ')}."
             if changes
             else "The answers give no clear reason to change an item's skills.",
             f"Beyond general ability, the answers suggest this order: {listing(pairs, 8, '; ')}."
             if pairs
-            else "Beyond general ability, the answers suggest no new prerequisite among the skills.",
+            else "The answers suggest no new prerequisite among the skills.",
         ]
 
     def summary(self) -> str:
@@ -112,9 +118,19 @@ def review_skills(skills: SkillMap, patterns: Patterns, seed: int) -> SkillRevie
     n_respondents = patterns.n_respondents
     most = np.clip(_CELLS_PER_PASS // skills.n_states, _LEAST_PATTERNS, _ENOUGH_PATTERNS)
     patterns = patterns.sample(int(most), seed)
-    free, changes = _changed(skills, patterns)
-    ordered, pairs = _ordered(free)
-    return SkillReview(skills, ordered, n_respondents, changes, pairs)
+    # A wrong prerequisite would make sound cells look wrong, so none is assumed if that is cheap.
+    is_cheap = len(skills.skills) <= _MOST_FREE_SKILLS
+    free, changes = _changed(skills.changed(relation=[]) if is_cheap else skills, patterns)
+    seen, by_chance = counterexample_shares(free.model)
+    is_seen = ~np.isin(skills.skills, free.model.units.given.confounded_skills)
+    is_refuted = (seen > _COMMON * by_chance) & (seen * patterns.n > _LEAST_EXPECTED)
+    is_refuted &= np.outer(is_seen, is_seen)
+    edges = zip(skills.relation.edges, is_refuted[*skills.relation.edge_positions.T], strict=True)
+    kept = skills.relation.matrix & ~is_refuted
+    relation = SurmiseRelation.closure(kept, skills.skills)
+    ordered, pairs = _ordered(free, free.model.units.given.changed(relation=relation))
+    refuted = [pair for pair, holds in edges if holds]
+    return SkillReview(skills, ordered, n_respondents, refuted, changes, pairs)
 
 
 def _fit(start: Any, patterns: Patterns) -> Fit:
@@ -151,12 +167,12 @@ def _changed(skills: SkillMap, patterns: Patterns) -> tuple[Fit, list[tuple[Any,
     return fit, sorted(changes.values(), key=lambda change: -change[-1])
 
 
-def _ordered(free: Fit) -> tuple[SkillMap, list[tuple[Any, ...]]]:
+def _ordered(free: Fit, skills: SkillMap) -> tuple[SkillMap, list[tuple[Any, ...]]]:
     """Take the pairs that hardly anybody contradicts, and keep those that add to an ability.
 
     A steep ability imitates a chain, so they are judged together before each is judged alone.
     """
-    skills, patterns = free.model.units.given, free.patterns
+    patterns = free.patterns
     given, k = skills.relation.matrix, len(skills.skills)
     alone = _fit(AbilitySLM.initial(skills), patterns)
 

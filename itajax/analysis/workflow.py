@@ -26,6 +26,7 @@ from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM
 from itajax.models.distributions.learning import SLM
 from itajax.models.fit import Fit, fit_model
 from itajax.models.model import Model
+from itajax.models.units import units_of
 from itajax.runtime import progress
 from itajax.runtime.shapes import bucket
 from itajax.runtime.threads import parallel_map
@@ -207,10 +208,15 @@ def _last_fit(start: Model, patterns: Patterns, seed: int) -> Fit:
 
 def in_order(structure: Any, responses: Responses) -> Any:
     """Put the structure's items in the order of the data's."""
+    if not isinstance(structure, SurmiseRelation | SkillMap):
+        structure = as_structure(structure)
+    unanswered = tuple(name for name in responses.empty_columns if name in structure.items)
+    structure = spanning(structure, responses.items + unanswered)
+    if unanswered:
+        kept = tuple(item for item in structure.items if item not in unanswered)
+        structure = units_of(structure).restricted(kept)
     if isinstance(structure, SkillMap):
         return structure.in_order_of(responses.items)
-    structure = spanning(structure, responses.items)
-    structure = structure if isinstance(structure, SurmiseRelation) else as_structure(structure)
     order = match(responses.items, structure.items, "the data", "the structure")
     if isinstance(structure, SurmiseRelation):
         return SurmiseRelation.unchecked(structure.matrix[np.ix_(order, order)], responses.items)

@@ -49,9 +49,9 @@ def analyze(
             [answers, structure, skill_relation, required, forbidden],
         )
     given = given_structure(structure, kind, skill_relation) if structure else None
-    known = known_pairs(data := read(answers), required=required, forbidden=forbidden)
+    known = known_pairs(required=required, forbidden=forbidden)
     found = workflow.analyze(
-        data, method=method, structure=given, seed=seed, min_overlap=min_overlap, **known
+        read(answers), method=method, structure=given, seed=seed, min_overlap=min_overlap, **known
     )
     last = (
         f"Open {out / result.FILES[0]} for the group, and {out / result.FILES[1]} for each learner."

@@ -36,8 +36,8 @@ def discover(
     options.check_outputs([out, edges, dot], [answers, required, forbidden])
     from itajax.derivation.discovery import method
 
-    known = known_pairs(data := read(answers), required=required, forbidden=forbidden)
-    result = method.discover(data, min_confidence, min_overlap=min_overlap, **known)
+    known = known_pairs(required=required, forbidden=forbidden)
+    result = method.discover(read(answers), min_confidence, min_overlap=min_overlap, **known)
     _write(result.relation, out, edges, dot, result.confidence)
     show(result, as_json, *[result.details()] * details)
 

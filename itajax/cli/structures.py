@@ -26,7 +26,7 @@ def given_structure(path: Path, kind: Any, skill_relation: Path | None) -> Any:
     return given
 
 
-def known_pairs(data: Any, **files: Path | None) -> dict[str, Any]:
-    from itajax.files.edges import read_pairs
+def known_pairs(**files: Path | None) -> dict[str, Any]:
+    from itajax.files.structures import read_relation
 
-    return {name: read_pairs(path, data.items) for name, path in files.items() if path}
+    return {name: read_relation(path) for name, path in files.items() if path}

@@ -36,7 +36,7 @@ class Agreement:
         # An emptied table looks constant, so it drops out. Shares cannot overflow.
         scale = (tables.evidence(min_overlap) & ~np.eye(m, dtype=bool)) / _power_of_two(tables.n)
         a, c, d = (cell * scale for cell in (tables.a, tables.c, tables.d))
-        return cls(*kernels.correlations(a, c.T, c, d))
+        return cls(*map(np.asarray, kernels.correlations(a, c.T, c, d)))
 
     @property
     def n_pairs(self) -> int:

@@ -30,7 +30,7 @@ def entry_levels(available: np.ndarray, n_levels: int) -> np.ndarray:
     # Every run ends at `n_levels`, whose changes are never made.
     levels = np.insert(levels, np.r_[first[1:], len(keys)][: len(first)], n_levels)
     keys, first = keys[first], first + np.arange(len(first))
-    following, places = memoryview(levels), dict[Pair, int]()
+    following, places = levels.data, dict[Pair, int]()
     agenda: list[list[Pair]] = [[] for _ in range(n_levels + 1)]
     for i, j, place in zip(*(x.tolist() for x in (*np.divmod(keys, m), first)), strict=True):
         places[pair := (i, j)] = place

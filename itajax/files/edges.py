@@ -2,6 +2,7 @@
 
 from itajax.data.arrow import as_text
 from itajax.data.items import in_given_order
+from itajax.data.schema.names import pair_columns
 from itajax.data.schema.shape import edge_columns
 from itajax.errors import InputError
 from itajax.files.patterns import PatternFile
@@ -12,30 +13,25 @@ from itajax.structures.structure import SurmiseRelation
 Line = tuple[str, str]
 
 
-def is_edge_list(path: FilePath) -> bool:
-    file = open_table(path, header=True)
-    return not isinstance(file, PatternFile) and edge_columns(file.head()) is not None
+def is_edge_list(path: FilePath, least_rows: int = 1) -> bool:
+    if isinstance(file := open_table(path, header=True), PatternFile):
+        return False
+    return len(file.head()) >= least_rows and edge_columns(file.head()) is not None
 
 
 def read_edges(path: FilePath) -> SurmiseRelation:
     lines, first = _lines(path)
     names = in_given_order(name for line in lines for name in line if name)
+    may_be_pair = all(first) and (
+        not pair_columns(first) or bool(set(first) - {"item"} & set(names))
+    )
     # A first line that shares a name with the others is no header. Else the data will tell.
-    if set(first) & set(names) and "" not in first and first != ("prerequisite", "item"):
-        lines, names = [first, *lines], in_given_order([*first, *names])
+    if may_be_pair and (set(first) & set(names) or not names):
+        lines, names, may_be_pair = [first, *lines], in_given_order([*first, *names]), False
     if not names:
         raise InputError(f"{path} lists no pairs.")
-    return SurmiseRelation.from_pairs([line for line in lines if all(line)], names).opened(first)
-
-
-def read_pairs(path: FilePath, items: tuple) -> list[Line]:
-    """Give just the listed pairs, without what follows from them or dropping what does."""
-    lines, first = _lines(path)
-    return [
-        line
-        for line in [*([first] if set(first) <= set(map(str, items)) else []), *lines]
-        if all(line)
-    ]
+    found = SurmiseRelation.from_pairs([line for line in lines if all(line)], names)
+    return found.opened(first if may_be_pair else None)
 
 
 def _lines(path: FilePath) -> tuple[list[Line], Line]:

@@ -98,7 +98,7 @@ def read_relation(path: FilePath) -> SurmiseRelation:
     Items that it does not mention are unrelated. A table has a header of item names, and a first
     column that holds them too labels the rows. It may then leave out the implied pairs.
     """
-    if is_edge_list(path):
+    if is_edge_list(path, least_rows=0):
         return read_edges(path)
     file = open_table(path)
     if kind_of(file) not in (None, "relation"):
@@ -107,6 +107,17 @@ def read_relation(path: FilePath) -> SurmiseRelation:
     first = [unquote_formula(str(cell).strip()) for cell in head.column(0).to_pylist()]
     names = [name for name in head.schema.names[1:] if name]
     labelled = bool(names) and sorted(filter(None, first)) == sorted(names)
+    if (
+        not labelled
+        and head.schema.names[0]
+        and head.num_columns > 2
+        and not {*first} & {"0", "1"}
+        and has_row_labels(head)
+    ):
+        raise InputError(
+            f"{path} is no relation: that is a square table of 0 and 1, or two columns of "
+            f"prerequisites and items. If it is a skill map, pass {option('kind', 'skills')}."
+        )
     matrix, items, labels = _read_matrix(file, labelled)
     with _naming(path):
         if labelled:

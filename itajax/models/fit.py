@@ -199,7 +199,7 @@ def _maximised(smoothed: Solution, constraints: Any, starts: int | None, seed: i
 
 def fit_blim(
     data: Data,
-    structure: Any,
+    structure: Any = None,
     method: str = "map",
     starts: int | None = None,
     seed: int = 0,
@@ -214,7 +214,7 @@ def fit_blim(
     Args:
         data: A `Responses`, an array or a frame.
         structure: A `KnowledgeStructure`; a `SurmiseRelation`, whose states are then listed; or a
-            `SkillMap`, for the DINA model and scores by skill.
+            `SkillMap`, for the DINA model and scores by skill. By default that of the `start`.
         method: Smoothed maximum likelihood ("map"), whose scores hold on new learners; plain
             maximum likelihood by gradients ("ml") or by EM ("em"); minimum discrepancy ("md"); or
             maximum likelihood among the nearest states ("mdml", Heller & Wickelmaier 2013).
@@ -229,6 +229,9 @@ def fit_blim(
             `eta_prior`, the (a, b) of a Beta prior.
     """
     data, options = as_responses(data), {"pi_prior": pi_prior, **constraints}
+    if structure is None and start is None:
+        raise InputError("fit_blim needs a structure, or an earlier model as its start.")
+    structure = restart.structure_for(start, data.items) if structure is None else structure
     model = BLIM.initial(spanning(structure, data.items))
     return fit_model(model, data, method, starts, seed, max_passes, options, earlier=start)
 

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from itajax.data.items import Items
+from itajax.data.items import Items, match
 from itajax.display import counted, listing
+from itajax.errors import InputError
+from itajax.structures.listing import by_size
 from itajax.structures.matrices import digit_rows
 from itajax.structures.skill_map import SkillMap
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation, as_structure
@@ -54,6 +57,25 @@ class Units(ABC):
     def stored(self) -> dict[str, Any]:
         """Give what the model file holds of the units, beside their states or relation."""
         return {}
+
+    def restricted(self, items: Items) -> Any:
+        """Give what was given, for these items. A relation takes new ones as unrelated."""
+        place = match(
+            items, self.items, "the data", f"the {self.noun}", may_lack=True, may_add=True
+        )
+        if sorted(place) == list(range(len(self.items))):
+            return self.given
+        if self.is_order:
+            return self.relation.among(items)
+        if new := listing(compress(items, place < 0)):
+            raise InputError(f"The {self.noun} has no place for {new}. Pass a new one too.")
+        if self.skills:
+            rows = np.isin(self.given.solves, place)
+            solved = [items[k] for k in np.argmax(self.given.solves[rows, None] == place, axis=1)]
+            return SkillMap(self.given.needs[rows], solved, self.skills, self.order)
+        return KnowledgeStructure(
+            by_size(np.unique(self.structure.states[:, place], axis=0)), items
+        )
 
     def describe(self) -> str:
         return counted(self.given.n_states, "state")

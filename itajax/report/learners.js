@@ -106,13 +106,13 @@ function showLearner(row) {
   byId("name").textContent = [data.ids[row], ...labels(row)].filter(Boolean).join(", ");
   byId("details").replaceChildren(
     data.few[row]
-      ? warning(`Only ${count}. What follows mostly repeats what is usual in the group.`)
+      ? warning(`${data.nAnswers[row] ? `Only ${count}` : "No answers"}. What follows mostly repeats what is usual in the group.`)
       : element("p", {}, `From ${count}. About ${data.sure[row]}% of these judgements should be right.`),
     data.unusual[row] ? warning("The answers are unusually inconsistent. The learner may have guessed or rushed.") : "",
     element("h3", {}, "Learn next"),
     data.next[row].length
       ? element("ol", {}, ...data.next[row].map((unit) => element("li", {}, described(unit))))
-      : element("p", {}, `No ${data.noun} is both clearly lacking and within reach.`),
+      : element("p", {}, `The answers show no ${data.noun} to be lacking.`),
     ...section("Knows", "yes", true), ...section("Unsure", "maybe", true), ...section("Not yet", "no", true),
     ...section("Not asked, but probably knows", "yes", false), ...section("Not asked, and unsure", "maybe", false),
     ...section("Not asked, and probably not yet", "no", false),

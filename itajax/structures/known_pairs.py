@@ -38,7 +38,7 @@ class KnownPairs(NamedTuple):
 def _matrix(pairs: Any, items: Items) -> np.ndarray:
     found = np.zeros((len(items),) * 2, bool)
     if isinstance(pairs, SurmiseRelation):
-        pairs = pairs.edges
+        pairs = pairs.spanning(items).stated_pairs
     ends = positions_of(
         [end for pair in pair_list(() if pairs is None else pairs) for end in pair], items
     )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from itajax.data.items import (
     positions_of,
 )
 from itajax.data.responses import Data, is_frame
+from itajax.data.schema.names import pair_columns
 from itajax.display import Summarised, counted, listing, paragraph, printable, quoted
 from itajax.errors import InputError, TooLarge
 from itajax.kernels.circuits import Circuit
@@ -41,8 +43,10 @@ class QuasiOrder(Summarised):
     """All of a `SurmiseRelation` that needs no list of its states."""
 
     _plan: Plan | None = None
-    # Of a relation that only its pairs define: further pairs that hold if their items are there
-    _open_to: tuple[Pair, ...] | None = None
+    # Of a relation that was given by its pairs: those; whether the data may have further items;
+    # and a file's first line, which is a pair if the data have its two names, and else a header
+    _stated: list[Pair] | None = None
+    _is_open, _first_line = False, cast(Pair | None, None)
     matrix: np.ndarray
     items: Items
 
@@ -89,24 +93,30 @@ class QuasiOrder(Summarised):
         matrix = np.zeros((len(names), len(names)), bool)
         positions = positions_of(ends, names)
         matrix[positions[::2], positions[1::2]] = True
-        return (
-            cls.closure(matrix, names) if items is not None else cls.closure(matrix, names).opened()
-        )
-
-    def opened(self, *if_present: Pair) -> Self:
-        """Give the relation as one that `spanning` may extend."""
-        found = self.unchecked(self.matrix, self.items)
-        found._open_to = if_present
+        found = cls.closure(matrix, names)
+        found._stated, found._is_open = found._named(matrix), items is None
         return found
+
+    def opened(self, first_line: Pair | None) -> Self:
+        """Give the relation as one that `spanning` may extend."""
+        found = copy(self)
+        found._is_open, found._first_line = True, first_line
+        return found
+
+    @property
+    def stated_pairs(self) -> list[Pair]:
+        """The pairs as they were listed, or all of a matrix."""
+        return self.pairs if self._stated is None else self._stated
 
     def spanning(self, items: Items) -> Self:
         """Add the further `items` as unrelated ones, if this relation was given by its pairs."""
-        names = set(map(str, items))
-        if self._open_to is None or not names.intersection(map(str, self.items)):
+        names, own = set(map(str, items)), tuple(map(str, self.items))
+        if not self._is_open or names.isdisjoint(own):
             return self
-        match(self.items, items, "the relation", "the data", may_add=True)
-        more = [pair for pair in self._open_to if names.issuperset(pair)]
-        return self.from_pairs([*self.edges, *more], items)
+        more = [self._first_line] if names.intersection(self._first_line or ()) else []
+        own += tuple(str(name) for line in more for name in line or ())
+        match(own, tuple(map(str, items)), "the relation", "the data", may_add=True)
+        return self.from_pairs([*self.stated_pairs, *more], items)  # type: ignore[list-item]
 
     def among(self, items: Items) -> Self:
         """Keep the pairs among these items, of which the new ones are unrelated."""
@@ -318,7 +328,10 @@ class QuasiOrder(Summarised):
 
 def pair_list(pairs: Any) -> list[Any]:
     """Take pairs from a list, an array or a frame of two columns."""
-    found = list(np.asarray(pairs, object) if is_frame(pairs) else pairs)
+    if is_frame(pairs):
+        header = list(map(str, getattr(pairs, "column_names", None) or pairs.columns))
+        pairs = np.asarray(pairs, object)[:, pair_columns(header) or slice(None)]
+    found = list(pairs)
     if any(np.array(pair, object).shape != (2,) for pair in found):
         raise InputError("Each pair must be a (prerequisite, item) tuple.")
     return found

@@ -129,7 +129,9 @@ class SkillMap(Summarised):
         """Say what the map cannot tell apart."""
         found, is_tested = [], (self.needs @ self.relation.matrix.T).any(axis=0)
         if untested := listing(compress(self.skills, ~is_tested)):
-            found.append(f"No item needs {untested}, so the answers say nothing about that.")
+            found.append(
+                f"No item needs {untested}, so its scores are mere guesses from the other skills."
+            )
         twins: dict[bytes, list[object]] = {}
         for skill, column in compress(zip(self.skills, self.needs.T, strict=True), is_tested):
             twins.setdefault(column.tobytes(), []).append(skill)

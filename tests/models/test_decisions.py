@@ -36,6 +36,30 @@ def test_the_next_step_of_a_chain_is_recommended(kind):
     assert list(scores.to_frame("learn_next")["learn_next"]) == [*NAMES, ""]
 
 
+def test_a_doubtful_or_uncertain_prerequisite_leaves_no_learner_without_advice():
+    doubtful = SLM(CHAIN, [0.5] + [0.05] * 7, [0.45] + [0.05] * 7, 0.85)
+    assert doubtful.score(np.zeros(8)).learn_next[0] == ("b",)
+    assert len(MODELS["slm"].score({"a": 1, "g": 0}).learn_next[0]) == 1
+    assert MODELS["slm"].score({}).learn_next[0] == ()
+
+
+def test_a_test_ends_when_no_item_can_tell_more():
+    skills = SkillMap({name: {"x", name} for name in NAMES} | {"i": "x", "j": "x", "k": "x"})
+    test = taken(SLM(skills, 0.02, 0.02, 0.5).adaptive_test(), known="")
+    assert test.reason == "nothing to gain"
+    assert len(test.answers) <= 5
+
+
+@pytest.mark.parametrize("given", [SkillMap(np.eye(4)[[0, 1, 2, 3] * 2], NAMES), CHAIN.structure()])
+def test_a_refit_drops_a_retired_item_from_any_structure(given):
+    model = itajax.BLIM(given, 0.1, 0.1)
+    data = model.simulate(300).to_frame()
+    assert itajax.fit_blim(data[NAMES[1:]], start=model).items == tuple(NAMES[1:])
+    if model.skills:
+        with pytest.raises(InputError, match="skill map has no place for z"):
+            itajax.fit_blim(data.rename(columns={"a": "z"}), start=model)
+
+
 def test_weak_learners_are_sent_to_easier_items():
     model = AbilitySLM(SurmiseRelation.empty(range(24)), 0.03, 0.1, 1.5, np.linspace(3, -3, 24))
     answers = model.simulate(400).to_numpy()
@@ -59,6 +83,7 @@ def test_doubtful_items_are_neither_recommended_nor_asked(tmp_path):
 
 def test_few_answers_are_counted_and_marked():
     scores = MODELS["slm"].score(np.where(np.tri(9, 8, -1), 1, np.nan))
+    assert not MODELS["slm"].score({"a": 0, "b": 0}).few_answers
     assert scores.n_answers.tolist() == list(range(9))
     assert scores.few_answers.tolist() == [True] * 4 + [False] * 5
     assert list(scores.to_frame(["few_answers", "state"])) == ["few_answers", "state"]

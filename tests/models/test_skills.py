@@ -98,6 +98,7 @@ def test_the_order_of_the_skills_decides_nothing(method):
     assert first.skills[:, 0] == pytest.approx(first.skills[:, 1], abs=1e-4)
     assert (first.profile == second.profile[:, ::-1]).all()
     assert (first.profile[:, 0] == first.profile[:, 1]).all()
+    assert list(first.learn_next) == list(second.learn_next)
     assert "No item tells these skills apart: p, q." in fits[0].summary()
     assert SkillMap(table).confounded_skills == ("p", "q")
     assert [(), ("p",), ("q",)] in SkillMap(table).confounded_profiles()
@@ -108,6 +109,15 @@ def test_too_many_skills_are_refused_with_a_remedy():
         itajax.fit_blim(np.eye(40), SkillMap(np.eye(40)))
     chain = SkillMap(np.eye(40), relation=[(k, k + 1) for k in range(39)])
     assert len(BLIM(chain, 0.1, 0.1).pi) == 41
+
+
+def test_forms_of_a_map():
+    table = pd.DataFrame({"x": [1, 0], "y": [1, 1]}, [101, 102])
+    expected = SkillMap({101: {"x", "y"}, 102: "y"})
+    assert SkillMap(table) == SkillMap(table.to_dict("index")) == expected
+    assert SkillMap(table.reset_index(names="question").set_axis([7, 3])) == expected
+    with pytest.raises(InputError, match="rows of 0 and 1 as a table"):
+        SkillMap({"a": [1, 0], "b": [0, 1]})
 
 
 def test_a_map_is_written_and_read_back(tmp_path):

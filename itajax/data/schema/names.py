@@ -50,12 +50,23 @@ means_missing = _like(
 )
 
 
-def is_prerequisite(name: str) -> bool:
-    """Tell whether a column of this name holds what the other column of a list of pairs needs."""
-    words = (
-        "pre.?req|requires|required|requirement|needs|depends|dependency|predecessor|parent|source"
+_is_prerequisite = re.compile(
+    "(pre.?req(uisite)?s?|requires|required|requirements?|needs|depends(.?on)?|dependency"
+    "|predecessor|parent|source|from|before|builds.?on)(.?(id|name|item|skill|topic|kc))?",
+    re.IGNORECASE,
+).fullmatch
+
+
+def pair_columns(header: Sequence[str]) -> tuple[int, int] | None:
+    """Find the prerequisites' column and their items', if the names of a list of pairs tell."""
+    lower = [index for index, name in enumerate(header) if _is_prerequisite(name)]
+    upper = [
+        k for k, name in enumerate(header) if k not in lower and (len(header) == 2 or is_item(name))
+    ]
+    # The pairs of a review are no map, for some are contradicted.
+    return (
+        (lower[0], upper[0]) if len(lower) == len(upper) == 1 and "verdict" not in header else None
     )
-    return bool(re.search(f"{words}|^from$|^before$|builds.?on", name, re.IGNORECASE))
 
 
 def family(name: str) -> str:

@@ -147,16 +147,19 @@ def edge_columns(head: pa.RecordBatch) -> tuple[int, int] | None:
     columns = _plain_columns(head)
     if len(columns) == 3 and not columns[0].name:  # R and pandas number the rows.
         columns = columns[1:]
+    if found := names.pair_columns([column.name for column in columns]):
+        lower, upper = (columns[k] for k in found)
+        # A first line that names an item of the others is a pair, whatever it looks like.
+        is_header = not {lower.name, upper.name} - {"item"} & {*lower.texts, *upper.texts}
+        if is_header and not (len(columns) > 2 and lower.is_binary):
+            return lower.index, upper.index
     if len(columns) != 2:
         return None
-    first, second = (names.is_prerequisite(column.name) for column in columns)
     rows = set(zip(columns[0].texts, columns[1].texts, strict=False))
     # A table of states, even a faulty one, has a row that would pair 0 or 1 with itself.
-    is_table = all(column.is_binary for column in columns) or rows & {("0", "0"), ("1", "1")}
-    if not (first or second) and (is_table or rows == {(columns[1].name, "1")}):
-        return None
-    lower, upper = columns[::-1] if second and not first else columns
-    return lower.index, upper.index
+    is_table = rows & {("0", "0"), ("1", "1")} or rows == {(columns[1].name, "1")}
+    is_table = is_table or (rows and all(column.is_binary for column in columns))
+    return None if is_table else (columns[0].index, columns[1].index)
 
 
 def _plain_columns(head: pa.RecordBatch) -> list[Column]:

@@ -130,7 +130,7 @@ class Discovery(DerivedRelation):
         cautions, (required, forbidden) = [], self._known
         if (n_required := required.sum() - len(required)) or forbidden.any():
             cautions.append(
-                f"As asked, {n_required:,} pairs are required and {forbidden.sum():,} forbidden. "
+                f"You required {counted(n_required, 'pair')}, and forbade {forbidden.sum():,}. "
                 "Their confidences are set to 1 and 0, whatever the answers say."
             )
         if self.p_value >= _SIGNIFICANCE:

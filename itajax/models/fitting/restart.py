@@ -8,13 +8,11 @@ from itajax.data.items import Items, match
 from itajax.data.rows import distinct_rows, row_words
 from itajax.errors import InputError, option
 from itajax.models.model import Model
-from itajax.structures.structure import SurmiseRelation
 
 
-def structure_for(earlier: Model, items: Items) -> Any:
-    """Give the earlier model's structure. A relation drops retired items, and gains new ones."""
-    given = _checked(earlier).units.given
-    return given.among(items) if isinstance(given, SurmiseRelation) else given
+def structure_for(earlier: Any, items: Items) -> Any:
+    """Give the earlier model's structure without the retired items. New ones are unrelated."""
+    return _checked(earlier).units.restricted(items)
 
 
 def started_from(earlier: Model, model: Model) -> Model:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOTABLE_MISFIT = 0.05
+_ENOUGH_ANSWERS, _LEAST_SHARE = 100, 0.05
 # With fewer respondents in common, a sound item too may seem unrelated to the others.
 _OVERLAP_TO_TELL = 200
 _ADVICE = {
@@ -46,7 +47,10 @@ def _too_few(tables: Tables) -> np.ndarray:
 def doubts(model: Model, patterns: Patterns) -> np.ndarray:
     """Flag the items that look miskeyed, have too few answers, or that nobody solved."""
     tables = contingency(patterns)
-    return _miskeyed(model, Associations(tables)) | _too_few(tables) | (tables.a.diagonal() == 0)
+    # Where only a sliver of a large group met an item, they are seldom typical of it.
+    is_rare = tables.overlap.diagonal() < min(_ENOUGH_ANSWERS, _LEAST_SHARE * tables.n)
+    is_thin = _too_few(tables) | is_rare | (tables.a.diagonal() == 0)
+    return _miskeyed(model, Associations(tables)) | is_thin
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -15,20 +15,25 @@ from itajax.data.items import Item, Items, as_names, positions_of
 from itajax.data.responses import Responses
 from itajax.display import Summarised, counted, paragraph, quoted, text_table
 from itajax.errors import InputError, non_negative, option, whole_number
+from itajax.models.scoring import questions
 from itajax.models.scoring.questions import most_telling
-from itajax.models.scoring.scores import Scores
+from itajax.models.scoring.scores import SETTLED, Scores
 from itajax.runtime import progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
 STATE_VERSION = 1
+# In nats, about the state, of all the items that are left
+_LEAST_INFORMATION = 0.01
 
 
 class Tested(Protocol):
     """What a test needs of a `Model`."""
 
     items: Items
+    beta: np.ndarray
+    eta: np.ndarray
 
     @property
     def is_doubtful(self) -> np.ndarray: ...
@@ -57,7 +62,7 @@ class Rules:
     exclude: Any = ()
     min_items: int = 1
     max_items: int = 30
-    accuracy: float = 0.95
+    accuracy: float = SETTLED
     ability_se: float = 0.3
     seed: int | None = None
     variety: float = 0.1
@@ -65,6 +70,8 @@ class Rules:
     @classmethod
     def of(cls, options: Any) -> Rules:
         """Check the options, and make them plain values."""
+        if unknown := options.keys() - {field.name for field in fields(cls)}:
+            raise TypeError(f"An adaptive test has no option {min(unknown)}.")
         given = cls(**options)
         least = whole_number("min_items", given.min_items, 0)
         most = given.max_items if "max_items" in options else max(given.max_items, least)
@@ -89,13 +96,19 @@ class Rules:
         draws = np.random.default_rng([self.seed, step]).random(is_open.shape)
         return most_telling(worth, is_open, self.variety, draws)
 
-    def endings(self, scores: Scores, is_open: np.ndarray, n_asked: int) -> dict[str, Any]:
+    def endings(
+        self, model: Tested, scores: Scores, is_open: np.ndarray, n_asked: int
+    ) -> dict[str, Any]:
         """Tell for each reason whose test it ends."""
         may_stop = scores.n_answers >= self.min_items
+        information = questions.information(scores.mastery, model.beta, model.eta)
         is_precise = scores.ability_se is not None and not scores.skill_names
         return {
             "accuracy": may_stop & (scores.accuracy >= self.accuracy),
             "ability_se": may_stop & (is_precise and scores.ability_se <= self.ability_se),  # type: ignore[operator]
+            "nothing to gain": may_stop
+            & (np.sum(information * is_open, axis=1) < _LEAST_INFORMATION)
+            & is_open.any(axis=1),
             "max_items": np.full(len(scores), n_asked >= self.max_items),
             "no items left": ~is_open.any(axis=1),
         }
@@ -157,8 +170,8 @@ class AdaptiveTest(Summarised):
 
     @property
     def reason(self) -> str | None:
-        """Why the test is done: "accuracy", "ability_se", "max_items" or "no items left"."""
-        endings = self._rules.endings(self.scores, self._is_open, len(self._answers))
+        """Why it is done: the option that says so, "nothing to gain" or "no items left"."""
+        endings = self._rules.endings(self._model, self.scores, self._is_open, len(self._answers))
         return next((reason for reason, holds in endings.items() if holds[0]), None)
 
     @property
@@ -206,6 +219,8 @@ class SimulatedTests(Summarised):
             given = model.draw(rng, whole_number("learners", learners, 1))[1]
         else:
             given = model.score(learners).codes
+        if not len(given):
+            raise InputError("There are no learners to test.")
         codes, is_open = np.full_like(given, MISSING), rules.allowed(model) & (given != MISSING)
         n_steps = min(rules.max_items, int(is_open.sum(axis=1).max(initial=0)))
         asked, accuracies, is_over = np.full((len(given), n_steps), -1), [], []
@@ -213,7 +228,9 @@ class SimulatedTests(Summarised):
             with progress.muted():
                 scores = model.score(Responses(codes, model.items, missing=MISSING))
             accuracies.append(scores.accuracy)
-            is_over.append(np.any(list(rules.endings(scores, is_open, step).values()), axis=0))
+            is_over.append(
+                np.any(list(rules.endings(model, scores, is_open, step).values()), axis=0)
+            )
             if step < n_steps:
                 asked[:, step] = chosen = rules.choice(model, scores, is_open, step)
                 cells = np.flatnonzero(chosen >= 0), chosen[chosen >= 0]
@@ -223,7 +240,9 @@ class SimulatedTests(Summarised):
 
     def questions_for(self, accuracy: float) -> int | None:
         """Tell how many questions give this accuracy on average; None if these are too few."""
-        enough = np.flatnonzero(self.accuracies.mean(axis=0) >= non_negative("accuracy", accuracy))
+        enough = np.flatnonzero(
+            self.accuracies.mean(axis=0) >= Rules.of({"accuracy": accuracy}).accuracy
+        )
         return int(enough[0]) if len(enough) else None
 
     def _columns(self) -> dict[str, np.ndarray]:

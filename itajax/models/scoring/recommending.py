@@ -15,16 +15,23 @@ def recommended(
 ) -> np.ndarray:
     """Rank what each learner probably lacks and is probably ready for. Fill the rows up with -1."""
     has, ready = scores.known, _readiness(scores, units)
-    worth = ready * ((has < 0.5) & (2 * ready > 1 - has) & ~avoided(units, is_doubtful))
+    lacks = (has < 0.5) & ~avoided(units, is_doubtful) & (scores.n_answers > 0)[:, None]
+    worth = ready * (lacks & (2 * ready > 1 - has))
+    # Uncertain or doubtful prerequisites may leave nothing. The lowest gaps are then the best bet.
+    if len(stuck := np.flatnonzero(lacks.any(axis=1) & ~worth.any(axis=1))):
+        worth[stuck] = units.order.ready(~lacks[stuck]) * (1 - has[stuck])
     if reach is not None:
         best = np.max(reach * (worth > 0), axis=1, keepdims=True)
         worth *= np.sqrt(reach) * (reach >= np.minimum(_WITHIN_REACH, best / 2))
-    # Rounding must not order equivalent items.
-    worth = np.ascontiguousarray(worth, np.float32)
+    # Rounding must not order equivalent items, nor the order of a list tied skills.
+    places = np.argsort(units.skills, kind="stable") if units.skills else np.arange(has.shape[1])
+    worth = np.ascontiguousarray(
+        np.ceil(1e4 * worth[:, places]) if units.skills else worth, np.float32
+    )
     found, rows = np.empty((len(worth), _LENGTH), np.intp), np.arange(len(worth))
     for column in found.T:
         best = worth.argmax(axis=1)
-        column[:], worth[rows, best] = np.where(worth[rows, best] > 0, best, -1), 0
+        column[:], worth[rows, best] = np.where(worth[rows, best] > 0, places[best], -1), 0
     return found
 
 

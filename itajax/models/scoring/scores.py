@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-# Fewer answers than this are few, unless they cover half of the items.
-FEW_ANSWERS = 10
+# Fewer answers than this are few, unless they cover half of the items or give this accuracy.
+FEW_ANSWERS, SETTLED = 10, 0.95
 _SUMMED = (
     *("probability", "log_likelihood", "mastery", "readiness", "outer_fringe", "few_answers"),
     *("skills", "skills_ready", "profile_probability"),
@@ -96,7 +96,9 @@ class Scores(Summarised):
     @property
     def few_answers(self) -> np.ndarray:
         """Whose scores rest on so few answers that they mostly repeat the group's."""
-        return self.n_answers < min(FEW_ANSWERS, len(self.items) / 2)
+        found = self.n_answers < min(FEW_ANSWERS, len(self.items) / 2)
+        # A few well-chosen answers can settle a state.
+        return found & ((self.accuracy < SETTLED) | (self.n_answers < 2)) if found.any() else found
 
     @cached_property
     def recommended(self) -> np.ndarray:
