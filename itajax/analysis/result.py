@@ -43,7 +43,7 @@ FILES = ("report.html", "learners.html", "relation.csv", "model.json", "scores.c
 MOST_LEARNERS = 5_000
 # What the two bootstraps may cost, in cells
 _STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**21
-_REPLICATES, _FEW_CELLS = 24, 2**15
+_REPLICATES, _MANY_ITEMS, _FEW_CELLS = 24, 700, 2**15
 # Past this Graphviz takes minutes, and nobody could read the result.
 _MOST_EDGES = 1_200
 
@@ -142,7 +142,9 @@ class Analysis(Summarised):
         """With a test of fit, whose replicates are refitted where that is affordable."""
         cells = len(self.fit.patterns.codes) * self.model.summation.cells_per_row
         refits, uncertainty = _REPLICATES * cells <= _GOODNESS_CELLS, self.fit.uncertainty
-        return FitReport(uncertainty, goodness_of_fit(uncertainty, _REPLICATES, self.seed, refits))
+        # Over very many pairs the statistic hardly varies, and each replicate takes seconds.
+        replicates = _REPLICATES if len(self.model.items) <= _MANY_ITEMS else _REPLICATES // 4
+        return FitReport(uncertainty, goodness_of_fit(uncertainty, replicates, self.seed, refits))
 
     @property
     def _is_small(self) -> bool:
@@ -394,7 +396,8 @@ class Analysis(Summarised):
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
         *page_files, relation, model, scores = (folder / name for name in FILES)
         with all_or_none():
-            at_hand = self.scores if self._is_small else None
+            # Larger scores are streamed, for their text would take much memory.
+            at_hand = self.scores if self._is_small and self.scores.codes.size <= 2**21 else None
             write_scores(self.model, self.data, scores, columns=columns, scores=at_hand)
             self.model.save(model)
             self.relation.to_csv(relation)
