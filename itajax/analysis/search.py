@@ -201,16 +201,20 @@ class Search:
         confidence = np.where(relation.matrix.T, np.minimum(confidence, confidence.T), confidence)
         odds = confidence / np.maximum(1 - confidence, 1e-9)
         trust = np.log(odds.clip(1, np.exp(_MOST_TRUST)))
-        return self.pruned(relation, trust, self._alone)
+        return self.pruned(relation, trust, self._alone, _COST_OF_DISCOVERED)
 
     def pruned(
-        self, relation: SurmiseRelation, prior_log_odds: np.ndarray, tested: Tested
+        self, relation: SurmiseRelation, prior_log_odds: np.ndarray, tested: Tested, cost: float = 0
     ) -> Tested:
-        """Fit a relation from `tested`, and drop its pairs until each is likelier than not."""
+        """Fit a relation from `tested`, and drop its pairs until each is likelier than not.
+
+        Give up on one that gains less than this `cost` for each pair.
+        """
         edges = relation.matrix | self._known.required
         while True:
             tested = Tested(self._refitted(tested, edges), prior_log_odds + self._certainty)
-            if self._gain(tested) < 0 or not self._drop_failed(tested, edges):
+            is_hopeless = self._gain(tested) < cost * tested.is_open.sum()
+            if is_hopeless or not self._drop_failed(tested, edges):
                 return tested
 
     def _grown(self, nominated: np.ndarray, to_beat: float) -> Tested:
