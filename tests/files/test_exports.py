@@ -300,3 +300,13 @@ def test_neither_silence_nor_the_first_advice_gives_other_answers(save, text):
 
 def test_a_column_beside_a_series_of_items_is_a_question(save):
     assert advised(save("id,treatment,q1,q2,q3/A,1,1,0,0/B,0,0,1,0")).items == ("q1", "q2", "q3")
+
+
+def test_a_long_log_whose_first_rows_repeat_nobody(tmp_path):
+    users = np.arange(70_000)
+    log = {"user_id": np.tile(users, 2), "item_id": np.repeat(["a", "b"], len(users))}
+    pd.DataFrame(log | {"correct": np.r_[users % 2, users % 3 > 0]}).to_parquet(
+        tmp_path / "log.parquet"
+    )
+    found = itajax.read_responses(tmp_path / "log.parquet")
+    assert (found.items, found.n_rows) == (("a", "b"), len(users))

@@ -11,7 +11,7 @@ from itajax.data.schema.roles import Roles, Schema
 from itajax.display import quoted
 
 # With fewer rows, rising whole numbers could as well be an item's marks.
-_ROWS_TO_TELL_AN_ID = 12
+_ROWS_TO_TELL_AN_ID, _MANY_ROWS = 12, 1_000
 # The signs of an ID, from the best to none
 _PERSON_ID, _PERSON, _REPEATING_ID, _REPEATING, _OTHER_ID, _FIRST_TEXT, _WEAK, _NONE = range(8)
 
@@ -81,7 +81,10 @@ def _is_log(roles: Roles, person: Column | None) -> bool:
     n_binary = sum(c.is_binary and c.n_given > 0 for c in roles.open())
     is_narrow = n_binary <= 2
     repeats = bool(person and person.n_given and not person.is_distinct)
-    if options.item_column or options.answer_column or (named and repeats):
+    # In a long log that is sorted by item or by time, the first rows may repeat nobody.
+    is_long = bool(person and names.is_person(person.name) and len(person.cells) >= _MANY_ROWS)
+    is_long = is_long and is_narrow and options.ids is None and options.items is None
+    if options.item_column or options.answer_column or (named and (repeats or is_long)):
         return bool(roles.choose("items", "item_column", "items", named or others))
     repeating = [c for c in others if not c.is_distinct and len(c.values) > 1]
     if person and repeats and options.ids is None:
