@@ -10,7 +10,7 @@ import numpy as np
 from itajax.data import cells
 from itajax.data.arrow import table_codes
 from itajax.data.items import Items, items_of_header, match
-from itajax.data.schema.shape import has_row_labels, skill_list
+from itajax.data.schema.shape import row_labels, skill_list
 from itajax.data.tabular import Tabular
 from itajax.display import quoted
 from itajax.errors import InputError, option
@@ -49,7 +49,7 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
             return KnowledgeStructure.from_skill_map(
                 skills.needs, np.array(skills.items, object)[skills.solves]
             )
-    matrix, names, _ = _read_matrix(file, False, [1, 2] if kind == "basis" else [])
+    matrix, names, _ = _read_matrix(file, None, [1, 2] if kind == "basis" else [])
     with _naming(path):
         if kind == "basis":
             return KnowledgeStructure.from_basis(matrix, names)
@@ -64,20 +64,21 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
 def read_skills(path: FilePath, relation: Any = None) -> SkillMap:
     """Read a column of 0 and 1 for each skill, with a row for each way to solve an item.
 
-    A first column may name the items. `relation` holds the prerequisites among the skills, as
+    A first column, or one named like "item", may name the items.
+    `relation` holds the prerequisites among the skills, as
     `SkillMap` takes them or as a file.
     """
     file = open_table(path)
-    is_labelled = has_row_labels(file.head())
-    if is_labelled and (fault := skill_list(file.head())):
+    label = row_labels(file.head())
+    if label == 0 and (fault := skill_list(file.head())):
         raise InputError(
             f"{path}: found {quoted(fault)}, but a skill map needs a column of 0 and 1 for each "
             "skill, such as the lines `item,count,carry` and `add,1,0`."
         )
-    matrix, names, labels = _read_matrix(file, is_labelled)
+    matrix, names, labels = _read_matrix(file, label)
     relation = read_relation(relation) if isinstance(relation, str | PathLike) else relation
     with _naming(path):
-        return SkillMap(matrix, labels if is_labelled else None, names, relation)
+        return SkillMap(matrix, None if label is None else labels, names, relation)
 
 
 def read_as_given(path: FilePath, kind: Kind, skill_relation: FilePath | None = None) -> Any:
@@ -112,13 +113,13 @@ def read_relation(path: FilePath) -> SurmiseRelation:
         and head.schema.names[0]
         and head.num_columns > 2
         and not {*first} & {"0", "1"}
-        and has_row_labels(head)
+        and row_labels(head) == 0
     ):
         raise InputError(
             f"{path} is no relation: that is a square table of 0 and 1, or two columns of "
             f"prerequisites and items. If it is a skill map, pass {option('kind', 'skills')}."
         )
-    matrix, items, labels = _read_matrix(file, labelled)
+    matrix, items, labels = _read_matrix(file, 0 if labelled else None)
     with _naming(path):
         if labelled:
             order = match(tuple(names), tuple(labels), "the columns", "the rows")
@@ -135,14 +136,14 @@ def _naming(path: FilePath) -> Iterator[None]:
 
 
 def _read_matrix(
-    file: Tabular, labelled: bool, present: Sequence[int] = ()
+    file: Tabular, label: int | None, present: Sequence[int] = ()
 ) -> tuple[np.ndarray, Items, list[str]]:
-    """Give the 0/1 cells, their columns' names, and the first column's texts if it holds labels."""
+    """Give the 0/1 cells, their columns' names, and the texts of the column of labels."""
     book = cells.Codebook(right=present)
     path, header = file.origin, file.head().schema.names
     # knowledgespaces writes two columns before the items, and R and pandas one without a name.
-    start = 2 if header[:2] == ["state_size", "state_id"] else int(labelled or not header[0])
-    columns = [index for index in range(start, len(header)) if header[index]]
+    start = 2 if header[:2] == ["state_size", "state_id"] else int(not header[0])
+    columns = [index for index in range(start, len(header)) if header[index] and index != label]
     unnamed = [index for index in range(start, len(header)) if not header[index]]
     names = [header[index] for index in columns]
     if not names:
@@ -165,8 +166,8 @@ def _read_matrix(
             raise InputError(f"{place}: found {value!r}, but every cell must be 0 or 1.")
         parts.append(codes[used].astype(bool))
         check_count(sum(map(len, parts)), len(names))
-        if labelled:
-            texts = table.column(0).to_pylist()
+        if label is not None:
+            texts = table.column(label).to_pylist()
             labels += [
                 unquote_formula(str(texts[row] or "").strip())
                 for row in range(len(texts))

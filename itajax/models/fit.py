@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _GAIN_BEFORE_REFITTING = 1e-3
+# The last hundredths of the plain maximum would take as many passes as all the rest.
+_LARGE_PASS, _GAIN_IF_LARGE = 2**21, 1e-5
 _PASSES_IF_DIVERGING, _GAIN_IF_DIVERGING = 300, 1e-2
 
 
@@ -191,6 +193,8 @@ def fit_model(
 def _maximised(smoothed: Solution, constraints: Any, starts: int | None, seed: int) -> Solution:
     model, problem = smoothed.model, smoothed.problem
     passes, gain = problem.max_passes, model.least_gain
+    if len(smoothed.patterns.codes) * model.summation.cells_per_row > _LARGE_PASS:
+        gain = max(gain, _GAIN_IF_LARGE)
     if model.may_diverge:
         starts, passes, gain = 1, min(passes, _PASSES_IF_DIVERGING), _GAIN_IF_DIVERGING
     plain = Problem(model, model.layout(constraints), "ml", passes, gain, problem.precision)

@@ -24,6 +24,7 @@ def file(tmp_path):
         ("a,b\n1,1\n0,1\n", "relation"),
         (",a,b\nb,0,1\na,1,1\n", "relation"),
         ("item,x,y\na,1,0\nb,1,1\n,,\n", "skills"),
+        ("x,item,y\n1,a,0\n1,b,1\n", "skills"),
     ],
 )
 def test_each_kind_of_file(file, text, kind):

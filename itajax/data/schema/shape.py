@@ -134,10 +134,12 @@ def pattern_column(head: pa.RecordBatch) -> int | None:
     return found.index if found and (has_counts or names.is_pattern(found.name)) else None
 
 
-def has_row_labels(head: pa.RecordBatch) -> bool:
-    """Tell whether the first column of a table of 0 and 1 names its rows."""
-    first = _plain_columns(head)[0]
-    return not first.is_binary or not first.name or names.is_item(first.name)
+def row_labels(head: pa.RecordBatch) -> int | None:
+    """Find the column that names the rows of a table of 0 and 1."""
+    first, *others = _plain_columns(head)
+    if not first.is_binary or not first.name or names.is_item(first.name):
+        return 0
+    return next((c.index for c in others if names.is_item(c.name) and not c.is_binary), None)
 
 
 def skill_list(head: pa.RecordBatch) -> str | None:

@@ -23,8 +23,8 @@ from itajax.models.inference.margins import Predicted, Residuals
 
 # A direction with less than this share of its parameters' own information is flat.
 _FLAT = 1e-5
-# Past so many cells the observed information would take over five seconds.
-_MOST_OBSERVED = 2**30
+# Past so many cells the observed information would take several seconds.
+_MOST_OBSERVED = 2**29
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Uncertainty:
     @property
     def is_cheap(self) -> bool:
         """Whether the rank and the information are quick enough for summaries to show them."""
-        return self.fit.n_parameters <= 1_500 and self._cells <= 2**29
+        return self.fit.n_parameters <= 1_500 and self._cells <= _MOST_OBSERVED
 
     @cached_property
     def identifiability(self) -> rank.Identifiability:
