@@ -117,6 +117,16 @@ def test_an_ability_alone_supports_no_pair_and_few_answers_decide_nothing():
     assert set(itajax.review(chain, answers[:15]).verdicts.values()) == {"no evidence"}
 
 
+def test_a_map_of_more_items_than_discover_takes(monkeypatch):
+    monkeypatch.setattr("itajax.derivation.discovery.method.MAX_ITEMS", 18)
+    chain, wrong = [(k, k + 1) for k in range(19) if k % 5 < 4], [(1, 8), (11, 18)]
+    model = itajax.SLM(SurmiseRelation.from_pairs(chain), 0.03, 0.03, 0.8)
+    verdicts = itajax.review(chain + wrong, model.simulate(3_000)).verdicts
+    assert [verdicts[pair] for pair in wrong] == ["contradicted"] * 2
+    assert "contradicted" not in [verdicts[pair] for pair in chain]
+    assert [verdicts[pair] for pair in chain].count("supported") >= 10
+
+
 def test_analyze_with_a_skill_map(tmp_path):
     found = run("analyze", FRACTIONS, "--structure", SKILLS, "--kind", "skills", "--out", tmp_path)
     advice = found["skill_review"]

@@ -84,9 +84,10 @@ class Review(Summarised):
         n = {x: int(np.sum(self._pairs["verdict"] == x)) for x in (SUPPORTED, CONTRADICTED, OPEN)}
         found = [
             f"Of the map's {counted(sum(n.values()), 'direct pair')}, the answers support "
-            f"{n[SUPPORTED]:,} and contradict {n[CONTRADICTED]:,}. On {n[OPEN]:,} they give no "
-            "clear evidence beyond general ability."
+            f"{n[SUPPORTED]:,} and contradict {n[CONTRADICTED]:,}."
         ]
+        if n[OPEN]:
+            found[0] += f" On {n[OPEN]:,} they give no clear evidence beyond general ability."
         if n[CONTRADICTED]:
             found.append(
                 "A pair is contradicted if learners master the item without its prerequisite, more "
