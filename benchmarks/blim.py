@@ -89,7 +89,9 @@ def their_iteration(given: Sample) -> Measured:
 
 
 def our_fit(given: Sample) -> float:
-    return itajax.fit_blim(given.answers, given.states, "ml", 1).log_likelihood
+    fit = itajax.fit_blim(given.answers, given.states, "ml", 1)
+    assert fit.converged
+    return fit.log_likelihood
 
 
 def their_whole_fit(given: Sample) -> Measured:
