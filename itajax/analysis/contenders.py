@@ -19,7 +19,7 @@ from itajax.derivation.classical import ita
 from itajax.derivation.discovery import method as discovery
 from itajax.errors import InputError, TooLarge
 from itajax.models.catalogue import MODELS
-from itajax.models.fit import fit_model
+from itajax.models.fit import Fit, fit_model
 from itajax.models.model import Model
 from itajax.structures.known_pairs import KnownPairs
 from itajax.structures.skill_map import SkillMap
@@ -141,8 +141,13 @@ def models_for(
     return models
 
 
+def short_fit(model: Model, patterns: Patterns) -> Fit:
+    """Fit from one start, and only as closely as a comparison of models needs."""
+    return fit_model(model, patterns, None, 1, 0, _MOST_PASSES, gain=_GAIN)
+
+
 def rough_fit(model: Model, training: Patterns) -> Judge:
-    return Judge.of(fit_model(model, training, None, 1, 0, _MOST_PASSES, gain=_GAIN))
+    return Judge.of(short_fit(model, training))
 
 
 def independent_items(training: Patterns) -> Judge:

@@ -103,10 +103,10 @@ def is_affordable(relation: SurmiseRelation, most_gates: int) -> bool:
 
 def fit_ability_alone(patterns: Patterns) -> Fit:
     start = AbilitySLM.initial(SurmiseRelation.empty(patterns.items))
-    return fit_roughly(start.with_settings(nodes=LEAST_NODES), patterns)
+    return _fit_roughly(start.with_settings(nodes=LEAST_NODES), patterns)
 
 
-def fit_roughly(start: AbilitySLM, patterns: Patterns) -> Fit:
+def _fit_roughly(start: AbilitySLM, patterns: Patterns) -> Fit:
     is_large = len(patterns.codes) * start.summation.cells_per_row > _LARGE_PASS
     with progress.muted():
         return fit_model(start, patterns, None, 1, 0, _MOST_PASSES, gain=_GAINS[is_large])
@@ -191,7 +191,7 @@ class Search:
         relation = SurmiseRelation.closure(edges, self._patterns.items)
         if relation == self._alone.model.relation:
             return self._alone.fit
-        fit = fit_roughly(last.model.moved_to(relation), self._patterns)
+        fit = _fit_roughly(last.model.moved_to(relation), self._patterns)
         per_pass = len(self._patterns.codes) * fit.model.summation.cells_per_row
         self._last_cells = (fit.passes + 2) * per_pass
         self._cells += self._last_cells

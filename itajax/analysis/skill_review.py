@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from itajax.analysis.contenders import short_fit
 from itajax.data.patterns import Patterns
 from itajax.display import Summarised, counted, listing, paragraph, text_table
 from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.distributions.free import BLIM
-from itajax.models.fit import Fit, fit_model
+from itajax.models.fit import Fit
 from itajax.models.inference.skill_evidence import cell_gains, counterexample_shares
 from itajax.output import FilePath, csv_text, write_text
 from itajax.runtime import progress
@@ -28,7 +29,6 @@ _MOST_ROUNDS, _MOST_TRIED_PAIRS, _MOST_FREE_SKILLS = 3, 20, 12
 # and those would be so many. It stays if it adds so much log-likelihood.
 _RARE, _LEAST_EXPECTED, _LEAST_PAIR_GAIN = 0.2, 10, 2.0
 _COMMON = 0.35  # From this share of them on, a given pair is contradicted.
-_GAIN, _MOST_PASSES = 3e-4, 60
 # The most patterns times states of one pass, unless that would leave fewer than so many patterns
 _CELLS_PER_PASS, _LEAST_PATTERNS, _ENOUGH_PATTERNS = 2**25, 2_000, 10_000
 # Beyond the logarithm of the number of candidates, evidence must reach this; and so much for each
@@ -135,7 +135,7 @@ def review_skills(skills: SkillMap, patterns: Patterns, seed: int) -> SkillRevie
 
 def _fit(start: Any, patterns: Patterns) -> Fit:
     with progress.muted():
-        return fit_model(start, patterns, None, 1, 0, _MOST_PASSES, gain=_GAIN)
+        return short_fit(start, patterns)
 
 
 def _needed(n_candidates: int, patterns: Patterns) -> float:
