@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -82,7 +83,7 @@ def csv_text(
     # A header of just 0 and 1 would be read back as a row.
     prefix = UNNAMED * (tuple(header) in ((0,), (0, 1)))
     for row in [[f"{prefix}{name}" for name in header], *(rows if has_text else ())]:
-        cells = [quote_formula(str(cell)) for cell in row]
+        cells = [str(x) if isinstance(x, Real) else quote_formula(str(x)) for x in row]
         # Spreadsheets of some regions also split at these, and would find a formula behind them.
         splits = any(re.search(r"[;\t\r|]", cell) for cell in cells)
         quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL

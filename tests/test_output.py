@@ -3,7 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from itajax import InputError
-from itajax.output import all_or_none, atomic_file, quote_formula, unquote_formula, write_text
+from itajax.output import (
+    all_or_none,
+    atomic_file,
+    csv_text,
+    quote_formula,
+    unquote_formula,
+    write_text,
+)
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
@@ -34,3 +41,8 @@ def test_several_files_appear_together_or_not_at_all(tmp_path):
         with atomic_file(tmp_path / "full"):
             raise OSError(27, "File too large")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_negative_numbers_beside_text_stay_numbers():
+    text = csv_text(["item", "gain"], [["-a", -1.5], [-3, -2e-9]], has_text=True)
+    assert text == "item,gain\n'-a,-1.5\n-3,-2e-09\n"
