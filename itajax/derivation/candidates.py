@@ -37,28 +37,42 @@ class Varying:
         evidence = tables.evidence(min_overlap)[np.ix_(positions, positions)]
         return cls(positions, tables.of_items(positions), evidence)
 
-    @property
+    @cached_property
     def counted(self) -> np.ndarray:
         return self.evidence & ~np.eye(len(self.positions), dtype=bool)
+
+    @property
+    def _shares(self) -> tuple[np.ndarray, np.ndarray]:
+        """c and s, as shares of the respondents."""
+        tables = self.tables
+        c, solved = (rescaled(x, tables, self.evidence) for x in (tables.c, tables.a + tables.b))
+        return c / tables.n, solved / tables.n
 
     def measure(
         self, entry: np.ndarray, n_levels: int, method: str
     ) -> tuple[np.ndarray, np.ndarray]:
         """Give diff and γ of each relation `entry <= level`, by running sums."""
-        tables, counted = self.tables, self.counted
-        c, solved = (
-            rescaled(x, tables, self.evidence) / tables.n for x in (tables.c, tables.a + tables.b)
-        )
+        counted = self.counted
         # A pair is unrelated, then perhaps the reverse of a related one, and at last related.
         own, either = entry[counted], np.minimum(entry, entry.T)[counted]
         sums = []
-        for terms in zip(*diff_terms(c, solved, 1, method), strict=True):
+        for terms in zip(*diff_terms(*self._shares, 1, method), strict=True):
             related, reverse, neither = (values[counted] for values in terms)
             changes = np.bincount(either, reverse - neither, n_levels + 1)
             changes = changes + np.bincount(own, related - reverse, n_levels + 1)
             sums.append(neither.sum() + np.cumsum(changes[:n_levels]))
         diff, gamma = diff_from_sums(sums, len(entry), method)
-        return np.maximum(diff, 0) * float(tables.n) ** 2, gamma
+        return np.maximum(diff, 0) * float(self.tables.n) ** 2, gamma
+
+    def least_later_diff(self, entry: np.ndarray, n_levels: int) -> np.ndarray:
+        """Bound the diff of all relations that contain `entry <= level`, for each level.
+
+        Under every method the related pairs add (c − γ s_j)², and no γ does better than their own.
+        """
+        related = diff_terms(*self._shares, 1, "minimized")[0]
+        own = entry[self.counted]
+        sums = [np.cumsum(np.bincount(own, x[self.counted], n_levels)[:n_levels]) for x in related]
+        return diff_from_sums(sums, len(entry), "minimized")[0] * float(self.tables.n) ** 2
 
     def chance_of_independence(self) -> float:
         """Give a p-value for the pair that agrees most: a one-sided G-test, by Bonferroni."""
@@ -79,9 +93,14 @@ class Candidates:
 
     @classmethod
     def of(
-        cls, tables: Tables, method: str, min_overlap: float | None, most_levels: int | None = None
+        cls,
+        tables: Tables,
+        method: str,
+        min_overlap: float | None,
+        most_levels: int | None = None,
+        last_level: float = np.inf,
     ) -> Candidates:
-        """With `most_levels`, neighbouring levels beyond that number are merged."""
+        """Build the candidates up to `last_level`. Levels beyond `most_levels` are merged."""
         varying = Varying.of(tables, min_overlap)
         m = len(varying.positions)
         values, entry = np.zeros(1), np.zeros((m, m), np.int32)
@@ -90,6 +109,8 @@ class Candidates:
             if most_levels and len(values) > most_levels:
                 merged = np.arange(len(values) + 1) * most_levels // len(values)
                 values, available = values[np.diff(merged) > 0], merged.astype(np.int32)[available]
+            values = values[: np.searchsorted(values, last_level, side="right") or 1]
+            available = np.minimum(available, len(values))
             # A pair without evidence is offered once a chain implies it, and enters with one.
             entry = entry_levels(
                 _with_chains(available, varying.evidence, len(values)), len(values)
@@ -107,6 +128,12 @@ class Candidates:
         if len(self.diff) == 1:
             return 0
         return 1 + int(np.argmax(self.diff[1:] <= self.diff[1:].min() + ROUNDING * self.diff[0]))
+
+    def deciding_level(self, margin: float = 1) -> float:
+        """Give the level after which every diff exceeds `margin` times the best, or infinity."""
+        least = self.varying.least_later_diff(self.entry, len(self.levels))
+        is_worse = least > margin * self.diff[self.best] + ROUNDING * self.diff[0]
+        return float(self.levels[is_worse.argmax()]) if is_worse.any() else np.inf
 
     @cached_property
     def p_value(self) -> float:

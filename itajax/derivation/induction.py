@@ -5,12 +5,16 @@ left. The first round of that looks only at the level's own pairs, so sorting se
 levels beforehand. The later rounds concern few pairs, and only levels where those change.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from itajax.runtime import progress
 
 _CELLS_AT_ONCE = 2**17
-Pair = tuple[int, int]
+# The two items, and the bit that the pair sets in the row of each
+Pair = tuple[int, int, int, int]
 
 
 def entry_levels(available: np.ndarray, n_levels: int) -> np.ndarray:
@@ -18,84 +22,80 @@ def entry_levels(available: np.ndarray, n_levels: int) -> np.ndarray:
 
     `available[i, j]` is the first level that offers the pair.
     """
-    m = len(available)
-    entry = np.full((m, m), n_levels, np.int32)
-    np.fill_diagonal(entry, 0)
-    # The relation plus the waiting pairs, as sets of bits: each item's successors and predecessors
-    above, below = [1 << item for item in range(m)], [1 << item for item in range(m)]
-    waiting: set[Pair] = set()
-    # Each pair has a run of changes, and only the next of them is on the agenda.
-    keys, levels = _first_round_changes(available, n_levels)
-    first = np.flatnonzero(np.diff(keys, prepend=-1))
-    # Every run ends at `n_levels`, whose changes are never made.
-    levels = np.insert(levels, np.r_[first[1:], len(keys)][: len(first)], n_levels)
-    keys, first = keys[first], first + np.arange(len(first))
-    following, places = levels.data, dict[Pair, int]()
-    agenda: list[list[Pair]] = [[] for _ in range(n_levels + 1)]
-    for i, j, place in zip(*(x.tolist() for x in (*np.divmod(keys, m), first)), strict=True):
-        places[pair := (i, j)] = place
-        agenda[following[place]].append(pair)
-    for level, due in enumerate(agenda[:-1]):
-        if not (pairs := [pair for pair in due if pair in places]):
+    m, is_same = len(available), np.eye(len(available), dtype=bool)
+    offered = np.flatnonzero((available < n_levels) & ~is_same)
+    # A row of bits for each item, of the relation plus the waiting pairs: the items above it, and
+    # those that are not below it. A pair (i, j) offends unless the row of i covers that of j.
+    bits = [1 << place for place in range(2 * m)]
+    none_below = sum(bits[m:])
+    rows = [none_below ^ bits[m + item] ^ bits[item] for item in range(m)]
+    pairs: list[Any] = [None] * m**2
+    for key in offered.tolist():
+        i, j = divmod(key, m)
+        pairs[key] = i, j, bits[j], bits[m + i]
+    entry = np.where(is_same, 0, n_levels).astype(np.int32)
+    cells, waiting = entry.ravel().data, dict[int, Pair]()
+    for level, changed in _first_round_changes(available, offered, n_levels):
+        if not (due := [key for key in changed if cells[key] > level]):
             continue
-        _toggle(pairs, above, below)
-        waiting.symmetric_difference_update(pairs)
-        for pair in _survivors(list(waiting), above.copy(), below.copy()):
-            entry[pair] = level
-            waiting.remove(pair)
-            del places[pair]
-        for pair in pairs:
-            if pair in places:
-                places[pair] += 1
-                agenda[following[places[pair]]].append(pair)
+        for key in due:
+            i, j, above, below = pair = pairs[key]
+            rows[i] ^= above
+            rows[j] ^= below
+            if waiting.pop(key, None) is None:
+                waiting[key] = pair
+        for i, j, _, _ in _survivors(list(waiting.values()), rows.copy()):
+            cells[i * m + j] = level
+            del waiting[i * m + j]
     return entry
 
 
-def _toggle(pairs: list[Pair], above: list[int], below: list[int]) -> None:
-    for i, j in pairs:
-        above[i] ^= 1 << j
-        below[j] ^= 1 << i
-
-
-def _survivors(new: list[Pair], above: list[int], below: list[int]) -> list[Pair]:
+def _survivors(new: list[Pair], rows: list[int]) -> list[Pair]:
     while True:
         kept, offenders = [], []
         for pair in new:
-            i, j = pair
-            if above[j] & above[i] == above[j] and below[i] & below[j] == below[i]:
+            if (row := rows[pair[0]]) | rows[pair[1]] == row:
                 kept.append(pair)
             else:
                 offenders.append(pair)
         if not offenders or not kept:
             return kept
-        _toggle(offenders, above, below)
+        for i, j, above, below in offenders:
+            rows[i] ^= above
+            rows[j] ^= below
         new = kept
 
 
-def _first_round_changes(available: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
-    """List, pair by pair, the levels at which it begins and ceases to survive the first round.
+def _first_round_changes(
+    available: np.ndarray, offered: np.ndarray, n_levels: int
+) -> Iterator[tuple[int, memoryview]]:
+    """Yield each level with the offered pairs that begin or cease to survive the first round there.
 
     Each item h makes (i, j) offend from the level of (j, h) until that of (i, h), and from that of
     (h, i) until that of (h, j). The pair survives in the gaps between these intervals.
     """
-    m, keys, levels = len(available), [], []
-    size, by_column = max(1, _CELLS_AT_ONCE // m**2), np.ascontiguousarray(available.T)
-    for first in range(0, m, size):
-        rows = slice(first, first + size)
-        starts, ends = np.empty((2, len(available[rows]), m, 2 * m + 1), np.int32)
-        starts[..., :m], starts[..., m:-1], starts[..., -1] = available, by_column[rows, None], 0
-        ends[..., :m], ends[..., m:-1], ends[..., -1] = available[rows, None], by_column, 0
-        is_open = starts < ends
-        starts *= is_open
-        ends *= is_open
-        starts[..., -1], ends[..., -1] = n_levels, n_levels
-        starts.sort()
-        ends.sort()
-        starts, ends = starts.ravel(), ends.ravel()
-        gaps = np.flatnonzero(ends[:-1] < starts[1:])
-        pairs = gaps // (2 * m + 1) + first * m
-        gaps, pairs = gaps[is_pair := pairs % (m + 1) > 0], pairs[is_pair]
-        keys.append(pairs.repeat(2))
-        levels.append(np.c_[ends[gaps], starts[gaps + 1]].ravel())
-        progress.report("Building candidates", min(1, (first + size) / m))
-    return np.concatenate(keys), np.concatenate(levels)
+    m, size = len(available), max(1, _CELLS_AT_ONCE // len(available))
+    rows = available.astype(np.min_scalar_type(n_levels))
+    columns = np.ascontiguousarray(rows.T)
+    keys, levels = [offered[:0]], [rows[0, :0]]
+    for first in range(0, len(offered), size):
+        i, j = np.divmod(pairs := offered[first : first + size], m)
+        # The pairs' levels lie end to end on one line, so that one sort serves them all.
+        own, origins = rows[i, j], np.arange(len(pairs), dtype=np.int32) * (n_levels + 1)
+        starts, ends = [origins, origins + n_levels], [origins + own, origins + n_levels + 1]
+        for start, end in ((rows[j], rows[i]), (columns[i], columns[j])):
+            cells = np.flatnonzero(np.maximum(start, own[:, None]) < end)
+            origin = origins[cells // m]
+            starts.append(origin + start.ravel()[cells])
+            ends.append(origin + end.ravel()[cells])
+        opening, closing = (np.sort(np.concatenate(x, dtype=np.int32)) for x in (starts, ends))
+        gaps = np.flatnonzero(closing[:-1] < opening[1:])
+        pair, level = np.divmod(np.c_[closing[gaps], opening[gaps + 1]].ravel(), n_levels + 1)
+        keys.append(pairs[pair])
+        levels.append(level.astype(rows.dtype))
+        progress.report("Building candidates", min(1, (first + size) / len(offered)))
+    all_levels = np.concatenate(levels)
+    in_order = np.concatenate(keys)[np.argsort(all_levels, kind="stable")].data
+    bounds = np.r_[0, np.cumsum(np.bincount(all_levels, minlength=n_levels))].tolist()
+    for index in range(n_levels):
+        yield index, in_order[bounds[index] : bounds[index + 1]]

@@ -150,19 +150,19 @@ def stability(
     patterns = Patterns.of(responses)
     rows = PackedRows.of(Batch(patterns.codes, patterns.complete, patterns.weights))
 
-    def choose(tables: Tables, weights: np.ndarray | None) -> _Choice:
-        if method == "ita":
-            return _classical(tables, replace(rows, weights=weights), min_consistent, min_overlap)
-        found = Candidates.of(tables, method, min_overlap)
-        relation = found.full_entry(tables, min_overlap) <= found.chosen
-        return _Choice(
-            relation,
-            found.levels[found.chosen] if found.chosen else np.nan,
-            found.diff[found.chosen],
-        )
-
     tables = count(rows, items)
     check_evidence(tables, min_overlap)
+    if method == "ita":
+        own = _classical(tables, rows, min_consistent, min_overlap)
+    else:
+        candidates = Candidates.of(tables, method, min_overlap)
+        own, last_level = _chosen(candidates, tables, min_overlap), candidates.deciding_level(2)
+
+    def choose(tables: Tables, weights: np.ndarray) -> _Choice:
+        if method == "ita":
+            return _classical(tables, replace(rows, weights=weights), min_consistent, min_overlap)
+        return _inductive(tables, method, min_overlap, last_level)
+
     support, levels, measures = np.zeros((len(items),) * 2), [], []
     for done, drawn in enumerate(_resampled(patterns, rows, replicates, seed), 1):
         with progress.muted():
@@ -171,7 +171,6 @@ def stability(
         levels.append(choice.level)
         measures.append(choice.measure)
         progress.report("Bootstrapping", done / replicates)
-    own = choose(tables, rows.weights)
     relation = SurmiseRelation.unchecked(own.relation, items)
     return Stability(
         method,
@@ -219,3 +218,18 @@ def _classical(
         return _Choice(empty, np.nan, sweep.agreement.ca(empty))
     chosen = sweep.choose(min_consistent)
     return _Choice(levels.entry <= chosen, levels.values[chosen], sweep.ca[chosen])
+
+
+def _inductive(
+    tables: Tables, method: str, min_overlap: float | None, last_level: float
+) -> _Choice:
+    """The late candidates cost most, so they are built only if one of them could be the best."""
+    found = Candidates.of(tables, method, min_overlap, last_level=last_level)
+    if last_level < np.inf and found.deciding_level() == np.inf:
+        found = Candidates.of(tables, method, min_overlap)
+    return _chosen(found, tables, min_overlap)
+
+
+def _chosen(found: Candidates, tables: Tables, min_overlap: float | None) -> _Choice:
+    relation, chosen = found.full_entry(tables, min_overlap) <= found.chosen, found.chosen
+    return _Choice(relation, found.levels[chosen] if chosen else np.nan, found.diff[chosen])

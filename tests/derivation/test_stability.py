@@ -3,6 +3,7 @@ import pytest
 
 import itajax
 from itajax.data.patterns import Patterns
+from itajax.derivation.candidates import Candidates
 from tests.samples import answers
 
 
@@ -46,3 +47,17 @@ def test_replicates_that_leave_nothing_to_analyse(method):
     found = itajax.stability([[1, 0], [0, np.nan], [np.nan, 1]], method, 30, min_overlap=1)
     assert np.isfinite(found.measures).all()
     assert "nan" not in found.summary()
+
+
+@pytest.mark.parametrize("method", ["minimized", "corrected", "original"])
+@pytest.mark.parametrize("missing", [0, 0.5])
+def test_no_candidate_after_the_deciding_level_can_win(method, missing):
+    tables = itajax.contingency(answers(120, 14, missing=missing))
+    whole = Candidates.of(tables, method, 30)
+    least = whole.varying.least_later_diff(whole.entry, len(whole.levels))
+    assert (least <= np.minimum.accumulate(whole.diff[::-1])[::-1] + 1e-9).all()
+    assert whole.deciding_level() < (np.inf if missing else whole.levels[-1])
+    for level in whole.levels[1::5]:
+        part = Candidates.of(tables, method, 30, last_level=level)
+        np.testing.assert_allclose(part.diff, whole.diff[whole.levels <= level])
+        assert part.deciding_level() == np.inf or part.best == whole.best
