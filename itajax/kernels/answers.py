@@ -41,6 +41,11 @@ def chunked(rows: Array, size: int) -> Array:
     return jnp.moveaxis(padded.reshape(-1, size, *rows.shape[1:]), 1, -1)
 
 
+def column_sums(values: Float[Array, "item row"]) -> Float[Array, " row"]:
+    """XLA's own sum is several times slower on a CPU, if it fuses with a product."""
+    return jnp.matmul(jnp.ones(len(values), values.dtype), values, precision=lax.Precision.HIGHEST)
+
+
 def lifted(probability: Array) -> Array:
     """Keep a probability just above 0, whose logarithm would give NaN in the products."""
     # Not a plain sum, which XLA would fold into the 1 of 1 - p; nor a maximum, which has no slope.

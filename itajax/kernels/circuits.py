@@ -31,9 +31,14 @@ class Circuit(NamedTuple):
 
     gates: Any  # blocks × 4 operands × gates
     root: Any
+    # A second circuit, of plain sums and products, gives what flows from the root through each
+    # node. Its inputs are the shares of the two terms of each gate.
+    flow_gates: Any
+    input_flows: Any  # 3 × class: its nodes for the inputs
     class_index: Any  # Of each item
     first_items: Any  # Of each class
-    n_blocks: Any = None  # If given, the later blocks are skipped, at the price of reverse mode
+    # Of both circuits. If given, the later blocks are skipped, at the price of reverse mode.
+    n_blocks: Any = None
 
 
 class Semiring(NamedTuple):
@@ -67,9 +72,18 @@ LOG_SUM = Semiring(_LOG_ZERO, 0, jnp.add, jnp.logaddexp, _log_proportions)
 LOG_MAX = Semiring(_LOG_ZERO, 0, jnp.add, jnp.maximum, _winner)
 
 
-def _terms(semiring: Semiring, values: Array, operands: Array) -> tuple[Array, Array]:
-    a, b, c, d = values.at[operands].get(**_IN_BOUNDS)
-    return semiring.times(a, b), semiring.times(c, d)
+def _at(values: Array, nodes: Array) -> Array:
+    return values.at[nodes].get(**_IN_BOUNDS)
+
+
+def _written(values: Array, start: Array | int, rows: Array) -> Array:
+    return lax.dynamic_update_slice_in_dim(values, rows, start, 0, allow_negative_indices=False)
+
+
+def _nodes(n_nodes: int, zero: float, one: float, row: Array) -> Array:
+    """Were it a constant, XLA would keep one outside the loop over the chunks, and copy it."""
+    filler = jnp.broadcast_to(lax.stop_gradient(row[0]), (n_nodes, len(row)))
+    return _written(filler, 0, jnp.full((2, len(row)), jnp.array([[zero], [one]]), row.dtype))
 
 
 def evaluate(
@@ -79,43 +93,52 @@ def evaluate(
 
     For sums those shares are posterior probabilities; for maxima they mark the best state.
     """
-    n_blocks, _, size = circuit.gates.shape
-    flat = inputs.reshape(-1, inputs.shape[-1])
-    first_gate = FIRST_INPUT + len(flat)
-    values = jnp.full((first_gate + n_blocks * size, flat.shape[1]), semiring.zero, flat.dtype)
-    values = values.at[ONE].set(semiring.one).at[FIRST_INPUT:first_gate].set(flat)
-    n_blocks = n_blocks if circuit.n_blocks is None else circuit.n_blocks
-
-    def upward(block: Array, values: Array) -> Array:
-        sums = semiring.plus(*_terms(semiring, values, circuit.gates[block]))
-        return lax.dynamic_update_slice_in_dim(values, sums, first_gate + size * block, 0)
-
-    values = lax.fori_loop(0, n_blocks, upward, values)
-
-    def with_flow_of(block: Array, flows: Array) -> tuple[Array, Array]:
-        return flows, lax.dynamic_slice_in_dim(flows, first_gate + size * block, size)
-
-    def downward(step: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        (flows, flow), block = carry, n_blocks - 1 - step
-        operands = circuit.gates[block]
-        first, second = semiring.shares(*_terms(semiring, values, operands))
-        parts = jnp.stack([flow * first, flow * second]).repeat(2, axis=0)
-        flows = flows.at[operands].add(parts, **_IN_BOUNDS)
-        # Reading the next block only after these updates lets XLA make them in place.
-        return with_flow_of(block - 1, flows)
-
+    (n_blocks, _, size), flat = circuit.gates.shape, inputs.reshape(-1, inputs.shape[-1])
+    n_flow_blocks, _, flow_size = circuit.flow_gates.shape
+    first_gate, first_flow = FIRST_INPUT + len(flat), FIRST_INPUT + 2 * n_blocks * size
+    values = _nodes(first_gate + n_blocks * size, semiring.zero, semiring.one, flat[0])
+    values = _written(values, FIRST_INPUT, flat)
     kind = jax.eval_shape(semiring.shares, flat, flat)[0].dtype
-    flows = jnp.zeros_like(values, kind).at[circuit.root].set(1)
-    flows, _ = lax.fori_loop(0, n_blocks, downward, with_flow_of(n_blocks - 1, flows))
-    return values[circuit.root], flows[FIRST_INPUT:first_gate].reshape(inputs.shape)
+    flows = _nodes(first_flow + n_flow_blocks * flow_size, 0, 1, flat[0].astype(kind))
+    used = (n_blocks, n_flow_blocks) if circuit.n_blocks is None else circuit.n_blocks
+
+    def upward(block: Array, nodes: tuple[Array, Array]) -> tuple[Array, Array]:
+        a, b, c, d = _at(nodes[0], _at(circuit.gates, block))
+        terms = semiring.times(a, b), semiring.times(c, d)
+        shares = jnp.stack(semiring.shares(*terms), 1).reshape(2 * size, -1)
+        return (
+            _written(nodes[0], first_gate + size * block, semiring.plus(*terms)),
+            _written(nodes[1], FIRST_INPUT + 2 * size * block, shares),
+        )
+
+    def downward(block: Array, flows: Array) -> Array:
+        a, b, c, d = _at(flows, _at(circuit.flow_gates, block))
+        return _written(flows, first_flow + flow_size * block, a * b + c * d)
+
+    values, flows = lax.fori_loop(0, used[0], upward, (values, flows))
+    flows = lax.fori_loop(0, used[1], downward, flows)
+    return values[circuit.root], _at(flows, circuit.input_flows)
 
 
-def log_sum(circuit: Circuit, log_inputs: Float[Array, "3 class row"]) -> tuple[Array, Array]:
-    """`evaluate` in `LOG_SUM`, by way of the far quicker `SUM` unless that underflows."""
-    top = lax.stop_gradient(jnp.maximum(log_inputs[MASTERED], log_inputs[BLOCKED]))
-    total, flows = evaluate(SUM, circuit, jnp.exp(log_inputs - top[None]))
-    quick = jnp.log(jnp.where(is_safe(total), total, 1)) + top.sum(0), flows
-    return where_not_underflowed(total, quick, lambda: evaluate(LOG_SUM, circuit, log_inputs))
+def log_inputs(learnt: Float[Array, "class row"], only_ready: Array) -> Float[Array, "3 class row"]:
+    return jnp.stack([learnt, jnp.broadcast_to(only_ready, learnt.shape), jnp.zeros_like(learnt)])
+
+
+def log_sum(
+    circuit: Circuit, learnt: Float[Array, "class row"], only_ready: Float[Array, "class 1"]
+) -> tuple[Array, Array]:
+    """`evaluate` these `log_inputs` in `LOG_SUM`, by way of the far quicker `SUM` if it is safe."""
+    # Each class's inputs are scaled so that the largest is 1.
+    is_likelier = learnt > 0
+    lesser = jnp.exp(jnp.where(is_likelier, -learnt, learnt))
+    has, lacks = jnp.where(is_likelier, 1, lesser), jnp.where(is_likelier, lesser, 1)
+    total, flows = evaluate(SUM, circuit, jnp.stack([has, lacks * jnp.exp(only_ready), lacks]))
+    scale = jnp.where(is_likelier, learnt, 0).sum(0)
+    return where_not_underflowed(
+        total,
+        (jnp.log(jnp.where(is_safe(total), total, 1)) + scale, flows),
+        lambda: evaluate(LOG_SUM, circuit, log_inputs(learnt, only_ready)),
+    )
 
 
 def by_class(circuit: Circuit, n_classes: int, values: Float[Array, "item row"]) -> Array:
@@ -128,7 +151,7 @@ def nearest_distance(circuit: Circuit, answers: Int[Array, "item row"]) -> Array
     The circuit must have room for a class for each item.
     """
     agreement = by_class(circuit, len(answers), answers.astype(jnp.float32))
-    best, _ = evaluate(LOG_MAX, circuit, jnp.stack([agreement, 0 * agreement, 0 * agreement]))
+    best, _ = evaluate(LOG_MAX, circuit, log_inputs(agreement, 0 * agreement))
     return (answers > 0).sum(0) - best
 
 

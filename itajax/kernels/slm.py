@@ -10,7 +10,14 @@ import jax
 import jax.numpy as jnp
 
 from itajax.kernels import circuits
-from itajax.kernels.answers import by_answer, evidence, floored_log, safe_log, sum_over_chunks
+from itajax.kernels.answers import (
+    by_answer,
+    column_sums,
+    evidence,
+    floored_log,
+    safe_log,
+    sum_over_chunks,
+)
 from itajax.kernels.circuits import BLOCKED, MASTERED, READY, Circuit
 from itajax.kernels.likelihood import (
     Evaluation,
@@ -50,11 +57,10 @@ class Posterior(NamedTuple):
 
 def _log_inputs(
     beta: Array, eta: Array, g: Array, circuit: Circuit, answers: Array, log: Callable
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     given = evidence(beta, eta, answers, log)
     mastered = circuits.by_class(circuit, len(g), given.gain) + log(g)[:, None]
-    ready = jnp.broadcast_to(log(1 - g)[:, None], mastered.shape)
-    return jnp.stack([mastered, ready, jnp.zeros_like(mastered)]), given.base
+    return mastered, log(1 - g)[:, None], given.base
 
 
 def expected_counts(
@@ -69,8 +75,8 @@ def expected_counts(
     """Give each row's log-likelihood and the counts, in one pass over the first `n_chunks`."""
 
     def count_chunk(answers: Array, weights: Array) -> tuple[Array, Counts]:
-        inputs, base = _log_inputs(beta, eta, g, circuit, answers, safe_log)
-        log_total, flows = circuits.log_sum(circuit, inputs)
+        *inputs, base = _log_inputs(beta, eta, g, circuit, answers, safe_log)
+        log_total, flows = circuits.log_sum(circuit, *inputs)
         has, lacks = (
             x[circuit.class_index] for x in (flows[MASTERED], flows[READY] + flows[BLOCKED])
         )
@@ -107,10 +113,10 @@ def state_slopes(at: dict[str, Array], flags: Any, counts: Array) -> dict[str, S
 
 
 def posterior(at: dict[str, Array], circuit: Circuit, answers: Int[Array, "item row"]) -> Posterior:
-    inputs, base = _log_inputs(at["beta"], at["eta"], at["g"], circuit, answers, floored_log)
-    log_total, flows = circuits.log_sum(circuit, inputs)
-    log_best, best = circuits.evaluate(circuits.LOG_MAX, circuit, inputs)
-    entropy = log_total - (flows[:BLOCKED] * inputs[:BLOCKED]).sum((0, 1))
+    *inputs, base = _log_inputs(at["beta"], at["eta"], at["g"], circuit, answers, floored_log)
+    log_total, flows = circuits.log_sum(circuit, *inputs)
+    log_best, best = circuits.evaluate(circuits.LOG_MAX, circuit, circuits.log_inputs(*inputs))
+    entropy = log_total - column_sums(flows[MASTERED] * inputs[0] + flows[READY] * inputs[1])
     return Posterior(
         best[MASTERED, circuit.class_index] > 0,
         best[READY, circuit.class_index] > 0,

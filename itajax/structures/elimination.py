@@ -75,7 +75,7 @@ def plan(
             f"{listing(names, 40)}."
         )
     classes = class_index, np.unique(class_index, return_index=True)[1]
-    return Plan(Circuit(*best.gates.scheduled(), *map(np.int32, classes)), best.cells)
+    return Plan(best.gates.circuit(best.root, *classes), best.cells)
 
 
 def _order(families: list[list[int]], heuristic: Callable) -> tuple[int, list[int]]:
@@ -217,4 +217,4 @@ class _Builder:
             result = self._combine(bucket[0], [*bucket, _UNIT][1], summed)
             if summed is not None:
                 file(result)
-        self.gates.root = int(result.nodes[0])
+        self.root = int(result.nodes[0])

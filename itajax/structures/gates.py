@@ -1,5 +1,8 @@
 """Collecting a circuit's gates, and arranging them in blocks."""
 
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 
 from itajax.kernels.circuits import FIRST_INPUT, ONE, ZERO, Circuit
@@ -8,14 +11,21 @@ from itajax.runtime.shapes import bucket, fine_bucket, model_width, padded
 
 _BLOCK_SIZES = (8, 16, 32, 64, 128, 256, 1024)
 # What one step of the loop over the blocks costs, in gates
-_STEP_COST = 6
+_STEP_COST = 2
+
+
+class Schedule(NamedTuple):
+    table: np.ndarray  # 4 operands × gates, in layers that need only earlier ones
+    size: int  # Of a block. Each layer is padded to whole blocks.
+    layer_ends: list[int]  # As nodes; the inputs are the first layer.
+    outputs: np.ndarray
 
 
 class Gates:
     def __init__(self, first_gate: int) -> None:
         self._first_gate = first_gate
-        self._tables: list[np.ndarray] = []
-        self.count, self.root = 0, ZERO
+        self._tables = [np.zeros((4, 0), int)]
+        self.count = 0
 
     def add(self, operands: np.ndarray) -> np.ndarray:
         """Give a node for each column's a ⊗ b ⊕ c ⊗ d. One that just copies a node is that node."""
@@ -27,28 +37,80 @@ class Gates:
         self.count += self._tables[-1].shape[1]
         return np.where(is_copy, operands[:2].max(axis=0), nodes)
 
-    def scheduled(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give the blocks of the gates that the root needs, and the root's node."""
-        first, n_nodes = self._first_gate, self._first_gate + self.count
-        ends = first + np.cumsum([table.shape[1] for table in self._tables])
-        spans = [slice(end - t.shape[1], end) for end, t in zip(ends, self._tables, strict=True)]
-        depth, needed = np.zeros(n_nodes, int), np.arange(n_nodes) == self.root
-        for span, table in zip(spans, self._tables, strict=True):
-            depth[span] = 1 + depth[table].max(initial=0)
-        for span, table in zip(spans[::-1], self._tables[::-1], strict=True):
-            needed[table[:, needed[span]]] = True
-        gates = first + np.flatnonzero(needed[first:])
-        gates = gates[np.argsort(depth[gates], kind="stable")]
-        # Gates of one depth may share a block.
-        counts = np.bincount(depth[gates])
-        size = min(_BLOCK_SIZES, key=lambda size: (-(-counts // size)).sum() * (size + _STEP_COST))
-        padding = np.cumsum(-counts % size)
-        place = np.arange(n_nodes)
-        place[gates] = first + np.arange(len(gates)) + padding[depth[gates] - 1]
-        blocks = np.full((4, len(gates) + padding[-1]), ZERO, np.int32)
-        blocks[:, place[gates] - first] = place[np.hstack(self._tables)[:, gates - first]]
-        blocks = np.ascontiguousarray(blocks.reshape(4, -1, size).swapaxes(0, 1))
-        return blocks, np.array(place[self.root], np.int32)
+    def scheduled(self, outputs: np.ndarray) -> Schedule:
+        """Put each gate that the `outputs` need in the last layer that it can be in.
+
+        Gates that could come earlier then fill up the layers' last blocks.
+        """
+        first, operands, height = self._first_gate, np.hstack(self._tables), self._heights(outputs)
+        gates = np.argsort(-height, kind="stable")[: np.count_nonzero(height)]
+        n_layers = int(height.max(initial=0))
+        size = min(_BLOCK_SIZES, key=lambda k: (len(gates) / k + n_layers / 3) * (k + _STEP_COST))
+        place = np.r_[:first, [-1] * self.count].astype(np.int32)
+        ends, of_gates = [first], place[first:]
+        for start, end in pairwise([0, *np.cumsum(np.bincount(height)[:0:-1])]):
+            due, later = (x[of_gates[x] < 0] for x in (gates[start:end], gates[end:][: 64 * size]))
+            ready = later[(place[operands[:, later]] >= 0).all(axis=0)]
+            layer = np.concatenate([due, ready[: -len(due) % size]])
+            of_gates[layer] = ends[-1] + np.arange(len(layer))
+            ends.append(ends[-1] + len(layer) + -len(layer) % size)
+        table = np.full((4, ends[-1] - first), ZERO, np.int32)
+        table[:, of_gates[gates] - first] = place[operands[:, gates]]
+        return Schedule(table, size, ends, place[outputs])
+
+    def _heights(self, outputs: np.ndarray) -> np.ndarray:
+        """Count the gates on the longest path from each gate to an output; 0 if there is none."""
+        height = np.zeros(end := self._first_gate + self.count, int)
+        height[outputs] = 1
+        for table in self._tables[::-1]:
+            own = height[(end := end - table.shape[1]) :][: table.shape[1]]
+            np.maximum.at(height, table.T.ravel(), np.repeat(own + (own > 0), 4))
+        return height[self._first_gate :]
+
+    def circuit(self, root: int, class_index: np.ndarray, first_items: np.ndarray) -> Circuit:
+        own = self.scheduled(np.array(root))
+        flows = _flows(own, self._first_gate)
+        return Circuit(
+            _in_blocks(own.table, own.size),
+            np.asarray(own.outputs),
+            _in_blocks(flows.table, flows.size),
+            flows.outputs.reshape(3, -1),
+            class_index.astype(np.int32),
+            first_items.astype(np.int32),
+        )
+
+
+def _in_blocks(table: np.ndarray, size: int) -> np.ndarray:
+    return np.ascontiguousarray(table.reshape(4, -1, size).swapaxes(0, 1))
+
+
+def _flows(circuit: Schedule, first_gate: int) -> Schedule:
+    """Build the gates for what flows through each input, from the root downward.
+
+    A node's flow is the sum, over the terms that use it, of the gate's flow times the term's share.
+    """
+    table = circuit.table
+    operand, gate = np.nonzero(table >= FIRST_INPUT)
+    order = np.argsort(table[operand, gate], kind="stable")
+    operand, gate = operand[order], gate[order]
+    used, gates = table[operand, gate], Gates(FIRST_INPUT + 2 * table.shape[1])
+    share = np.where(table[2, gate] == ZERO, ONE, FIRST_INPUT + 2 * gate + operand // 2)
+    flow = np.full(first_gate + table.shape[1], ZERO)
+    flow[circuit.outputs] = ONE
+    for start, end in list(pairwise(np.searchsorted(used, [0, *circuit.layer_ends])))[::-1]:
+        nodes = used[start:end]
+        terms = np.array([flow[first_gate + gate[start:end]], share[start:end]])
+        while len(nodes):
+            # Each round adds up a node's terms two by two.
+            is_first = (np.arange(len(nodes)) - np.searchsorted(nodes, nodes)) % 2 == 0
+            operands = np.full((4, is_first.sum()), ZERO)
+            operands[:2] = terms[:, is_first]
+            operands[2:, np.cumsum(is_first)[~is_first] - 1] = terms[:, ~is_first]
+            nodes, sums = nodes[is_first], gates.add(operands)
+            flow[nodes] = sums
+            is_open = np.searchsorted(nodes, nodes, "right") - np.searchsorted(nodes, nodes) > 1
+            nodes, terms = nodes[is_open], np.array([sums, np.full_like(sums, ONE)])[:, is_open]
+    return gates.scheduled(flow[FIRST_INPUT:first_gate])
 
 
 def standardised(circuit: Circuit, width: int | None = None) -> Circuit:
@@ -58,23 +120,37 @@ def standardised(circuit: Circuit, width: int | None = None) -> Circuit:
     """
     is_coarse, n_classes = width is not None and on_cpu(), len(circuit.first_items)
     width = width or model_width(len(circuit.class_index))
+    gates, flow_gates = circuit.gates, circuit.flow_gates
+    if is_coarse:
+        gates, flow_gates = (_in_blocks(np.hstack(x), _BLOCK_SIZES[0]) for x in (gates, flow_gates))
+        room = max(width, 16)
+        while room < max(len(gates), len(flow_gates) / 1.5):
+            room *= 3
+        rooms = [room, 3 * room // 2]
+    else:
+        rooms = [
+            max(fine_bucket(n), 32) if on_cpu() else bucket(n)
+            for n in map(len, (gates, flow_gates))
+        ]
 
     def moved(nodes: np.ndarray) -> np.ndarray:
         rows_before = np.clip((nodes - FIRST_INPUT) // n_classes, 0, 3)
         return (nodes + rows_before * (width - n_classes)).astype(np.int32)
 
-    gates = moved(circuit.gates)
-    if is_coarse:
-        gates = gates.swapaxes(0, 1).reshape(4, -1, _BLOCK_SIZES[0]).swapaxes(0, 1)
-        room = max(width, 16)
-        while room < len(gates):
-            room *= 3
-    else:
-        room = max(fine_bucket(len(gates)), 32) if on_cpu() else bucket(len(gates))
-    # A GPU would wait for the host at each step of a loop of unknown length.
-    used = np.int32(len(gates)) if on_cpu() else None
-    classes = padded(circuit.class_index, width), padded(circuit.first_items, width)
-    return Circuit(padded(gates, room), moved(circuit.root), *classes, used)
+    def moved_flows(nodes: np.ndarray) -> np.ndarray:
+        is_gate = nodes >= FIRST_INPUT + gates.size // 2
+        return (nodes + is_gate * 2 * (rooms[0] - len(gates)) * gates.shape[2]).astype(np.int32)
+
+    return Circuit(
+        padded(moved(gates), rooms[0]),
+        moved(circuit.root),
+        padded(moved_flows(flow_gates), rooms[1]),
+        padded(moved_flows(circuit.input_flows), 3, width),
+        padded(circuit.class_index, width),
+        padded(circuit.first_items, width),
+        # A GPU would wait for the host at each step of a loop of unknown length.
+        np.array([len(gates), len(flow_gates)], np.int32) if on_cpu() else None,
+    )
 
 
 def count_terms(circuit: Circuit) -> int:
