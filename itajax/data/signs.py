@@ -19,9 +19,9 @@ def chunks_of_signs(codes: Any, size: int, n_chunks: int) -> Any:
         with scope():
             return _on_device(codes, size, n_chunks)
     n_rows, n_items = codes.shape
-    found = np.zeros((n_chunks * size, model_width(n_items)), np.int8)
-    found[:n_rows, :n_items] = (codes == RIGHT).view(np.int8) - (codes == WRONG).view(np.int8)
-    return np.ascontiguousarray(found.reshape(n_chunks, size, found.shape[1]).transpose(0, 2, 1))
+    found = np.zeros((model_width(n_items), n_chunks * size), np.int8)
+    found[:n_items, :n_rows] = ((codes == RIGHT).view(np.int8) - (codes == WRONG).view(np.int8)).T
+    return np.ascontiguousarray(found.reshape(len(found), n_chunks, size).swapaxes(0, 1))
 
 
 @partial(jax.jit, static_argnums=(1, 2))

@@ -16,7 +16,7 @@ import numpy as np
 from jax import lax
 
 from itajax.kernels import circuits
-from itajax.kernels.answers import by_answer, evidence, lifted, sum_over_chunks
+from itajax.kernels.answers import by_answer, column_sums, evidence, lifted, sum_over_chunks
 from itajax.kernels.circuits import BLOCKED, MASTERED, READY, Circuit
 from itajax.kernels.likelihood import (
     Evaluation,
@@ -105,8 +105,9 @@ class AtNodes:
         self.has, self.lacks = is_lone * has / (has + lacks), is_lone * lacks / (has + lacks)
 
     def one_hot(self, answers: Array) -> Float[Array, "answer row"]:
-        kinds = [answers > 0] if self._complete else [answers > 0, answers < 0]
-        return jnp.vstack(kinds).astype(self.beta.dtype)
+        signs = jnp.array([1] if self._complete else [1, -1], answers.dtype)
+        is_given = answers[None] == signs[:, None, None]
+        return is_given.reshape(-1, answers.shape[1]).astype(self.beta.dtype)
 
     def of_lone_items(self, answers: Array) -> Float[Array, "node row"]:
         """Give log P(node, the answers to the lone items)."""
@@ -311,9 +312,8 @@ def _likeliest(
         log_not_g = jax.nn.log_sigmoid(-logits)
         inputs = jnp.stack([own + logits + log_not_g, log_not_g, jnp.zeros_like(own)])
         best = circuits.evaluate(circuits.LOG_MAX, network.circuit, inputs)[1] > 0
-        return has.at[network.classes].set(best[MASTERED], mode="drop"), best[MASTERED] | best[
-            READY
-        ]
+        is_open = best[MASTERED] | best[READY]
+        return has.at[network.classes].set(best[MASTERED], mode="drop"), is_open
 
     def step(ability: Array, _: None) -> tuple[Array, tuple[Array, ...]]:
         has, is_open = best_at(ability)
@@ -323,9 +323,9 @@ def _likeliest(
         if network.circuit is not None:
             logs += _dot(_taken(log_not_g, network.classes).T, is_open.astype(gain.dtype))
         top = logs.max(0)
-        total = (joint := jnp.exp(logs - top[None])).sum(0)
-        value = jnp.log(total) + top + intercept + jnp.where(has, gain, 0).sum(0)
-        return _dot(nodes, joint) / total, (jnp.vstack([has, is_open]), value)
+        total, moment = _dot(jnp.stack([jnp.ones_like(nodes), nodes]), jnp.exp(logs - top[None]))
+        value = jnp.log(total) + top + intercept + column_sums(jnp.where(has, gain, 0))
+        return moment / total, (jnp.vstack([has, is_open]), value)
 
     stands, values = lax.scan(step, starts.ravel(), length=_STEPS)[1]
     stands, values = stands.reshape(_STEPS, -1, len(starts), n_rows), values.reshape(-1, n_rows)

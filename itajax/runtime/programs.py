@@ -88,11 +88,17 @@ def sharded_program(
     def run(*arguments: Any, precision: str = "float64") -> Any:
         layouts = tuple(map(layout_of, arguments[n_static:]))
         found = compiled(layouts, precision, may_underflow, *arguments)
-        if may_underflow and any(np.isnan(x).any() for x in jax.tree.leaves(found)):
+        if may_underflow and _is_marked(jax.tree.leaves(found)):
             found = jax.tree.map(mended, found, compiled(layouts, precision, False, *arguments))
         return found if any(layouts) else jax.tree.map(lambda x: x[None], found)
 
     return run
+
+
+def _is_marked(results: list[np.ndarray]) -> bool:
+    """A mark always reaches the log-likelihood, so the results with more axes need no search."""
+    floats = [x for x in results if x.dtype.kind == "f"]
+    return any(np.isnan(x).any() for x in floats if x.ndim == min(map(np.ndim, floats)))
 
 
 @cache

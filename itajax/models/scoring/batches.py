@@ -40,7 +40,8 @@ def map_scores(
         items=items, id_name=responses.id_name, absent_items=absent, weighting=responses.weighting
     )
     size, cells = summation.chunk_rows, bucket(summation.cells_per_row)
-    most_rows = min((2**23 if on_cpu() else 2**32) // cells, 2**21 // model_width(len(items)))
+    most_work, most_answers = (2**23, 2**19) if on_cpu() else (2**32, 2**21)
+    most_rows = min(most_work // cells, most_answers // model_width(len(items)))
     most_chunks = max(1, most_rows // size) * len(local_devices())
     rooms = min(-(-FEW_ROWS // size), most_chunks), most_chunks
 
@@ -54,19 +55,27 @@ def map_scores(
         if is_empty:
             yield batch
 
-    def score(batch: Batch) -> Result:
+    def with_rooms() -> Iterator[tuple[Batch, int]]:
+        """The room never shrinks, or a short last batch would need a program of its own."""
+        room = 1
+        for batch in pieces():
+            if len(batch.codes) > 1:
+                room = max(room, next(n for n in rooms if len(batch.codes) <= n * size))
+            yield batch, room
+
+    def score(task: tuple[Batch, int]) -> Result:
+        batch, room = task
         codes = batch.codes[:, order]
         if absent:
             codes = np.where(order < 0, np.uint8(MISSING), codes)
         # The chunks always have one size, so that rounding is the same in any batch.
-        room = next(n for n in rooms if len(codes) <= n * size) if len(codes) > 1 else 1
         found = summation.scores(parameters, chunks_of_signs(codes, size, room), len(codes))
         ids = None if responses.id_name is None else batch.ids
         return function(
             Scores(about, ids, np.asarray(codes), batch.weights, carried=batch.carried, **found)
         )
 
-    return parallel_map(score, pieces())
+    return parallel_map(score, with_rooms())
 
 
 def is_one_learner(data: Data) -> bool:

@@ -63,10 +63,14 @@ class CircuitSum(Summation):
         return {"relation": digit_rows(self.units.relation.matrix)}
 
     def _completed(self, found: dict[str, Any]) -> dict[str, np.ndarray]:
-        relation = self.units.relation
-        learnt = found["state"].T[relation.first_of_classes]
-        last = learnt.copy()
-        for child, parents in enumerate(self.units.parents):
-            if len(parents):
-                last[parents] &= ~learnt[child]
-        return found | {"inner_fringe": last[relation.class_index].T}
+        relation, n_rows = self.units.relation, len(found["state"])
+        learnt = np.packbits(found["state"].T, axis=1)[relation.first_of_classes]
+        last, (parents, children) = learnt.copy(), self._edges
+        with_children, starts = np.unique(parents, return_index=True)
+        last[with_children] &= ~np.bitwise_or.reduceat(learnt[children], starts)
+        inner = np.unpackbits(last[relation.class_index], axis=1, count=n_rows)
+        return found | {"inner_fringe": inner.view(bool).T}
+
+    @cached_property
+    def _edges(self) -> tuple[np.ndarray, ...]:
+        return np.nonzero(self.units.relation.class_covers)
