@@ -346,7 +346,7 @@ def chunk_rows(network: Network, room: int | None) -> int:
         return (
             256 if room is None else min(max(room >> len(network.is_lone).bit_length(), 32), 2**15)
         )
-    lanes = 192 if room is None else circuits.chunk_rows(network.circuit, room) * 4
+    lanes = 128 if room is None else circuits.chunk_rows(network.circuit, room) * 4
     return max(4, lanes >> (len(network.nodes) - 1).bit_length() & ~3)
 
 

@@ -156,6 +156,7 @@ def nearest_distance(circuit: Circuit, answers: Int[Array, "item row"]) -> Array
 
 
 def chunk_rows(circuit: Circuit, room: int | None) -> int:
-    cells, least, most = (2**20, 16, 128) if room is None else (room, 32, 2**14)
     n_nodes = circuit.gates.size // 4 + 3 * len(circuit.class_index)
-    return min(max(cells >> (n_nodes - 1).bit_length(), least), most)
+    if room is None:  # A CPU is slower at the sizes between these.
+        return 128 if n_nodes <= 2**13 else 16
+    return min(max(room >> (n_nodes - 1).bit_length(), 32), 2**14)

@@ -94,23 +94,30 @@ def _flows(circuit: Schedule, first_gate: int) -> Schedule:
     order = np.argsort(table[operand, gate], kind="stable")
     operand, gate = operand[order], gate[order]
     used, gates = table[operand, gate], Gates(FIRST_INPUT + 2 * table.shape[1])
-    share = np.where(table[2, gate] == ZERO, ONE, FIRST_INPUT + 2 * gate + operand // 2)
-    flow = np.full(first_gate + table.shape[1], ZERO)
-    flow[circuit.outputs] = ONE
+    share = FIRST_INPUT + 2 * gate + operand // 2
+    # Each node's flow as two factors. A gate of one term passes them on without multiplying.
+    flow = np.tile([[ZERO], [ONE]], first_gate + table.shape[1])
+    flow[0, circuit.outputs] = ONE
+    passes_on = np.r_[np.zeros(first_gate, bool), table[2] == ZERO]
     for start, end in list(pairwise(np.searchsorted(used, [0, *circuit.layer_ends])))[::-1]:
-        nodes = used[start:end]
-        terms = np.array([flow[first_gate + gate[start:end]], share[start:end]])
-        while len(nodes):
-            # Each round adds up a node's terms two by two.
-            is_first = (np.arange(len(nodes)) - np.searchsorted(nodes, nodes)) % 2 == 0
-            operands = np.full((4, is_first.sum()), ZERO)
-            operands[:2] = terms[:, is_first]
-            operands[2:, np.cumsum(is_first)[~is_first] - 1] = terms[:, ~is_first]
-            nodes, sums = nodes[is_first], gates.add(operands)
-            flow[nodes] = sums
-            is_open = np.searchsorted(nodes, nodes, "right") - np.searchsorted(nodes, nodes) > 1
-            nodes, terms = nodes[is_open], np.array([sums, np.full_like(sums, ONE)])[:, is_open]
-    return gates.scheduled(flow[FIRST_INPUT:first_gate])
+        users = first_gate + gate[start:end]
+        second = np.where(passes_on[users], flow[1, users], share[start:end])
+        nodes, terms = _summed(gates, used[start:end], np.array([flow[0, users], second]))
+        flow[:, nodes] = terms
+        nodes = nodes[~passes_on[nodes]]
+        flow[0, nodes] = gates.add(np.vstack([flow[:, nodes], np.full((2, len(nodes)), ZERO)]))
+    return gates.scheduled(flow[0, FIRST_INPUT:first_gate])
+
+
+def _summed(gates: Gates, keys: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add up the terms of each of the sorted keys two by two, until it has one term left."""
+    while True:
+        place = np.arange(len(keys)) - np.searchsorted(keys, keys)
+        if not len(seconds := np.flatnonzero(place % 2)):
+            return keys, terms
+        terms[0, seconds - 1] = gates.add(np.vstack([terms[:, seconds - 1], terms[:, seconds]]))
+        terms[1, seconds - 1] = ONE
+        keys, terms = keys[place % 2 == 0], terms[:, place % 2 == 0]
 
 
 def standardised(circuit: Circuit, width: int | None = None) -> Circuit:

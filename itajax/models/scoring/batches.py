@@ -16,9 +16,11 @@ from itajax.models.scoring.scores import Scored, Scores
 from itajax.models.summation.base import Summation
 from itajax.runtime.devices import local_devices, on_cpu
 from itajax.runtime.shapes import FEW_ROWS, bucket, model_width
-from itajax.runtime.threads import parallel_map
+from itajax.runtime.threads import n_threads, parallel_map
 
 Result = TypeVar("Result")
+
+_LEAST_WORK = 2**19
 
 
 def map_scores(
@@ -39,19 +41,16 @@ def map_scores(
     about = scored._replace(
         items=items, id_name=responses.id_name, absent_items=absent, weighting=responses.weighting
     )
-    size, cells = summation.chunk_rows, bucket(summation.cells_per_row)
-    most_work, most_answers = (2**23, 2**19) if on_cpu() else (2**32, 2**21)
-    most_rows = min(most_work // cells, most_answers // model_width(len(items)))
-    most_chunks = max(1, most_rows // size) * len(local_devices())
-    rooms = min(-(-FEW_ROWS // size), most_chunks), most_chunks
+    size, (n_chunks, most_chunks) = summation.chunk_rows, _chunks(summation, responses.known_rows)
+    step, rooms = size * n_chunks, (min(-(-FEW_ROWS // size), most_chunks), most_chunks)
 
     def pieces() -> Iterator[Batch]:
         is_empty = True
         batch = Batch(np.empty((0, len(responses.items)), np.uint8), True, ids=np.empty(0, str))
         for batch in responses.batches():
-            for start in range(0, len(batch.codes), most_chunks * size):
+            for start in range(0, len(batch.codes), step):
                 is_empty = False
-                yield batch.rows(slice(start, start + most_chunks * size))
+                yield batch.rows(slice(start, start + step))
         if is_empty:
             yield batch
 
@@ -76,6 +75,19 @@ def map_scores(
         )
 
     return parallel_map(score, with_rooms())
+
+
+def _chunks(summation: Summation, n_rows: int | None) -> tuple[int, int]:
+    """Give the chunks of a batch of these rows, and the most that any batch has."""
+    size, cells = summation.chunk_rows, bucket(summation.cells_per_row)
+    most_work, most_answers = (2**23, 2**19) if on_cpu() else (2**32, 2**21)
+    most_rows = min(most_work // cells, most_answers // model_width(len(summation.units.items)))
+    most_chunks = max(1, most_rows // size) * len(local_devices())
+    if n_rows is None or not on_cpu():
+        return most_chunks, most_chunks
+    # A small table is cut too, if each core then gets a millisecond of work.
+    share = max(n_rows // n_threads(), _LEAST_WORK // cells)
+    return min(share // size + 1, most_chunks), most_chunks
 
 
 def is_one_learner(data: Data) -> bool:
