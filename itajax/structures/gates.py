@@ -10,8 +10,9 @@ from itajax.runtime.devices import on_cpu
 from itajax.runtime.shapes import bucket, fine_bucket, model_width, padded
 
 _BLOCK_SIZES = (8, 16, 32, 64, 128, 256, 1024)
-# What one step of the loop over the blocks costs, in gates
-_STEP_COST = 2
+# What one step of the loop over the blocks costs a GPU, in gates
+_STEP_COST = 6
+_FEW_GATES = 2**13
 
 
 class Schedule(NamedTuple):
@@ -44,8 +45,7 @@ class Gates:
         """
         first, operands, height = self._first_gate, np.hstack(self._tables), self._heights(outputs)
         gates = np.argsort(-height, kind="stable")[: np.count_nonzero(height)]
-        n_layers = int(height.max(initial=0))
-        size = min(_BLOCK_SIZES, key=lambda k: (len(gates) / k + n_layers / 3) * (k + _STEP_COST))
+        size = _block_size(len(gates), int(height.max(initial=0)))
         place = np.r_[:first, [-1] * self.count].astype(np.int32)
         ends, of_gates = [first], place[first:]
         for start, end in pairwise([0, *np.cumsum(np.bincount(height)[:0:-1])]):
@@ -54,7 +54,7 @@ class Gates:
             layer = np.concatenate([due, ready[: -len(due) % size]])
             of_gates[layer] = ends[-1] + np.arange(len(layer))
             ends.append(ends[-1] + len(layer) + -len(layer) % size)
-        table = np.full((4, ends[-1] - first), ZERO, np.int32)
+        table = np.full((4, max(ends[-1] - first, size)), ZERO, np.int32)
         table[:, of_gates[gates] - first] = place[operands[:, gates]]
         return Schedule(table, size, ends, place[outputs])
 
@@ -78,6 +78,12 @@ class Gates:
             class_index.astype(np.int32),
             first_items.astype(np.int32),
         )
+
+
+def _block_size(n_gates: int, n_layers: int) -> int:
+    if on_cpu() and n_gates <= _FEW_GATES:  # A small block's operands stay in the nearest cache.
+        return _BLOCK_SIZES[0]
+    return min(_BLOCK_SIZES, key=lambda size: (n_gates / size + n_layers) * (size + _STEP_COST))
 
 
 def _in_blocks(table: np.ndarray, size: int) -> np.ndarray:
@@ -130,15 +136,7 @@ def standardised(circuit: Circuit, width: int | None = None) -> Circuit:
     gates, flow_gates = circuit.gates, circuit.flow_gates
     if is_coarse:
         gates, flow_gates = (_in_blocks(np.hstack(x), _BLOCK_SIZES[0]) for x in (gates, flow_gates))
-        room = max(width, 16)
-        while room < max(len(gates), len(flow_gates) / 1.5):
-            room *= 3
-        rooms = [room, 3 * room // 2]
-    else:
-        rooms = [
-            max(fine_bucket(n), 32) if on_cpu() else bucket(n)
-            for n in map(len, (gates, flow_gates))
-        ]
+    rooms = _rooms(len(gates), len(flow_gates), width if is_coarse else None)
 
     def moved(nodes: np.ndarray) -> np.ndarray:
         rows_before = np.clip((nodes - FIRST_INPUT) // n_classes, 0, 3)
@@ -158,6 +156,17 @@ def standardised(circuit: Circuit, width: int | None = None) -> Circuit:
         # A GPU would wait for the host at each step of a loop of unknown length.
         np.array([len(gates), len(flow_gates)], np.int32) if on_cpu() else None,
     )
+
+
+def _rooms(n_blocks: int, n_flow_blocks: int, coarse_width: int | None) -> tuple[int, int]:
+    if not on_cpu():
+        return bucket(n_blocks), bucket(n_flow_blocks)
+    # A CPU skips the unused blocks, so one number can set both and more circuits share a program.
+    needed = max(n_blocks, -(-2 * n_flow_blocks // 3))
+    room = max(fine_bucket(needed), 32) if coarse_width is None else max(coarse_width, 16)
+    while room < needed:
+        room *= 3
+    return room, 3 * room // 2
 
 
 def count_terms(circuit: Circuit) -> int:
