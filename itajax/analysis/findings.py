@@ -1,13 +1,16 @@
-"""What an analysis found about the prerequisites, in plain words."""
+"""What an analysis found, in plain words."""
 
 import numpy as np
 
-from itajax.analysis.contenders import METHOD_NAMES
+from itajax.analysis.contenders import INDEPENDENT, METHOD_NAMES
 from itajax.analysis.holdout import Trial
+from itajax.analysis.outcome import Outcome
 from itajax.analysis.search import is_degenerate
 from itajax.data.items import Items
 from itajax.derivation.discovery.result import FIRM
 from itajax.display import counted, listing, printable
+from itajax.models.inference.goodness import SELECTIVE
+from itajax.models.scoring.recommending import avoided
 from itajax.structures.structure import SurmiseRelation
 
 # Log-likelihoods for each respondent that differ by less predict alike.
@@ -15,7 +18,67 @@ _ALIKE = 0.005
 _FEW_RESPONDENTS = 200
 
 
-def of_search(
+def of_analysis(outcome: Outcome) -> list[str]:
+    """The most important come first."""
+    of_items = outcome.fit.item_fit().findings()
+    found = [*filter(None, [of_items.pop("miskeyed", None)]), *_of_structure(outcome)]
+    found += _of_advice(outcome.group.totals.about.taught, outcome.group.recommended)
+    found.append(outcome.accuracy.sentence())
+    if (few := outcome.group.totals.mean("few_answers")) > 0:
+        share = f"{few:.0%}" if few >= 0.01 else "Under 1%"
+        found.append(
+            f"{share} of the learners gave few answers. They are marked, and their scores "
+            "mostly repeat the group's."
+        )
+    if outcome.discovery and (n_unknown := outcome.discovery.n_pairs_without_evidence):
+        found.append(
+            f"The answers say little about {counted(n_unknown, 'pair')} of items, which were "
+            "seldom shown together, or shown according to earlier answers."
+        )
+    goodness = outcome.fit_report.goodness
+    found += [*of_items.values(), SELECTIVE if goodness.is_selective else goodness.verdict()]
+    if not outcome.fit.converged:
+        found.append("The fit did not converge, so do not rely on its rates and scores.")
+    for method, derived in outcome.derived.items():
+        if derived.rank and method == outcome.method:
+            found.append(
+                f"The relation of {METHOD_NAMES[method]} was too dense to fit, so another of "
+                "its candidates was used."
+            )
+    if outcome.fit.n < 0.999 * outcome.n_respondents:
+        found.append(
+            "The model was learnt from a random "
+            f"{counted(round(outcome.fit.n), 'respondent')}; all were scored."
+        )
+    return found
+
+
+def _of_structure(outcome: Outcome) -> list[str]:
+    gains = {row["method"]: row["gain"] for row in outcome.comparison_rows()}
+    gain = outcome.best.log_likelihood - outcome.trials[0].log_likelihood
+    if outcome.tested:
+        found = _of_search(
+            outcome.relation, outcome.tested.support, gain, -gains[INDEPENDENT], outcome.patterns.n
+        )
+        is_certain = np.isinf(outcome.tested.prior_log_odds)
+        if n_required := int(is_certain.sum()) - len(is_certain):
+            found[0] = (
+                f"You required {counted(n_required, 'pair')}, whatever the answers say; review "
+                f"would test them. With those, there are {outcome.relation.n_pairs:,}."
+            )
+        return found
+    if (advice := outcome.skill_review) is not None:
+        is_shown = ~avoided(outcome.model.units, outcome.model.is_doubtful)
+        skills, shares = advice.skill_map, outcome.group.totals.shares()[0]
+        found = _of_skills(skills.skills, shares, is_shown, gain)
+        return [*found, *advice.findings(), *skills.cautions()]
+    found = of_kept(outcome.relation, outcome.best, gain)
+    if outcome.support is not None and outcome.relation.n_pairs:
+        found.append(_of_support(outcome.relation, outcome.support, outcome.stability is not None))
+    return found
+
+
+def _of_search(
     relation: SurmiseRelation, support: np.ndarray, gain: float, of_ability: float, n: float
 ) -> list[str]:
     """`gain` is that of the pairs on held-out respondents, `of_ability` that of the ability."""
@@ -60,7 +123,7 @@ def of_kept(relation: SurmiseRelation, best: Trial, gain: float) -> list[str]:
     return found
 
 
-def of_skills(skills: Items, shares: np.ndarray, is_shown: np.ndarray, gain: float) -> list[str]:
+def _of_skills(skills: Items, shares: np.ndarray, is_shown: np.ndarray, gain: float) -> list[str]:
     """`shares` of the group master the skills."""
     ranked = [
         f"{printable(skills[k])} ({shares[k]:.0%})" for k in np.argsort(-shares) if is_shown[k]
@@ -79,14 +142,14 @@ def of_skills(skills: Items, shares: np.ndarray, is_shown: np.ndarray, gain: flo
     ]
 
 
-def of_advice(names: Items, shares: np.ndarray) -> list[str]:
+def _of_advice(names: Items, shares: np.ndarray) -> list[str]:
     """`shares` of the learners are told to learn each next."""
     best = [k for k in np.argsort(-shares, kind="stable")[:3] if shares[k] >= 0.01]
     listed = listing(f"{names[k]} (for {shares[k]:.0%})" for k in best)
     return [f"Most often recommended to learn next: {listed}."] if best else []
 
 
-def of_support(relation: SurmiseRelation, support: np.ndarray, is_bootstrap: bool) -> str:
+def _of_support(relation: SurmiseRelation, support: np.ndarray, is_bootstrap: bool) -> str:
     n_firm = np.count_nonzero(relation.matrix & (support >= FIRM)) - len(relation.items)
     measure = "in resampled groups" if is_bootstrap else "by its confidence"
     lead = f"The method's own support, {measure}, is at least {FIRM:.0%} for"
