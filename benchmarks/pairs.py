@@ -4,16 +4,14 @@ The studies are `ability`, `abilities` and `recovery`. `--develop` takes the see
 develop the search, in place of those that are reported.
 """
 
-import multiprocessing
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.recovery import DESIGNS, SIZES
+from benchmarks.studies import table
 from benchmarks.worlds import Design
 from itajax.analysis.contenders import methods_for
 from itajax.analysis.workflow import Plan
@@ -45,17 +43,15 @@ def logistic_answers(
     return mastered | (rng.random(abilities.shape) < floor)
 
 
-def one_ability(task: tuple[int, int, float, bool, int, int]) -> dict[str, Any]:
+def one_ability(m: int, n: int, slope: float, guess: bool, skew: int, seed: int) -> dict[str, Any]:
     """A skew of ±1 is that of a gamma distribution of shape 2."""
-    m, n, slope, guess, skew, seed = task
     rng = np.random.default_rng([seed, m, n, round(10 * slope), guess, skew + 1])
     ability = skew * (rng.gamma(2, size=n) - 2) / 2**0.5 if skew else rng.normal(size=n)
     found = relations(logistic_answers(rng, np.tile(ability[:, None], m), slope, guess))
     return {"items": m, "n": n, "skew": skew} | {k: not x.n_pairs for k, x in found.items()}
 
 
-def two_abilities(task: tuple[int, int, float, int]) -> dict[str, Any]:
-    m, n, correlation, seed = task
+def two_abilities(m: int, n: int, correlation: float, seed: int) -> dict[str, Any]:
     rng, side = np.random.default_rng([seed, m, n, round(10 * correlation)]), np.arange(m) % 2
     abilities = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], n)
     found = relations(logistic_answers(rng, abilities[:, side], 2, False))
@@ -65,17 +61,11 @@ def two_abilities(task: tuple[int, int, float, int]) -> dict[str, Any]:
     return {"correlation": correlation, "n": n, "items": m} | counts | {"across": across}
 
 
-def known_world(task: tuple[Design, int, int]) -> dict[str, Any]:
-    design, n, seed = task
+def known_world(design: Design, n: int, seed: int) -> dict[str, Any]:
     world = design.draw(n, seed)
     wrong = {k: int(np.sum(x.matrix != world.truth)) for k, x in relations(world.answers).items()}
     print(design, n, wrong, file=sys.stderr, flush=True)
     return {"n": n, "items": design.n_items, "states": design.states} | wrong
-
-
-def table(function: Any, tasks: Any) -> pd.DataFrame:
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return pd.DataFrame(pool.map(function, tasks))
 
 
 def main(study: str, seed: int) -> bool:

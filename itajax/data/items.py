@@ -44,6 +44,7 @@ def match(
     *,
     may_lack: bool = False,
     may_add: bool = False,
+    noun: str = "item",
 ) -> np.ndarray:
     """Find each wanted item among the offered: by name, or by position if a side has no names.
 
@@ -53,7 +54,7 @@ def match(
         wanted, offered = (tuple(map(str, side)) for side in (wanted, offered))
     elif len(wanted) != len(offered):
         raise InputError(
-            f"There are {counted(len(wanted), 'item')} in {wanted_by}, "
+            f"There are {counted(len(wanted), noun)} in {wanted_by}, "
             f"but {len(offered):,} in {offered_by}."
         )
     else:
@@ -68,7 +69,7 @@ def match(
         found = [f"Only in {side}: {listing(only, 30)}." for side, only in strays.items() if only]
         if may_lack and len(lacking) < len(wanted):
             found = [found[-1], f"To leave those out, pass {option('skip_unknown', True)}."]
-        raise InputError(f"The items do not match. {' '.join(found)}")
+        raise InputError(f"The {noun}s do not match. {' '.join(found)}")
     return np.array([position.get(name, -1) for name in wanted])
 
 
@@ -82,12 +83,12 @@ def _are_comparable(first: Items, second: Items) -> bool:
     return are_numbers and names != from_one and not set(names).isdisjoint(map(str, positions))
 
 
-def positions_of(names: Iterable[object], items: Items) -> list[int]:
+def positions_of(names: Iterable[object], items: Items, noun: str = "item") -> list[int]:
     """Find some items by name, or by position where there are no names."""
     position = {str(item): index for index, item in enumerate(items)}
     asked = as_names(names)
     if unknown := [name for name in asked if name not in position]:
-        raise InputError(f"Unknown items: {listing(unknown)}. The items are {listing(items)}.")
+        raise InputError(f"Unknown {noun}s: {listing(unknown)}. The {noun}s are {listing(items)}.")
     return [position[name] for name in asked]
 
 

@@ -4,6 +4,7 @@ from itajax.data.arrow import as_text
 from itajax.data.items import in_given_order
 from itajax.data.schema.names import pair_columns
 from itajax.data.schema.shape import edge_columns
+from itajax.data.tabular import Tabular
 from itajax.errors import InputError
 from itajax.files.patterns import PatternFile
 from itajax.files.tables import open_table
@@ -13,14 +14,17 @@ from itajax.structures.structure import SurmiseRelation
 Line = tuple[str, str]
 
 
-def is_edge_list(path: FilePath, least_rows: int = 1) -> bool:
-    if isinstance(file := open_table(path, header=True), PatternFile):
-        return False
-    return len(file.head()) >= least_rows and edge_columns(file.head()) is not None
-
-
-def read_edges(path: FilePath) -> SurmiseRelation:
-    lines, first = _lines(path)
+def read_edges(path: FilePath, least_rows: int = 1) -> SurmiseRelation | None:
+    """Give None if the file is no list of pairs."""
+    file = open_table(path, header=True)
+    if isinstance(file, PatternFile) or len(head := file.head()) < least_rows:
+        return None
+    if (columns := edge_columns(head)) is None:
+        return None
+    lines, first = (
+        _lines(file, columns),
+        (head.schema.names[columns[0]], head.schema.names[columns[1]]),
+    )
     names = in_given_order(name for line in lines for name in line if name)
     may_be_pair = all(first) and (
         not pair_columns(first) or bool(set(first) - {"item"} & set(names))
@@ -34,20 +38,14 @@ def read_edges(path: FilePath) -> SurmiseRelation:
     return found.opened(first if may_be_pair else None)
 
 
-def _lines(path: FilePath) -> tuple[list[Line], Line]:
-    """Give the lines after the first, and the first."""
-    file = open_table(path, header=True)
-    if (columns := edge_columns(file.head())) is None:
-        raise InputError(
-            f"{path} is no list of pairs: it needs a column of prerequisites and one of items."
-        )
+def _lines(file: Tabular, columns: tuple[int, int]) -> list[Line]:
+    """Give the lines after the first."""
     lines: list[Line] = []
     for chunk in file.chunks():
         table = chunk()[0]
         lower, upper = (as_text(table.column(k)).to_pylist() for k in columns)
         lines += zip(map(_name, lower), map(_name, upper), strict=True)
-    first = file.head().schema.names
-    return lines, (first[columns[0]], first[columns[1]])
+    return lines
 
 
 def _name(cell: str | None) -> str:

@@ -14,7 +14,7 @@ from itajax.data.schema.shape import row_labels, skill_list
 from itajax.data.tabular import Tabular
 from itajax.display import quoted
 from itajax.errors import InputError, option
-from itajax.files.edges import is_edge_list, read_edges
+from itajax.files.edges import read_edges
 from itajax.files.kst import kind_of
 from itajax.files.patterns import PatternFile
 from itajax.files.tables import open_table
@@ -32,8 +32,8 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
     Its rows are the states, the sets of a basis, or a relation's prerequisites. A skill map has a
     column for each skill, and may name the items in a first column.
     """
-    if kind == "states" and is_edge_list(path):
-        kind = "relation"
+    if kind == "states" and (pairs := read_edges(path)):
+        return pairs.structure()
     file = open_table(path, header=True if kind == "relation" else None)
     if kind_of(file) in ("relation", "basis"):
         kind = cast(Kind, kind_of(file))
@@ -64,9 +64,8 @@ def read_structure(path: FilePath, kind: Kind = "states") -> KnowledgeStructure:
 def read_skills(path: FilePath, relation: Any = None) -> SkillMap:
     """Read a column of 0 and 1 for each skill, with a row for each way to solve an item.
 
-    A first column, or one named like "item", may name the items.
-    `relation` holds the prerequisites among the skills, as
-    `SkillMap` takes them or as a file.
+    A first column, or one named like "item", may name the items. `relation` holds the
+    prerequisites among the skills, as `SkillMap` takes them or as a file.
     """
     file = open_table(path)
     label = row_labels(file.head())
@@ -87,7 +86,9 @@ def read_as_given(path: FilePath, kind: Kind, skill_relation: FilePath | None = 
         return read_skills(path, skill_relation)
     if skill_relation:
         raise InputError(f"{option('skill_relation')} needs {option('kind', 'skills')}.")
-    if kind == "relation" or is_edge_list(path) or kind_of(open_table(path)) == "relation":
+    if kind != "relation" and (pairs := read_edges(path)):
+        return pairs
+    if kind == "relation" or kind_of(open_table(path)) == "relation":
         return read_relation(path)
     return read_structure(path, kind)
 
@@ -99,8 +100,8 @@ def read_relation(path: FilePath) -> SurmiseRelation:
     Items that it does not mention are unrelated. A table has a header of item names, and a first
     column that holds them too labels the rows. It may then leave out the implied pairs.
     """
-    if is_edge_list(path, least_rows=0):
-        return read_edges(path)
+    if pairs := read_edges(path, least_rows=0):
+        return pairs
     file = open_table(path)
     if kind_of(file) not in (None, "relation"):
         raise InputError(f"{path} says that it holds a {kind_of(file)}, not a relation.")

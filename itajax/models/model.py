@@ -75,7 +75,7 @@ class Model(Summarised):
     def __init__(self, units: Any, **given: Any) -> None:
         for block in self.blocks:
             if block.over != "states":
-                given[block.name] = block.by_item(given[block.name], units.names(block.over))
+                given[block.name] = block.checked(given[block.name], units)
             if block.over == "units":
                 given[block.name] = _by_unit(given[block.name], units, block.name)
         self._assemble(units, given)
@@ -207,9 +207,8 @@ class Model(Summarised):
         """Arrange the parameters, or something about each, in columns by "item" and by "skill"."""
         values, found = by_block or self.parameters, dict[str, dict[str, np.ndarray]]()
         for block in (block for block in self.blocks if block.over != "states"):
-            noun = "skill" if self.skills and block.over == "units" else "item"
             column = self.units.by_name(np.asarray(values[block.name]), block.over)
-            found.setdefault(noun, {})[block.name] = column
+            found.setdefault(self.units.noun_of(block.over), {})[block.name] = column
         return found
 
     def text_tables(self, cells: Mapping[str, Any], titles: Mapping[str, str]) -> str:

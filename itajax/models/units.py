@@ -93,6 +93,9 @@ class Units(ABC):
         """Give the names by which users address a block's entries."""
         return self.order.items if over == "units" else self.items
 
+    def noun_of(self, over: str) -> str:
+        return "skill" if self.skills and over == "units" else "item"
+
     def by_name(self, values: np.ndarray, over: str) -> np.ndarray:
         return values[self.order.class_index] if over == "units" else values
 

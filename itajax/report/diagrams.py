@@ -10,7 +10,7 @@ from itajax.data.items import Items
 from itajax.display import listing, printable
 from itajax.errors import InputError
 from itajax.report.pictures import ACCENT, INK, MUTED, Picture
-from itajax.structures.quasi_order import dot_text, edge_style
+from itajax.structures.dot import dot_text, edge_style
 from itajax.structures.structure import SurmiseRelation
 
 # In points. Wider parts are drawn from left to right, which makes them tall instead.
@@ -63,7 +63,9 @@ def _hasse(relation: SurmiseRelation, support: Any) -> tuple[list[Items], Edges]
         if support.shape != relation.matrix.shape:
             raise InputError(f"The support must have the shape {relation.matrix.shape}.")
     covers = np.argwhere(relation.class_covers).tolist()
-    return relation.classes, {(i, j): edge_style(relation, support, i, j) for i, j in covers}
+    return relation.classes, {
+        (i, j): edge_style(relation.class_index, support, i, j) for i, j in covers
+    }
 
 
 def _label(names: Items) -> str:

@@ -13,6 +13,7 @@ from itajax.data.responses import as_numpy
 from itajax.display import printable
 from itajax.models.scoring.scores import Scores
 from itajax.report.page import render
+from itajax.structures.matrices import digit_rows
 
 # A probability is stored as one letter, from "a" for 0 in so many steps.
 _STEPS = 20
@@ -43,8 +44,8 @@ def _content(scores: Scores, doubtful: Items) -> dict[str, Any]:
         "ids": _texts(as_numpy(ids).tolist()),
         "labels": [[printable(name), _texts(cells)] for name, cells in carried.items()],
         "steps": _STEPS,
-        "known": _rows(np.rint(_STEPS * scores.known[:, order]) + ord("a")),
-        "answers": None if has_skills else _rows(scores.codes[:, order] + ord("0")),
+        "known": digit_rows(np.rint(_STEPS * scores.known[:, order]), "a"),
+        "answers": None if has_skills else digit_rows(scores.codes[:, order]),
         "nAnswers": scores.n_answers.tolist(),
         "few": scores.few_answers.astype(int).tolist(),
         "unusual": (scores.person_fit < _UNUSUAL).astype(int).tolist(),
@@ -55,8 +56,3 @@ def _content(scores: Scores, doubtful: Items) -> dict[str, Any]:
 
 def _texts(cells: list[Any]) -> list[str]:
     return ["" if cell is None else printable(cell) for cell in cells]
-
-
-def _rows(letters: np.ndarray) -> list[str]:
-    rows = np.ascontiguousarray(letters, np.uint8)
-    return rows.view(f"S{rows.shape[1]}")[:, 0].astype(str).tolist()

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from itajax.data.items import Items, positions_of
+from itajax.data.items import Items
 from itajax.display import printable
 from itajax.errors import InputError
-from itajax.structures.quasi_order import pair_list
+from itajax.structures.matrices import pair_list, pair_matrix
 from itajax.structures.structure import SurmiseRelation
 
 
@@ -36,11 +36,7 @@ class KnownPairs(NamedTuple):
 
 
 def _matrix(pairs: Any, items: Items) -> np.ndarray:
-    found = np.zeros((len(items),) * 2, bool)
     if isinstance(pairs, SurmiseRelation):
         pairs = pairs.spanning(items).stated_pairs
-    ends = positions_of(
-        [end for pair in pair_list(() if pairs is None else pairs) for end in pair], items
-    )
-    found[ends[::2], ends[1::2]] = True
+    found = pair_matrix(pair_list(() if pairs is None else pairs), items)
     return found & ~np.eye(len(items), dtype=bool)

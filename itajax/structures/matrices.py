@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from itajax.data.cells import RIGHT, Codebook, column_place
-from itajax.data.items import Items, has_names, item_names, match
+from itajax.data.items import Items, has_names, item_names, match, positions_of
 from itajax.data.responses import is_frame
+from itajax.data.schema.names import pair_columns
 from itajax.data.sources import two_dimensional
 from itajax.display import quoted
 from itajax.errors import InputError
@@ -44,15 +45,33 @@ def square_matrix(matrix: Any, items: Any) -> tuple[np.ndarray, Items]:
     return values, names
 
 
+def pair_list(pairs: Any) -> list[Any]:
+    """Take pairs from a list, an array or a frame of two columns."""
+    if is_frame(pairs):
+        header = list(map(str, getattr(pairs, "column_names", None) or pairs.columns))
+        pairs = np.asarray(pairs, object)[:, pair_columns(header) or slice(None)]
+    found = list(pairs)
+    if any(np.array(pair, object).shape != (2,) for pair in found):
+        raise InputError("Each pair must be a (prerequisite, item) tuple.")
+    return found
+
+
+def pair_matrix(pairs: list[Any], names: Items, noun: str = "item") -> np.ndarray:
+    found = np.zeros((len(names),) * 2, bool)
+    ends = positions_of([end for pair in pairs for end in pair], names, noun)
+    found[ends[::2], ends[1::2]] = True
+    return found
+
+
 def compose(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The Boolean matrix product, through BLAS."""
     return left.astype(np.float32) @ right.astype(np.float32) > 0
 
 
-def digit_rows(flags: np.ndarray) -> list[str]:
-    """Write each row as a text of 0 and 1."""
-    digits = np.ascontiguousarray(flags.view(np.uint8) + np.uint8(ord("0")))
-    return digits.view(f"S{flags.shape[1]}")[:, 0].astype(str).tolist()
+def digit_rows(values: np.ndarray, zero: str = "0") -> list[str]:
+    """Write each row of flags or small numbers as a text, with a character for each."""
+    digits = np.ascontiguousarray(values, np.uint8) + np.uint8(ord(zero))
+    return digits.view(f"S{values.shape[1]}")[:, 0].astype(str).tolist()
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

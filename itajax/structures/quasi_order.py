@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -18,18 +18,17 @@ from itajax.data.items import (
     item_names,
     match,
     order_if_same,
-    positions_of,
 )
-from itajax.data.responses import Data, is_frame
-from itajax.data.schema.names import pair_columns
-from itajax.display import Summarised, counted, listing, paragraph, printable, quoted
+from itajax.data.responses import Data
+from itajax.display import Summarised, counted, listing, paragraph, quoted
 from itajax.errors import InputError, TooLarge
 from itajax.kernels.circuits import Circuit
 from itajax.output import FilePath, csv_text, write_text
 from itajax.structures.distances import distance_by_elimination
+from itajax.structures.dot import hasse_dot
 from itajax.structures.elimination import MAX_GATES, Plan, plan
 from itajax.structures.gates import count_terms
-from itajax.structures.matrices import compose, frozen, square_matrix
+from itajax.structures.matrices import compose, frozen, pair_list, pair_matrix, square_matrix
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,7 +72,8 @@ class QuasiOrder(Summarised):
         """Build the smallest surmise relation that holds all pairs of `matrix`."""
         values, names = square_matrix(matrix, items)
         np.fill_diagonal(values, True)
-        while not np.array_equal(wider := compose(values, values), values):
+        has_pairs = np.count_nonzero(values) > len(values)
+        while has_pairs and not np.array_equal(wider := compose(values, values), values):
             values = wider
         return cls.unchecked(values, names)
 
@@ -87,13 +87,9 @@ class QuasiOrder(Summarised):
         unrelated.
         """
         pairs = pair_list(pairs)
-        ends = [end for pair in pairs for end in pair]
-        listed = in_given_order(ends) if items is None else list(items)
+        listed = in_given_order(chain.from_iterable(pairs)) if items is None else list(items)
         names = item_names(listed, len(listed))
-        matrix = np.zeros((len(names), len(names)), bool)
-        positions = positions_of(ends, names)
-        matrix[positions[::2], positions[1::2]] = True
-        found = cls.closure(matrix, names)
+        found = cls.closure(matrix := pair_matrix(pairs, names), names)
         found._stated, found._is_open = found._named(matrix), items is None
         return found
 
@@ -108,14 +104,15 @@ class QuasiOrder(Summarised):
         """The pairs as they were listed, or all of a matrix."""
         return self.pairs if self._stated is None else self._stated
 
-    def spanning(self, items: Items) -> Self:
+    def spanning(self, items: Items, noun: str = "item") -> Self:
         """Add the further `items` as unrelated ones, if this relation was given by its pairs."""
         names, own = set(map(str, items)), tuple(map(str, self.items))
         if not self._is_open or names.isdisjoint(own):
             return self
         more = [self._first_line] if names.intersection(self._first_line or ()) else []
         own += tuple(str(name) for line in more for name in line or ())
-        match(own, tuple(map(str, items)), "the relation", "the data", may_add=True)
+        source = "the data" if noun == "item" else f"the {noun} map"
+        match(own, tuple(map(str, items)), "the relation", source, may_add=True, noun=noun)
         return self.from_pairs([*self.stated_pairs, *more], items)  # type: ignore[list-item]
 
     def among(self, items: Items) -> Self:
@@ -278,15 +275,9 @@ class QuasiOrder(Summarised):
 
         `support`, a share for each pair, sets the edges' widths; below one half they are dashed.
         """
-        lines = ["digraph prerequisites {", "  rankdir=BT;", "  node [shape=box, style=rounded];"]
-        for index, members in enumerate(self.classes):
-            label = "\\n".join(map(dot_text, members)).replace('"', '\\"')
-            lines.append(f'  n{index} [label="{label}"];')
-        for lower, upper in np.argwhere(self.class_covers):
-            style = edge_style(self, support, lower, upper)
-            attributes = ", ".join(f'{name}="{value}"' for name, value in style.items())
-            lines.append(f"  n{lower} -> n{upper}{f' [{attributes}]' if style else ''};")
-        return write_text("\n".join([*lines, "}", ""]), path)
+        return write_text(
+            hasse_dot(self.classes, self.class_covers, self.class_index, support), path
+        )
 
     def summary(self) -> str:
         size = f"{counted(len(self.items), 'item')}, {counted(self.n_pairs, 'pair')}"
@@ -324,28 +315,3 @@ class QuasiOrder(Summarised):
             return NotImplemented
         order = order_if_same(self.items, other.items)
         return order is not None and np.array_equal(self.matrix, other.matrix[np.ix_(order, order)])
-
-
-def pair_list(pairs: Any) -> list[Any]:
-    """Take pairs from a list, an array or a frame of two columns."""
-    if is_frame(pairs):
-        header = list(map(str, getattr(pairs, "column_names", None) or pairs.columns))
-        pairs = np.asarray(pairs, object)[:, pair_columns(header) or slice(None)]
-    found = list(pairs)
-    if any(np.array(pair, object).shape != (2,) for pair in found):
-        raise InputError("Each pair must be a (prerequisite, item) tuple.")
-    return found
-
-
-def edge_style(order: QuasiOrder, support: Any, lower: int, upper: int) -> dict[str, str]:
-    """Give Graphviz's attributes for the edge between two classes."""
-    if support is None:
-        return {}
-    share = support[np.ix_(order.class_index == lower, order.class_index == upper)].mean()
-    line = "solid" if share >= 0.5 else "dashed"
-    return {"penwidth": f"{0.4 + 2.2 * share**2:.2f}", "style": line, "tooltip": f"{share:.0%}"}
-
-
-def dot_text(name: Item) -> str:
-    # Graphviz reads backslash escapes and HTML entities even in quoted labels.
-    return printable(name).replace("\\", "\\\\").replace("&", "&amp;")

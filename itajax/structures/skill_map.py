@@ -16,7 +16,7 @@ from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import TooLarge, option
 from itajax.output import FilePath, csv_text, write_text
 from itajax.structures.listing import by_size, most_states, order_ideals, solved
-from itajax.structures.matrices import compose, frozen
+from itajax.structures.matrices import compose, frozen, pair_list, pair_matrix
 from itajax.structures.skills import skill_matrix
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
@@ -49,9 +49,12 @@ class SkillMap(Summarised):
         needs, solves, self.items, self.skills = skill_matrix(q_matrix, items, skills)
         self.needs, self.solves = frozen(needs), frozen(solves)
         if not isinstance(relation, SurmiseRelation):
-            relation = SurmiseRelation.from_pairs(() if relation is None else relation, self.skills)
-        relation = relation.spanning(self.skills)
-        order = match(self.skills, relation.items, "the skill map", "the skills' relation")
+            pairs = pair_list(() if relation is None else relation)
+            relation = SurmiseRelation.closure(
+                pair_matrix(pairs, self.skills, "skill"), self.skills
+            )
+        relation = relation.spanning(self.skills, "skill")
+        order = match(self.skills, relation.items, "the skill map", "their relation", noun="skill")
         self.relation = SurmiseRelation.unchecked(relation.matrix[order][:, order], self.skills)
 
     def changed(self, needs: np.ndarray | None = None, relation: Any = None) -> SkillMap:

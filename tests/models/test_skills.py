@@ -143,3 +143,19 @@ def test_the_dina_model_reaches_the_reference(reference, name):
         assert skills[:5] == pytest.approx(np.array(expected["first_five_learners"]), abs=0.005)
         assert accuracy.by_skill == pytest.approx(expected["accuracy_of_skills"], abs=0.02)
         assert accuracy.profile == pytest.approx(expected["accuracy_of_profile"], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda q: itajax.SkillMap(q, relation=[("a", "z")]),
+        lambda q: itajax.SkillMap(q, relation=itajax.SurmiseRelation.from_pairs([("a", "z")])),
+        lambda q: itajax.SkillMap(q, relation=itajax.SurmiseRelation(np.eye(2), ["a", "z"])),
+        lambda q: itajax.SLM(itajax.SkillMap(q), 0.1, 0.1, {"z": 0.5}),
+        lambda q: itajax.fit_slm([[1, 0], [0, 1]], itajax.SkillMap(q), fixed_g={"z": 0.5}),
+        lambda q: itajax.fit_slm([[1, 0], [0, 1]], itajax.SkillMap(q), tied_g=["a", "z"]),
+    ],
+)
+def test_an_unknown_skill_is_called_a_skill(call):
+    with pytest.raises(itajax.InputError, match=r"^(Unknown skills|The skills do not match).* z"):
+        call({"one": ["a"], "two": ["b"]})

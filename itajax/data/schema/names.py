@@ -48,13 +48,10 @@ means_wrong = _like(r"incorrect|wrong|no credit|no|n|fail(ed)?|unsolved|f|falsch
 means_missing = _like(
     r"\W*|ex|.*(missing|omit|absent|excus|skip|not |no (resp|answ)|unansw|blank|#).*"
 )
-
-
-_is_prerequisite = re.compile(
-    "(pre.?req(uisite)?s?|requires|required|requirements?|needs|depends(.?on)?|dependency"
-    "|predecessor|parent|source|from|before|builds.?on)(.?(id|name|item|skill|topic|kc))?",
-    re.IGNORECASE,
-).fullmatch
+_is_prerequisite = _like(
+    r"(pre ?req(uisite)?s?|requires|required|requirements?|needs|depends( ?on)?|dependency"
+    r"|predecessor|parent|source|from|before|builds ?on)( ?(id|name|item|skill|topic|kc))?"
+)
 
 
 def pair_columns(header: Sequence[str]) -> tuple[int, int] | None:

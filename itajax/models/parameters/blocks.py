@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypedDict
@@ -72,8 +72,10 @@ class Block:
         constraints = [] if self.over == "states" else [f"fixed_{self.name}", f"tied_{self.name}"]
         return [*constraints, f"{self.name}_prior"]
 
-    def by_item(self, given: Any, items: Items) -> np.ndarray:
-        return rates_by_item(given, items, self.name, self._check)
+    def checked(self, given: Any, units: Units) -> np.ndarray:
+        """Give a value for each of the items, or skills, by which users address this block."""
+        names, noun = units.names(self.over), units.noun_of(self.over)
+        return rates_by_item(given, names, self.name, self._check, noun)
 
     def _check(self, given: Any, name: str) -> np.ndarray:
         return (_numbers if isinstance(self.transform, Real) else probabilities)(given, name)
@@ -81,12 +83,13 @@ class Block:
     def constrained(self, size: int, units: Units, options: Mapping[str, Any]) -> Block:
         name, group, fixed = self.name, np.arange(size), np.full(size, np.nan)
         entry, names = units.by_name(np.arange(size), self.over), units.names(self.over)
+        find = partial(positions_of, items=names, noun=units.noun_of(self.over))
         if (given := options.get(f"fixed_{name}")) is not None:
-            which, values = _fixed(given, names, f"fixed_{name}")
+            which, values = _fixed(given, len(names), find, f"fixed_{name}")
             fixed[entry[which]] = self._check(values, option(f"fixed_{name}"))
             if np.any(fixed[entry[which]] != values):
                 raise InputError(f"Equivalent items are learnt together and must share {name}.")
-        for tie in _ties(options.get(f"tied_{name}"), names):
+        for tie in _ties(options.get(f"tied_{name}"), len(names), find):
             group[np.isin(group, group[entry[tie]])] = group[entry[tie]].min()
         for shared in np.flatnonzero(np.bincount(group) > 1):
             if len(values := np.unique(fixed[(group == shared) & ~np.isnan(fixed)])) > 1:
@@ -124,10 +127,12 @@ BETA, ETA = (Block(name, "items", smoothing=Pooled(30, 0.14, 4)) for name in ("b
 ERRORS = (BETA.name, ETA.name)
 
 
-def rates_by_item(given: Any, items: Items, name: str, check: Any = None) -> np.ndarray:
+def rates_by_item(
+    given: Any, items: Items, name: str, check: Any = None, noun: str = "item"
+) -> np.ndarray:
     """Check one rate for all items, one for each in their order, or a dict or Series by name."""
     if hasattr(given, "keys"):
-        order = match(items, item_names(given.keys(), len(given)), "the structure", name)
+        order = match(items, item_names(given.keys(), len(given)), "the structure", name, noun=noun)
         given = np.array([value for _, value in given.items()])[order]
     rates = (check or probabilities)(given, name)
     if rates.shape not in ((), (len(items),)):
@@ -158,11 +163,11 @@ def _numbers(given: Any, name: str) -> np.ndarray:
     return values.astype(np.float64)
 
 
-def _fixed(given: Any, items: Items, name: str) -> tuple[Any, np.ndarray]:
+def _fixed(given: Any, n_items: int, find: Callable, name: str) -> tuple[Any, np.ndarray]:
     """Give the items' positions and their values."""
-    which: Any = range(len(items))
+    which: Any = range(n_items)
     if hasattr(given, "items"):
-        which, given = positions_of(given.keys(), items), [value for _, value in given.items()]
+        which, given = find(given.keys()), [value for _, value in given.items()]
     try:
         return np.array(which, int), np.broadcast_to(np.asarray(given, float), len(which))
     except (TypeError, ValueError):
@@ -175,12 +180,12 @@ def _precision(given: Any, name: str) -> np.ndarray:
     return np.full((1, 1), 0 if given is None else given**-2.0)
 
 
-def _ties(given: Any, items: Items) -> list[list[int]]:
+def _ties(given: Any, n_items: int, find: Callable) -> list[list[int]]:
     if not isinstance(given, Iterable):
-        return [list(range(len(items)))] if given else []
+        return [list(range(n_items))] if given else []
     if any(isinstance(tie, str) or not isinstance(tie, Iterable) for tie in given):
         given = [given]
-    return [positions for tie in given if (positions := positions_of(tie, items))]
+    return [positions for tie in given if (positions := find(tie))]
 
 
 def _pseudo_counts(given: Any, shape: tuple[int, int], name: str) -> np.ndarray:
