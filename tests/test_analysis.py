@@ -244,3 +244,26 @@ def test_a_miskeyed_item_is_named_first_and_never_recommended(analysis):
     ready = f"{analysis.readiness['ready'].iloc[-1]:.1%}"
     assert analysis.scores.summary().endswith(ready)
     assert pickle.loads(pickle.dumps(analysis)).summary() == analysis.summary()
+
+
+def test_pairs_that_barely_pass_as_a_set_are_tentative():
+    patterns = Patterns.of(itajax.SLM(CHAIN, 0.1, 0.1, 0.8).simulate(60).to_numpy())
+    known, everywhere = KnownPairs.of(patterns.items), np.ones((5, 5), bool)
+    searching = search.Search(search.fit_ability_alone(patterns), everywhere, known)
+    chain = itajax.SurmiseRelation(CHAIN.matrix)
+    tested = searching._discovered(chain, 1.0 * chain.matrix)
+    pairs = tested.dependence.pairs.T
+    is_weak = tested.dependence.evidence < searching._cost(0)
+    assert (tested.support[*pairs][is_weak] > 0.9).any()
+    barely, clearly = (searching._as_a_whole(tested, margin).support for margin in (1e-9, 100))
+    np.testing.assert_allclose(barely[*pairs][is_weak], 0.5)
+    np.testing.assert_allclose(clearly, tested.support)
+
+
+def test_pairs_get_no_credit_for_a_test_that_they_did_not_take():
+    def finding(n_pairs):
+        trial = holdout.Trial("search", "", 0, n_pairs)
+        return findings._of_search(CHAIN, np.ones((5, 5)), trial, 0)[1]
+
+    assert "predicts new learners' answers about as well" in finding(4)
+    assert "could not be tested" in finding(0)

@@ -15,7 +15,7 @@ from itajax.structures.structure import SurmiseRelation
 
 # Log-likelihoods for each respondent that differ by less predict alike.
 _ALIKE = 0.005
-_FEW_RESPONDENTS = 200
+_FEW_RESPONDENTS, _MANY_RESPONDENTS = 200, 2_000
 
 
 def of_analysis(outcome: Outcome) -> list[str]:
@@ -57,9 +57,10 @@ def _of_structure(outcome: Outcome) -> list[str]:
     gains = {row["method"]: row["gain"] for row in outcome.comparison_rows()}
     gain = outcome.best.log_likelihood - outcome.trials[0].log_likelihood
     if outcome.tested:
-        found = _of_search(
-            outcome.relation, outcome.tested.support, gain, -gains[INDEPENDENT], outcome.patterns.n
-        )
+        if outcome.relation.n_pairs:
+            found = _of_search(outcome.relation, outcome.tested.support, outcome.best, gain)
+        else:
+            found = [_of_no_pairs(-gains[INDEPENDENT], outcome.patterns.n)]
         is_certain = np.isinf(outcome.tested.prior_log_odds)
         if n_required := int(is_certain.sum()) - len(is_certain):
             found[0] = (
@@ -78,22 +79,24 @@ def _of_structure(outcome: Outcome) -> list[str]:
     return found
 
 
-def _of_search(
-    relation: SurmiseRelation, support: np.ndarray, gain: float, of_ability: float, n: float
-) -> list[str]:
-    """`gain` is that of the pairs on held-out respondents, `of_ability` that of the ability."""
-    if not relation.n_pairs and n < _FEW_RESPONDENTS:
-        return [
-            "These answers show no prerequisites beyond general ability, but so few learners can "
-            f"show only the plainest. It usually takes {_FEW_RESPONDENTS} or more."
-        ]
-    if not relation.n_pairs:
-        how = (
-            "Able learners solve more, and that explains which answers go together."
-            if of_ability > _ALIKE
-            else "The answers hardly go together at all, so the scores mostly repeat them."
+def _of_no_pairs(of_ability: float, n: float) -> str:
+    """`of_ability` is the gain of the ability on held-out respondents."""
+    lead = "These answers show no prerequisites beyond general ability"
+    if n < _FEW_RESPONDENTS:
+        return (
+            f"{lead}, but so few learners can show only the plainest. It usually takes "
+            f"{_FEW_RESPONDENTS} or more."
         )
-        return [f"There are no prerequisites beyond general ability in these answers. {how}"]
+    if of_ability <= _ALIKE:
+        return f"{lead}. They hardly go together at all, so the scores mostly repeat them."
+    weak = " Weak ones may show only in a larger group." if n < _MANY_RESPONDENTS else ""
+    return f"{lead}. Able learners solve more, and that explains which answers go together.{weak}"
+
+
+def _of_search(
+    relation: SurmiseRelation, support: np.ndarray, trial: Trial, gain: float
+) -> list[str]:
+    """`trial` is the same search on a part of the respondents, and `gain` its lead on the rest."""
     direct = relation.direct_pairs
     n_firm, implied = np.count_nonzero(support[*direct.T] >= FIRM), ""
     if relation.n_pairs > len(direct):
@@ -102,7 +105,10 @@ def _of_search(
         f"Beyond general ability, the answers show {counted(len(direct), 'direct prerequisite')} "
         f"among {len(relation.items):,} items{implied}. "
         + _firmness(n_firm, len(direct), "The evidence is firm for"),
-        f"Knowing them predicts new learners' answers {_compared(gain)} ability alone.",
+        f"Knowing them predicts new learners' answers {_compared(gain)} ability alone."
+        if trial.n_pairs
+        else "The same search on two thirds of the learners found no pairs. So another group may "
+        "well show none, and they could not be tested on new learners.",
         "Items that share a passage, a figure or a special topic can look like a pair too. Check "
         "that each pair makes sense.",
     ]

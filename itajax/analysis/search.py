@@ -7,9 +7,10 @@ The other is that of `discover`, less the pairs that the evidence speaks against
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
+from statistics import NormalDist
 from typing import Any, cast
 
 import numpy as np
@@ -53,6 +54,7 @@ class Tested:
 
     fit: Fit
     prior_log_odds: np.ndarray  # For all pairs of items
+    most_support: np.ndarray | float = 1.0  # For each direct pair
 
     @property
     def model(self) -> AbilitySLM:
@@ -76,7 +78,8 @@ class Tested:
     def support(self) -> np.ndarray:
         """The chance of each pair of items. One that follows from others has its weakest link's."""
         relation, index = self.model.relation, self.model.relation.class_index
-        chances, found = 0.5 + 0.5 * np.tanh(self.log_odds / 2), np.eye(index.max() + 1)
+        chances = np.minimum(_chance(self.log_odds), self.most_support)
+        found = np.eye(index.max() + 1)
         links = sorted(
             zip(index[self.dependence.pairs].tolist(), chances, strict=True),
             key=lambda link: relation.class_order[:, link[0][1]].sum(),
@@ -87,6 +90,10 @@ class Tested:
             within[upper] = min(within[upper], chance if lower == upper else 1)
         np.fill_diagonal(found, within)
         return np.where(np.eye(len(index), dtype=bool), 1, found[np.ix_(index, index)])
+
+
+def _chance(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def is_degenerate(relation: SurmiseRelation) -> bool:
@@ -161,14 +168,24 @@ class Search:
         if discovered is not None:
             found = self._discovered(discovered, confidence)
             costs = np.full(found.is_open.sum(), _COST_OF_DISCOVERED)
-            if self._worth(found, costs) > self._cost(0) + _COST_OF_DISCOVERY:
-                rival, to_beat = found, self._merit(found)
+            if (margin := self._worth(found, costs) - self._cost(0) - _COST_OF_DISCOVERY) > 0:
+                rival = found = self._as_a_whole(found, margin)
+                to_beat = self._merit(found)
             # A contest with a large relation of such strength would take long, and be lost.
             if self._worth(found, _DECISIVE * costs) > 0 and 4 * self._cells > _MOST_CELLS:
                 return found
         grown = self._grown(nominated, to_beat)
         is_real = self._worth(grown, self._cost(np.arange(grown.is_open.sum()))) > _FIRST_PAIR
         return grown if is_real and self._merit(grown) > to_beat else rival
+
+    def _as_a_whole(self, tested: Tested, margin: float) -> Tested:
+        """Pairs that pass only together get no more support than their set has.
+
+        The variance of a gain in log-likelihood between samples is about twice that gain.
+        """
+        of_set = NormalDist(0, np.sqrt(2 * self._gain(tested))).cdf(margin)
+        alone = _chance(tested.dependence.evidence - self._cost(0))
+        return replace(tested, most_support=np.where(tested.is_open, np.maximum(of_set, alone), 1))
 
     def _cost(self, n_others: Any) -> Any:
         """The evidence that a pair needs. Among many true pairs, one more is less of a surprise."""
