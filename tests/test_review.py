@@ -188,3 +188,9 @@ def test_a_plot_exposes_its_figure(tmp_path):
     plot.save(tmp_path / "levels.pdf")
     assert "My own title" in plot.to_svg()
     assert (tmp_path / "levels.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_misspelt_item_is_the_only_one_named():
+    pairs = itajax.SurmiseRelation.from_pairs([("count", "add"), ("add", "subtrac")])
+    with pytest.raises(itajax.InputError, match=r"Only in the relation: subtrac\.$"):
+        pairs.spanning(("count", "add", "subtract", "divide"))

@@ -67,6 +67,8 @@ def match(
     if (lacking and not may_lack) or (added and not may_add) or len(lacking) == len(wanted):
         strays = {wanted_by: lacking, offered_by: added}
         found = [f"Only in {side}: {listing(only, 30)}." for side, only in strays.items() if only]
+        if may_add and len(lacking) < len(wanted):  # The further items are no fault.
+            found = found[:1]
         if may_lack and len(lacking) < len(wanted):
             found = [found[-1], f"To leave those out, pass {option('skip_unknown', True)}."]
         raise InputError(f"The {noun}s do not match. {' '.join(found)}")

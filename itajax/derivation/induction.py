@@ -1,8 +1,9 @@
 """The inductive construction of quasi orders: the level at which each pair enters.
 
-At each level the new pairs that break transitivity are removed, all at once and again until none is
-left. The first round of that looks only at the level's own pairs, so sorting settles it for all
-levels beforehand. The later rounds concern few pairs, and only levels where those change.
+A new pair offends if it breaks transitivity. At each level the offenders are removed, all at once
+and again until none is left. The first round of that looks only at the level's own pairs, so
+sorting settles it for all levels beforehand. Its survivors wait for the later rounds, which run
+only at levels where they change.
 """
 
 from collections.abc import Iterator
@@ -39,9 +40,9 @@ def entry_levels(available: np.ndarray, n_levels: int) -> np.ndarray:
         if not (due := [key for key in changed if cells[key] > level]):
             continue
         for key in due:
-            i, j, above, below = pair = pairs[key]
-            rows[i] ^= above
-            rows[j] ^= below
+            i, j, bit_of_j, bit_of_i = pair = pairs[key]
+            rows[i] ^= bit_of_j
+            rows[j] ^= bit_of_i
             if waiting.pop(key, None) is None:
                 waiting[key] = pair
         for i, j, _, _ in _survivors(list(waiting.values()), rows.copy()):
@@ -60,9 +61,9 @@ def _survivors(new: list[Pair], rows: list[int]) -> list[Pair]:
                 offenders.append(pair)
         if not offenders or not kept:
             return kept
-        for i, j, above, below in offenders:
-            rows[i] ^= above
-            rows[j] ^= below
+        for i, j, bit_of_j, bit_of_i in offenders:
+            rows[i] ^= bit_of_j
+            rows[j] ^= bit_of_i
         new = kept
 
 

@@ -156,6 +156,7 @@ def stability(
         own = _classical(tables, rows, min_consistent, min_overlap)
     else:
         candidates = Candidates.of(tables, method, min_overlap)
+        # Replicates fit worse, hence the margin. It affects only the speed.
         own, last_level = _chosen(candidates, tables, min_overlap), candidates.deciding_level(2)
 
     def choose(tables: Tables, weights: np.ndarray) -> _Choice:

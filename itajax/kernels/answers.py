@@ -42,7 +42,7 @@ def chunked(rows: Array, size: int) -> Array:
 
 
 def column_sums(values: Float[Array, "item row"]) -> Float[Array, " row"]:
-    """XLA's own sum is several times slower on a CPU, if it fuses with a product."""
+    """Sum over the items. On a CPU, XLA's own sum is slower when it fuses with a product."""
     return jnp.matmul(jnp.ones(len(values), values.dtype), values, precision=lax.Precision.HIGHEST)
 
 

@@ -37,7 +37,7 @@ class Circuit(NamedTuple):
     input_flows: Any  # 3 × class: its nodes for the inputs
     class_index: Any  # Of each item
     first_items: Any  # Of each class
-    # Of both circuits. If given, the later blocks are skipped, at the price of reverse mode.
+    # A count for each of the two. If given, later blocks are skipped, at the price of reverse mode.
     n_blocks: Any = None
 
 
@@ -81,7 +81,8 @@ def _written(values: Array, start: Array | int, rows: Array) -> Array:
 
 
 def _nodes(n_nodes: int, zero: float, one: float, row: Array) -> Array:
-    """Were it a constant, XLA would keep one outside the loop over the chunks, and copy it."""
+    """Make room for the nodes, of which only the first two are set."""
+    # Any filler will do, but a constant one XLA would build once and then copy for each chunk.
     filler = jnp.broadcast_to(lax.stop_gradient(row[0]), (n_nodes, len(row)))
     return _written(filler, 0, jnp.full((2, len(row)), jnp.array([[zero], [one]]), row.dtype))
 
@@ -157,6 +158,6 @@ def nearest_distance(circuit: Circuit, answers: Int[Array, "item row"]) -> Array
 
 def chunk_rows(circuit: Circuit, room: int | None) -> int:
     n_nodes = circuit.gates.size // 4 + 3 * len(circuit.class_index)
-    if room is None:  # A CPU is slower at the sizes between these.
+    if room is None:  # On a CPU, 32 or 64 rows are slower than either of these.
         return 128 if n_nodes <= 2**13 else 16
     return min(max(room >> (n_nodes - 1).bit_length(), 32), 2**14)

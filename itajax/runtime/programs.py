@@ -96,7 +96,7 @@ def sharded_program(
 
 
 def _is_marked(results: list[np.ndarray]) -> bool:
-    """A mark always reaches the log-likelihood, so the results with more axes need no search."""
+    """Look for the NaN of an underflow. It must reach a float result with the fewest axes."""
     floats = [x for x in results if x.dtype.kind == "f"]
     return any(np.isnan(x).any() for x in floats if x.ndim == min(map(np.ndim, floats)))
 

@@ -53,3 +53,9 @@ def test_refusals(file, text, message):
 def test_a_skill_map_without_rows(file):
     with pytest.raises(InputError, match="no items"):
         read_structure(file("item,x,y\n"), "skills")
+
+
+@pytest.mark.parametrize("name", ["PreReq", "depends/on", "prereq:id", "builds_on", "Requires"])
+def test_a_second_column_of_prerequisites_turns_the_pairs_round(name, tmp_path):
+    (tmp_path / "pairs.csv").write_text(f"item,{name}\nadd,count\n")
+    assert read_relation(tmp_path / "pairs.csv").pairs == [("count", "add")]

@@ -159,3 +159,9 @@ def test_the_dina_model_reaches_the_reference(reference, name):
 def test_an_unknown_skill_is_called_a_skill(call):
     with pytest.raises(itajax.InputError, match=r"^(Unknown skills|The skills do not match).* z"):
         call({"one": ["a"], "two": ["b"]})
+
+
+def test_files_of_scores_tell_the_readiness_for_each_skill():
+    model = itajax.SLM(itajax.SkillMap({"one": ["a"], "two": ["a", "b"]}), 0.1, 0.1, 0.6)
+    scores = model.score([[1, 0], [0, 0]])
+    np.testing.assert_array_equal(scores.to_frame(["ready_a", "ready_b"]), scores.skills_ready)

@@ -49,8 +49,8 @@ means_missing = _like(
     r"\W*|ex|.*(missing|omit|absent|excus|skip|not |no (resp|answ)|unansw|blank|#).*"
 )
 _is_prerequisite = _like(
-    r"(pre ?req(uisite)?s?|requires|required|requirements?|needs|depends( ?on)?|dependency"
-    r"|predecessor|parent|source|from|before|builds ?on)( ?(id|name|item|skill|topic|kc))?"
+    r"(pre.?req(uisite)?s?|requires|required|requirements?|needs|depends(.?on)?|dependency"
+    r"|pre.?decessor|parent|source|from|before|builds.?on)(.?(id|name|item|skill|topic|kc))?"
 )
 
 

@@ -20,7 +20,7 @@ from itajax.runtime.threads import n_threads, parallel_map
 
 Result = TypeVar("Result")
 
-_LEAST_WORK = 2**19
+_CELLS_WORTH_A_THREAD = 2**19
 
 
 def map_scores(
@@ -78,7 +78,7 @@ def map_scores(
 
 
 def _chunks(summation: Summation, n_rows: int | None) -> tuple[int, int]:
-    """Give the chunks of a batch of these rows, and the most that any batch has."""
+    """Count the chunks in a batch of a table of so many rows, and in the largest batch."""
     size, cells = summation.chunk_rows, bucket(summation.cells_per_row)
     most_work, most_answers = (2**23, 2**19) if on_cpu() else (2**32, 2**21)
     most_rows = min(most_work // cells, most_answers // model_width(len(summation.units.items)))
@@ -86,7 +86,7 @@ def _chunks(summation: Summation, n_rows: int | None) -> tuple[int, int]:
     if n_rows is None or not on_cpu():
         return most_chunks, most_chunks
     # A small table is cut too, if each core then gets a millisecond of work.
-    share = max(n_rows // n_threads(), _LEAST_WORK // cells)
+    share = max(n_rows // n_threads(), _CELLS_WORTH_A_THREAD // cells)
     return min(share // size + 1, most_chunks), most_chunks
 
 

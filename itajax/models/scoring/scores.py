@@ -164,6 +164,7 @@ class Scores(Summarised):
         }
         for kind, labels, chances in (
             ("skill", self.skill_names, self.skills),
+            ("ready", self.skill_names, self.skills_ready),
             ("mastery", self.items, self.mastery),
             ("ready", self.items, self.ready),
         ):
