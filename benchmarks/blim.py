@@ -84,7 +84,8 @@ def our_pass(given: Sample) -> Measured:
 
 def their_iteration(given: Sample) -> Measured:
     """The difference between a longer and a shorter run leaves their setup out."""
-    short, long = (peers.em(given.states, *given.distinct, n) for n in (2, _TIMED_ITERATIONS))
+    # The first run pays for the peer's imports.
+    _, short, long = (peers.em(given.states, *given.distinct, n) for n in (1, 2, _TIMED_ITERATIONS))
     return Measured(long.answer, (long.seconds - short.seconds) / (_TIMED_ITERATIONS - 2))
 
 

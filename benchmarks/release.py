@@ -22,6 +22,11 @@ def curriculum(n_topics: int, n: int, folder: Path) -> tuple[list[np.ndarray], n
     return [model.relation.matrix, model.beta, model.eta, model.g], answers, release(folder)
 
 
+def two_abilities(folder: Path) -> tuple[None, np.ndarray, Path]:
+    """Here the best inductive candidate has half of all pairs, so few levels can be skipped."""
+    return None, simulated.answers(2_000, 300), release(folder)
+
+
 def scores(package: Any, model: list[np.ndarray], answers: np.ndarray) -> Measured:
     if "model" not in _kept:
         _kept["model"] = package.SLM(package.SurmiseRelation(model[0]), *model[1:])
@@ -66,4 +71,10 @@ CASES = [
     case("SLM score, 100,000 × 120", scores, (6, 100_000), 3),
     case("standard errors, 2,000 × 300", standard_errors, (15, 2_000), 5, mostly_close),
     case(f"stability, {_REPLICATES} replicates, 2,000 × 300", support, (15, 2_000), 5),
+    Case(
+        f"release: stability, {_REPLICATES} replicates, 2,000 × 300, a dense relation",
+        two_abilities,
+        partial(ours, support),
+        {RELEASE: partial(released, support)},
+    ),
 ]
