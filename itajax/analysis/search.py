@@ -18,7 +18,7 @@ import numpy as np
 from itajax.data.cells import RIGHT, WRONG
 from itajax.data.patterns import Patterns
 from itajax.data.tables import contingency
-from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM
+from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM, logistic
 from itajax.models.fit import Fit, fit_model
 from itajax.models.inference.dependence import Dependence
 from itajax.runtime import progress
@@ -78,7 +78,7 @@ class Tested:
     def support(self) -> np.ndarray:
         """The chance of each pair of items. One that follows from others has its weakest link's."""
         relation, index = self.model.relation, self.model.relation.class_index
-        chances = np.minimum(_chance(self.log_odds), self.most_support)
+        chances = np.minimum(logistic(self.log_odds), self.most_support)
         found = np.eye(index.max() + 1)
         links = sorted(
             zip(index[self.dependence.pairs].tolist(), chances, strict=True),
@@ -90,10 +90,6 @@ class Tested:
             within[upper] = min(within[upper], chance if lower == upper else 1)
         np.fill_diagonal(found, within)
         return np.where(np.eye(len(index), dtype=bool), 1, found[np.ix_(index, index)])
-
-
-def _chance(log_odds: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def is_degenerate(relation: SurmiseRelation) -> bool:
@@ -184,7 +180,7 @@ class Search:
         The variance of a gain in log-likelihood between samples is about twice that gain.
         """
         of_set = NormalDist(0, np.sqrt(2 * self._gain(tested))).cdf(margin)
-        alone = _chance(tested.dependence.evidence - self._cost(0))
+        alone = logistic(tested.dependence.evidence - self._cost(0))
         return replace(tested, most_support=np.where(tested.is_open, np.maximum(of_set, alone), 1))
 
     def _cost(self, n_others: Any) -> Any:

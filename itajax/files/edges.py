@@ -21,10 +21,8 @@ def read_edges(path: FilePath, least_rows: int = 1) -> SurmiseRelation | None:
         return None
     if (columns := edge_columns(head)) is None:
         return None
-    lines, first = (
-        _lines(file, columns),
-        (head.schema.names[columns[0]], head.schema.names[columns[1]]),
-    )
+    lines, header = _lines(file, columns), head.schema.names
+    first = header[columns[0]], header[columns[1]]
     names = in_given_order(name for line in lines for name in line if name)
     may_be_pair = all(first) and (
         not pair_columns(first) or bool(set(first) - {"item"} & set(names))

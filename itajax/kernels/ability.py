@@ -310,7 +310,7 @@ def _likeliest(
             return has, has[:0]
         logits, own = _taken(logits, network.classes), _taken(gain, network.classes)
         log_not_g = jax.nn.log_sigmoid(-logits)
-        inputs = jnp.stack([own + logits + log_not_g, log_not_g, jnp.zeros_like(own)])
+        inputs = circuits.log_inputs(own + logits + log_not_g, log_not_g)
         best = circuits.evaluate(circuits.LOG_MAX, network.circuit, inputs)[1] > 0
         is_open = best[MASTERED] | best[READY]
         return has.at[network.classes].set(best[MASTERED], mode="drop"), is_open

@@ -30,3 +30,8 @@ def pad_to_multiples(array: Array, *multiples: int, fill: float = 0) -> Array:
     """Pad the leading axes at their ends, each to a multiple of its own number."""
     ends = [(0, -size % multiple) for size, multiple in zip(array.shape, multiples, strict=False)]
     return jnp.pad(array, ends + [(0, 0)] * (array.ndim - len(ends)), constant_values=fill)
+
+
+def gathered(array: Array, index: Array | tuple[Array, ...]) -> Array:
+    """Index without checks, by positions that are known to be within the array."""
+    return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)

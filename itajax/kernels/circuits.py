@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from itajax.kernels.bits import gathered
 from itajax.kernels.underflow import is_safe, where_not_underflowed
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ ZERO, ONE, FIRST_INPUT = range(3)
 # The inputs: a row of classes for each way that a class can stand in a state
 MASTERED, READY, BLOCKED = range(3)
 _TIE = 1e-9
-_IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 class Circuit(NamedTuple):
@@ -72,10 +72,6 @@ LOG_SUM = Semiring(_LOG_ZERO, 0, jnp.add, jnp.logaddexp, _log_proportions)
 LOG_MAX = Semiring(_LOG_ZERO, 0, jnp.add, jnp.maximum, _winner)
 
 
-def _at(values: Array, nodes: Array) -> Array:
-    return values.at[nodes].get(**_IN_BOUNDS)
-
-
 def _written(values: Array, start: Array | int, rows: Array) -> Array:
     return lax.dynamic_update_slice_in_dim(values, rows, start, 0, allow_negative_indices=False)
 
@@ -104,7 +100,7 @@ def evaluate(
     used = (n_blocks, n_flow_blocks) if circuit.n_blocks is None else circuit.n_blocks
 
     def upward(block: Array, nodes: tuple[Array, Array]) -> tuple[Array, Array]:
-        a, b, c, d = _at(nodes[0], _at(circuit.gates, block))
+        a, b, c, d = gathered(nodes[0], gathered(circuit.gates, block))
         terms = semiring.times(a, b), semiring.times(c, d)
         shares = jnp.stack(semiring.shares(*terms), 1).reshape(2 * size, -1)
         return (
@@ -113,12 +109,12 @@ def evaluate(
         )
 
     def downward(block: Array, flows: Array) -> Array:
-        a, b, c, d = _at(flows, _at(circuit.flow_gates, block))
+        a, b, c, d = gathered(flows, gathered(circuit.flow_gates, block))
         return _written(flows, first_flow + flow_size * block, a * b + c * d)
 
     values, flows = lax.fori_loop(0, used[0], upward, (values, flows))
     flows = lax.fori_loop(0, used[1], downward, flows)
-    return values[circuit.root], _at(flows, circuit.input_flows)
+    return values[circuit.root], gathered(flows, circuit.input_flows)
 
 
 def log_inputs(learnt: Float[Array, "class row"], only_ready: Array) -> Float[Array, "3 class row"]:

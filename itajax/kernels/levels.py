@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import jax.numpy as jnp
 from jax import lax
 
-from itajax.kernels.bits import pad_to_multiples, unpack
+from itajax.kernels.bits import gathered, pad_to_multiples, unpack
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Int32, UInt8
@@ -80,7 +80,9 @@ def first_by_running_or(right: Array, wrong: Array, entry: Array, order: Array) 
 
     def try_block(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         block, consistent, survived = state
-        clashes = _at(wrong_columns, prerequisites[block]) & _at(right_columns, dependents[block])
+        clashes = gathered(wrong_columns, prerequisites[block]) & gathered(
+            right_columns, dependents[block]
+        )
         # Without the barrier XLA fuses the gathers into one scalar loop.
         consistent &= ~reduce(or_, jnp.unstack(lax.optimization_barrier(clashes)))
         return block + 1, consistent, survived + unpack(consistent).astype(jnp.int32)
@@ -91,12 +93,8 @@ def first_by_running_or(right: Array, wrong: Array, entry: Array, order: Array) 
         try_block,
         (jnp.int32(0), mixed, jnp.zeros((8, len(right)), jnp.int32)),
     )
-    i, j = _at(prerequisites, survived), _at(dependents, survived)
+    i, j = gathered(prerequisites, survived), gathered(dependents, survived)
     byte = jnp.arange(len(right), dtype=jnp.int32)[None, :, None]
     bit = jnp.arange(8, dtype=jnp.uint8)[:, None, None]
-    clash = ((_at(wrong, (byte, i)) & _at(right, (byte, j))) >> bit) & 1
-    return jnp.where(clash > 0, _at(entry.ravel()[blocks], survived), NEVER).min(-1)
-
-
-def _at(array: Array, index: Array | tuple[Array, ...]) -> Array:
-    return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    clash = ((gathered(wrong, (byte, i)) & gathered(right, (byte, j))) >> bit) & 1
+    return jnp.where(clash > 0, gathered(entry.ravel()[blocks], survived), NEVER).min(-1)

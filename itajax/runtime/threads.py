@@ -14,6 +14,7 @@ from itajax.runtime.devices import local_devices, using
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+CELLS_WORTH_A_THREAD = 2**19  # About a millisecond of a kernel
 _MOST_THREADS = 16
 _CELLS_IN_FLIGHT = 2**28
 

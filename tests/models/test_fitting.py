@@ -64,7 +64,7 @@ def test_order_batches_threads_and_whole_weights_change_nothing(small_batches, m
     frame = pd.DataFrame(DATA, columns=STRUCTURE.items)
     expected = ml_blim(itajax.Responses(frame, weights=[2] * 800), STRUCTURE)
     small_batches()
-    monkeypatch.setattr(expectation, "_CELLS_WORTH_THREADS", 100)
+    monkeypatch.setattr(expectation, "CELLS_WORTH_A_THREAD", 100)
     found = ml_blim(pd.concat([frame, frame[::-1]]).iloc[:, ::-1], STRUCTURE)
     assert found.log_likelihood == pytest.approx(expected.log_likelihood, abs=1e-6)
     pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame(), atol=1e-5)

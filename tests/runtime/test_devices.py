@@ -32,7 +32,7 @@ from itajax.runtime import sharding
 from tests.samples import blim, simulated
 
 sources.batch_rows = lambda n_items: 150
-expectation._CELLS_WORTH_THREADS = 100
+expectation.CELLS_WORTH_A_THREAD = 100
 model, cut = blim(), itajax.BLIM(itajax.SurmiseRelation(np.kron(np.eye(4), np.tri(3))), 0.1, 0.2)
 assert cut.summation.constants.listed.halves
 assert len(sharding.shard(np.zeros(9)).devices()) == 4

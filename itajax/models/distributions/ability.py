@@ -29,13 +29,13 @@ LEAST_NODES, MOST_NODES = 16, 256
 _ERROR_PRIORS = {"beta": (0.04, 15), "eta": (0.08, 10)}
 
 
-def _logistic(x: np.ndarray) -> np.ndarray:
+def logistic(x: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(x / 2)
 
 
 def _would_learn(at: Parameters, rng: np.random.Generator, n: int) -> np.ndarray:
     logits = np.outer(at["slope"], rng.normal(size=n)) + at["intercept"][:, None]
-    return rng.random(logits.shape) < _logistic(logits)
+    return rng.random(logits.shape) < logistic(logits)
 
 
 class AbilitySLM(Model):
@@ -124,14 +124,14 @@ class AbilitySLM(Model):
                 weights = np.sqrt(np.exp(-(nodes**2) / 2) * is_ready * wanted * (1 - wanted)) + 1e-6
                 line = np.polyfit(nodes, np.log(wanted / (1 - wanted)), 1, w=weights)
                 slope[unit], intercept[unit] = (slope[unit] + line[0]) / 2, line[1]
-                g[unit] = _logistic(slope[unit] * nodes + intercept[unit])
+                g[unit] = logistic(slope[unit] * nodes + intercept[unit])
         by_item = slope[relation.class_index], intercept[relation.class_index]
         given = self.units.given.changed(relation=relation) if self.skills else relation
         return AbilitySLM(given, self.beta, self.eta, *by_item, self.nodes)
 
     def _curves(self, at: Mapping[str, np.ndarray], nodes: np.ndarray) -> tuple[np.ndarray, ...]:
         """Give each item's chance of being learnt, and of being ready, at each ability."""
-        g = _logistic(at["slope"][..., None] * nodes + at["intercept"][..., None])
+        g = logistic(at["slope"][..., None] * nodes + at["intercept"][..., None])
         order, index = self.units.order.class_order, self.units.order.class_index
         ready = (
             np.exp(self.units.ancestors @ np.log(g + 1e-300)) if order.any() else np.ones_like(g)
@@ -153,7 +153,7 @@ class AbilitySLM(Model):
         return explained_variance(scores, self.beta, self.eta, self.slope, self.relation.matrix)
 
     def within_reach(self, scores: Scores) -> np.ndarray:
-        return _logistic(np.outer(self.slope, scores.ability) + self.intercept[:, None]).T  # type: ignore[arg-type]
+        return logistic(np.outer(self.slope, scores.ability) + self.intercept[:, None]).T  # type: ignore[arg-type]
 
     @property
     def curvature(self) -> Any:

@@ -18,9 +18,8 @@ from itajax.runtime.devices import accelerator_cells, local_devices, on_cpu
 from itajax.runtime.programs import sharded_program
 from itajax.runtime.shapes import bucket, chunk_bucket, fine_bucket, padded
 from itajax.runtime.sharding import replicate, shard
-from itajax.runtime.threads import n_threads, side_by_side
+from itajax.runtime.threads import CELLS_WORTH_A_THREAD, n_threads, side_by_side
 
-_CELLS_WORTH_THREADS = 2**19
 _CELLS_ON_A_CPU = 2**15
 _MOST_POINTS_PER_CALL, _ROWS_OF_LONE_POINT = 512, 256
 
@@ -65,7 +64,7 @@ class Expectation:
         self._cells = n_rows * summation.cells_per_row
         # A lone CPU device gets a share of the rows for each thread. Several devices shard one.
         threads = n_threads() if on_cpu() and n_devices == 1 else 1
-        n_shares = min(threads, -(-self._cells // _CELLS_WORTH_THREADS)) if self._is_common else 1
+        n_shares = min(threads, -(-self._cells // CELLS_WORTH_A_THREAD)) if self._is_common else 1
         share_rows = -(-n_rows // n_shares)
         # A lone point is cheap on few rows anyway, so all such data share one program.
         least = _ROWS_OF_LONE_POINT if n_points == 1 and self._is_common else 16
@@ -88,7 +87,7 @@ class Expectation:
         """The parameters have a row for each point, and `problems` numbers its data set."""
         points = self._summation.padded(parameters), problems * (not self._is_common)
         n_points, n_shares = len(problems), len(self.shares)
-        threaded = self._threads * n_shares > 1 and n_points * self._cells > _CELLS_WORTH_THREADS
+        threaded = self._threads * n_shares > 1 and n_points * self._cells > CELLS_WORTH_A_THREAD
         size = min(self._group, -(-n_points // (self._threads if threaded else 1)))
         totals = Evaluation(
             np.zeros(n_points), {k: Slope(*np.zeros((2, *x.shape))) for k, x in parameters.items()}

@@ -16,11 +16,9 @@ from itajax.models.scoring.scores import Scored, Scores
 from itajax.models.summation.base import Summation
 from itajax.runtime.devices import local_devices, on_cpu
 from itajax.runtime.shapes import FEW_ROWS, bucket, model_width
-from itajax.runtime.threads import n_threads, parallel_map
+from itajax.runtime.threads import CELLS_WORTH_A_THREAD, n_threads, parallel_map
 
 Result = TypeVar("Result")
-
-_CELLS_WORTH_A_THREAD = 2**19
 
 
 def map_scores(
@@ -86,7 +84,7 @@ def _chunks(summation: Summation, n_rows: int | None) -> tuple[int, int]:
     if n_rows is None or not on_cpu():
         return most_chunks, most_chunks
     # A small table is cut too, if each core then gets a millisecond of work.
-    share = max(n_rows // n_threads(), _CELLS_WORTH_A_THREAD // cells)
+    share = max(n_rows // n_threads(), CELLS_WORTH_A_THREAD // cells)
     return min(share // size + 1, most_chunks), most_chunks
 
 

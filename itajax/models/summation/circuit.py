@@ -65,12 +65,13 @@ class CircuitSum(Summation):
     def _completed(self, found: dict[str, Any]) -> dict[str, np.ndarray]:
         relation, n_rows = self.units.relation, len(found["state"])
         learnt = np.packbits(found["state"].T, axis=1)[relation.first_of_classes]
-        last, (parents, children) = learnt.copy(), self._edges
-        with_children, starts = np.unique(parents, return_index=True)
-        last[with_children] &= ~np.bitwise_or.reduceat(learnt[children], starts)
+        last, (parents, starts, children) = learnt.copy(), self._families
+        last[parents] &= ~np.bitwise_or.reduceat(learnt[children], starts)
         inner = np.unpackbits(last[relation.class_index], axis=1, count=n_rows)
         return found | {"inner_fringe": inner.view(bool).T}
 
     @cached_property
-    def _edges(self) -> tuple[np.ndarray, ...]:
-        return np.nonzero(self.units.relation.class_covers)
+    def _families(self) -> tuple[np.ndarray, ...]:
+        """The classes that have children, where the children of each start, and all children."""
+        parents, children = np.nonzero(self.units.relation.class_covers)
+        return *np.unique(parents, return_index=True), children
