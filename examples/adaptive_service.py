@@ -7,6 +7,7 @@ service takes it from its own backend, not from the learner's browser.
 
 import json
 import secrets
+import socket
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -16,7 +17,11 @@ MOST_BYTES = 100_000
 
 
 def reply_to(model, request: dict) -> dict:
-    if "state" in request:
+    if not isinstance(request, dict):
+        raise ValueError("The request must be a JSON object.")
+    if request:
+        if request["state"] is None:
+            raise ValueError("The request lacks 'state'.")
         test = model.adaptive_test(state=request["state"])
         test.answer(request["item"], request["answer"])
     else:
@@ -27,6 +32,10 @@ def reply_to(model, request: dict) -> dict:
         mastery = dict(zip(model.skills or model.items, chances, strict=True))
         reply |= {"mastery": mastery, "learn_next": test.scores.learn_next[0]}
     return reply
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = socket.SOMAXCONN  # The default of 5 drops a class that starts together.
 
 
 def server_for(model, port: int = 0) -> ThreadingHTTPServer:
@@ -42,6 +51,8 @@ def server_for(model, port: int = 0) -> ThreadingHTTPServer:
                 status, reply = 200, reply_to(model, json.loads(self.rfile.read(size)))
             except KeyError as error:
                 status, reply = 400, {"error": f"The request lacks {error}."}
+            except RecursionError:
+                status, reply = 400, {"error": "The request is nested too deeply."}
             except (ValueError, TypeError) as error:  # An InputError is a ValueError.
                 status, reply = 400, {"error": str(error)}
             body = json.dumps(reply).encode()
@@ -51,7 +62,7 @@ def server_for(model, port: int = 0) -> ThreadingHTTPServer:
             self.end_headers()
             self.wfile.write(body)
 
-    return ThreadingHTTPServer(("127.0.0.1", port), Handler)
+    return Server(("127.0.0.1", port), Handler)
 
 
 if __name__ == "__main__":

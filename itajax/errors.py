@@ -1,5 +1,8 @@
 """The one exception for bad input, and the spelling of options in its messages."""
 
+import re
+import shlex
+import sys
 from contextvars import ContextVar
 from numbers import Real
 
@@ -22,10 +25,25 @@ def option(name: str, value: object = None) -> str:
     flag = "--" + name.replace("_", "-")
     if value is None or value is True:
         return flag
-    import shlex
-
     values = value if isinstance(value, list) else [value]
-    return " ".join(f"{flag} {shlex.quote(str(one))}" for one in values)
+    if isinstance(value, dict):
+        lists = {key: own if isinstance(own, list) else [own] for key, own in value.items()}
+        values = [f"{key}={one}" for key, own in lists.items() for one in own]
+    return " ".join(f"{flag} {shell_word(str(one))}" for one in values)
+
+
+def shell_word(text: str) -> str:
+    """Quote an argument for this system's shell, and if possible so that every shell takes it."""
+    is_windows = sys.platform == "win32"
+    if re.fullmatch(r"[\w.:/\\-]+" if is_windows else r"[\w.:/-]+", text):
+        return text
+    if not re.search(r'["$`\\!]', text) and not (is_windows and text.count("%") > 1):
+        return f'"{text}"'
+    if not is_windows:
+        return shlex.quote(text)
+    # cmd.exe expands %NAME% even in quotes, so each % stands outside them, after a caret.
+    pieces = (re.sub(r'(\\+)(?="|$)', r"\1\1", x).replace('"', '""') for x in text.split("%"))
+    return "^%".join(f'"{piece}"' if piece else "" for piece in pieces)
 
 
 def whole_number(name: str, value: object, least: int) -> int:

@@ -34,12 +34,59 @@ def all_or_none() -> Iterator[dict[Path, Path]]:
     token = _waiting.set(waiting := dict[Path, Path]())
     try:
         yield waiting
-        for scratch, target in waiting.items():
-            scratch.replace(target)
+        _replace_all(waiting)
     finally:
         _waiting.reset(token)
         for scratch in waiting:
             scratch.unlink(missing_ok=True)
+
+
+def _replace_all(targets: dict[Path, Path]) -> None:
+    """If one file cannot be replaced, as when a spreadsheet has it open, put the others back."""
+    # The last needs no copy to go back to, so that is the largest.
+    by_size = sorted(targets, key=lambda x: targets[x].stat().st_size if targets[x].exists() else 0)
+    copies = {targets[x]: x.with_suffix(".old") for x in by_size[:-1] if targets[x].exists()}
+    replaced: list[Path] = []
+    try:
+        for target, copy in copies.items():
+            shutil.copy2(target, copy)
+        for scratch in by_size:
+            target = targets[scratch]
+            scratch.replace(target)
+            replaced.append(target)
+    except OSError as error:
+        raise InputError(
+            f"Cannot replace {target}: {error.strerror or error}. If another program has it open, "
+            "close it there. No file was changed."
+        ) from None
+    finally:
+        for changed in replaced if len(replaced) < len(targets) else ():
+            if changed in copies:
+                copies[changed].replace(changed)
+            else:
+                changed.unlink()
+        for copy in copies.values():
+            copy.unlink(missing_ok=True)
+
+
+def is_parquet_part(path: Path) -> bool:
+    if path.suffix.lower() in (".parquet", ".parq", ".pq"):
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def check_not_inputs(outputs: Iterable[FilePath], inputs: Iterable[FilePath]) -> None:
+    """Refuse to replace an input under any of its names, or a part in a folder that is one."""
+    existing = [path for name in inputs if (path := Path(name).expanduser()).exists()]
+    for output in (Path(name).expanduser() for name in outputs):
+        # A new Parquet file in a folder of parts would become one of them.
+        is_part = any(map(Path.is_dir, existing)) and is_parquet_part(output)
+        places = [output, *(output.resolve().parents if is_part else ())]
+        if any(place.exists() and place.samefile(path) for place in places for path in existing):
+            raise InputError(f"Writing {output} would replace or change an input. Name another.")
 
 
 @contextmanager

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,3 +48,22 @@ def test_several_files_appear_together_or_not_at_all(tmp_path):
 def test_negative_numbers_beside_text_stay_numbers():
     text = csv_text(["item", "gain"], [["-a", -1.5], [-3, -2e-9]], has_text=True)
     assert text == "item,gain\n'-a,-1.5\n-3,-2e-09\n"
+
+
+@pytest.mark.parametrize("locked", ["small", "large", "new"])
+def test_a_file_that_cannot_be_replaced_leaves_all_as_they_were(locked, tmp_path, monkeypatch):
+    before = {"small": "old", "large": "old" * 100}
+    for name, text in before.items():
+        (tmp_path / name).write_text(text)
+    replace = Path.replace
+
+    def replace_unless_open(path, target):
+        if target.name == locked:
+            raise PermissionError(13, "Permission denied")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace_unless_open)
+    with pytest.raises(InputError, match=f"Cannot replace .*{locked}"), all_or_none():
+        for name in ("large", "new", "small"):
+            write_text("new", tmp_path / name)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before

@@ -29,9 +29,8 @@ def run(*arguments):
         "from;to\r\n a ; b\r\nb;c\r\n;\r\na;c\r\n",
         "Topic,Requires\nb,a\nc,b\na,\n",
         "a,b\nb,c\n",
-        "topic,prerequisite_for\na,b\nb,c\n",
         "note,item,prerequisite\nsure,b,a\n,c,b\n",
-        '"","x","y"\n"1","a","b"\n"2","b","c"\n',
+        '"","from","to"\n"1","a","b"\n"2","b","c"\n',
     ],
 )
 def test_forms_of_an_edge_list(text, tmp_path):
@@ -45,8 +44,9 @@ def test_forms_of_an_edge_list(text, tmp_path):
 
 def test_the_data_tell_a_first_pair_from_a_header(tmp_path):
     (path := tmp_path / "map.csv").write_text("7,8\n1,2\n")
-    assert itajax.read_relation(path).spanning(tuple("123")).pairs == [("1", "2")]
-    assert itajax.read_relation(path).spanning(tuple("1278")).pairs == [("1", "2"), ("7", "8")]
+    assert itajax.read_relation(path, items=list("1278")).pairs == [("7", "8"), ("1", "2")]
+    with pytest.raises(InputError, match="does not say which column"):
+        itajax.read_relation(path, items=list("123"))
 
 
 def test_a_first_line_is_neither_lost_nor_misread(tmp_path):
@@ -56,7 +56,7 @@ def test_a_first_line_is_neither_lost_nor_misread(tmp_path):
     assert itajax.read_relation(path).pairs == [("a", "b")]
     path.write_text("typo,b\nc,d\n")
     with pytest.raises(InputError, match="Only in the relation: typo"):
-        itajax.read_relation(path).spanning(tuple("abcd"))
+        itajax.read_relation(path, items=list("abcd")).spanning(tuple("abcd"))
 
 
 def test_pairs_in_other_forms():
@@ -159,7 +159,9 @@ def test_required_and_forbidden_pairs_hold(method):
 
 
 def test_forbidden_pairs_from_a_file_are_taken_one_by_one(tmp_path):
-    (path := tmp_path / "no.csv").write_text("x,y\nadd,count\nfractions,percentages\n")
+    (path := tmp_path / "no.csv").write_text(
+        "prerequisite,item\nadd,count\nfractions,percentages\n"
+    )
     found = run("discover", ARITHMETIC, "--forbidden", path, "--edges", tmp_path / "edges.csv")
     assert ["fractions", "percentages"] not in found["pairs"]
     assert ("count", "add") in itajax.read_relation(tmp_path / "edges.csv").edges

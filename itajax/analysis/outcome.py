@@ -25,6 +25,7 @@ from itajax.models.inference.report import FitReport
 from itajax.models.model import Model
 from itajax.models.scoring.recommending import avoided
 from itajax.models.scoring.scores import Scores
+from itajax.structures.known_pairs import KnownPairs
 from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
@@ -49,6 +50,13 @@ class Outcome:
     fit: Fit
     seed: int
     min_overlap: float | None
+    known: KnownPairs
+
+    @property
+    def assumptions(self) -> list[str]:
+        """How the answers were read, and any pairs that the user gave"""
+        given = self.model.units.direction() if self.method == GIVEN else []
+        return [*self.data.columns.lines(), *given, *self.known.direction(self.data.items)]
 
     @property
     def method(self) -> str:

@@ -16,7 +16,7 @@ from itajax.derivation.classical import ita
 from itajax.display import Summarised, counted, paragraph, records, text_table
 from itajax.errors import InputError
 from itajax.models.inference.goodness import pair_residual_columns
-from itajax.output import FilePath, all_or_none, write_text
+from itajax.output import FilePath, all_or_none, check_not_inputs, write_text
 from itajax.runtime.programs import compiling_hastily
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Analysis(Outcome, Summarised):
         ]
         return "\n\n".join(
             [
-                "\n".join([f"Analysis: {size}", *self.data.columns.lines()]),
+                "\n".join([f"Analysis: {size}", *self.assumptions]),
                 "\n".join(map(paragraph, self.findings())),
                 *self._pair_tables(),
                 text_table(
@@ -136,7 +136,6 @@ class Analysis(Outcome, Summarised):
             names=METHOD_NAMES,
             classical=classical,
             levels=classical.level_columns(),
-            columns=self.data.columns,
             missing=1 - classical.tables.overlap.diagonal().mean() / classical.tables.n,
             relation=relation,
             diagrams=draw_parts(relation, support) if is_drawn else [],
@@ -165,7 +164,9 @@ class Analysis(Outcome, Summarised):
         """
         from itajax.files.writing import write_scores
 
-        pages, folder = (self.to_html(title), self.learners_html(title)), Path(folder).expanduser()
+        folder = Path(folder).expanduser()
+        check_not_inputs((folder / name for name in FILES), self.data.files)
+        pages = self.to_html(title), self.learners_html(title)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:

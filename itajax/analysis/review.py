@@ -112,6 +112,7 @@ class Review(Summarised):
             ]
             for x in found
         ]
+        assumptions = [*self._columns.lines(), *self.relation.direction("the map")]
         header = [
             "item <- what it needs",
             "verdict",
@@ -121,7 +122,7 @@ class Review(Summarised):
         ]
         return "\n\n".join(
             [
-                "\n".join([f"Review of the map: {size}", *self._columns.lines()]),
+                "\n".join([f"Review of the map: {size}", *assumptions]),
                 "\n".join(map(paragraph, self.findings())),
                 text_table([header, *rows], 60),
                 "The last column is how many would have only the item right if ability were all.",

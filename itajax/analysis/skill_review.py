@@ -9,6 +9,7 @@ import numpy as np
 
 from itajax.analysis.contenders import short_fit
 from itajax.data.patterns import Patterns
+from itajax.data.responses import OtherColumns
 from itajax.display import Summarised, counted, listing, paragraph, text_table
 from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.distributions.free import BLIM
@@ -48,6 +49,7 @@ class SkillReview(Summarised):
     contradicted: list[tuple[Any, Any]]  # Given prerequisites that many learners contradict
     _changes: list[tuple[Any, ...]]
     _pairs: list[tuple[Any, ...]]
+    _columns: OtherColumns
 
     @property
     def changes(self) -> pd.DataFrame:
@@ -111,7 +113,9 @@ class SkillReview(Summarised):
             if rows
         ]
         text = "\n".join(map(paragraph, self.findings() + self.skill_map.cautions()))
-        return "\n\n".join([f"Review of the skill map: {size}", text, *tables])
+        direction = self.skill_map.relation.direction("the skill map")
+        top = "\n".join([f"Review of the skill map: {size}", *self._columns.lines(), *direction])
+        return "\n\n".join([top, text, *tables])
 
 
 def review_skills(skills: SkillMap, patterns: Patterns, seed: int) -> SkillReview:
@@ -130,7 +134,7 @@ def review_skills(skills: SkillMap, patterns: Patterns, seed: int) -> SkillRevie
     relation = SurmiseRelation.closure(kept, skills.skills)
     ordered, pairs = _ordered(free, free.model.units.given.changed(relation=relation))
     refuted = [pair for pair, holds in edges if holds]
-    return SkillReview(skills, ordered, n_respondents, refuted, changes, pairs)
+    return SkillReview(skills, ordered, n_respondents, refuted, changes, pairs, patterns.columns)
 
 
 def _fit(start: Any, patterns: Patterns) -> Fit:

@@ -107,6 +107,7 @@ def analyze(
         fit,
         seed,
         min_overlap,
+        known,
     )
 
 

@@ -1,6 +1,5 @@
 """The `itajax` command. Commands import the engine only when they run."""
 
-import shlex
 from typing import Annotated, Any
 
 import typer
@@ -11,16 +10,21 @@ from itajax.cli.check import check
 from itajax.cli.derive import discover, iita, ita
 from itajax.cli.fit import fit
 from itajax.cli.inspect import inspect
-from itajax.cli.process import clean_up_when_terminated, collect_seldom, configure_jax
+from itajax.cli.process import (
+    clean_up_when_terminated,
+    collect_seldom,
+    configure_jax,
+    print_any_text,
+)
 from itajax.cli.review import review
 from itajax.cli.score import plan_test, score, simulate
-from itajax.errors import command_line
+from itajax.errors import command_line, shell_word
 
 
 class _Commands(TyperGroup):
     def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
         """Keep the command as it was typed, so that a message can offer it with more options."""
-        command_line.set(shlex.join(["itajax", *arguments]))
+        command_line.set(" ".join(["itajax", *map(shell_word, arguments)]))
         return super().parse_args(context, arguments)
 
 
@@ -69,4 +73,6 @@ def main() -> None:
     configure_jax()
     collect_seldom()
     clean_up_when_terminated()
-    app(prog_name="itajax")
+    print_any_text()
+    # On Windows, Click would take the wildcards for columns to be those for files.
+    app(prog_name="itajax", windows_expand_args=False)

@@ -7,7 +7,7 @@ import typer
 
 from itajax.cli import options
 from itajax.cli.console import show
-from itajax.cli.reading import Reader, reads_answers
+from itajax.cli.reading import Reader, for_pairs, reads_answers
 from itajax.cli.structures import given_structure, known_pairs
 from itajax.errors import InputError
 
@@ -33,6 +33,7 @@ def analyze(
     skill_relation: options.SkillRelation = None,
     required: options.Required = None,
     forbidden: options.Forbidden = None,
+    prerequisite_column: options.PrerequisiteColumn = None,
     columns: options.Columns = None,
     seed: options.Seed = 0,
     min_overlap: options.MinOverlap = None,
@@ -44,14 +45,13 @@ def analyze(
     if out and out.is_file():
         raise InputError(f"Cannot write into {out}: it is a file, not a folder.")
     if out and out.expanduser().is_dir():
-        options.check_outputs(
-            [out / name for name in result.FILES],
-            [answers, structure, skill_relation, required, forbidden],
-        )
-    given = given_structure(structure, kind, skill_relation) if structure else None
-    known = known_pairs(required=required, forbidden=forbidden)
+        read.check_outputs(*(out / name for name in result.FILES))
+    data = read(answers, for_pairs(workflow.MAX_ITEMS))
+    lists = prerequisite_column, data.items
+    given = given_structure(structure, kind, skill_relation, *lists) if structure else None
+    known = known_pairs(*lists, required=required, forbidden=forbidden)
     found = workflow.analyze(
-        read(answers), method=method, structure=given, seed=seed, min_overlap=min_overlap, **known
+        data, method=method, structure=given, seed=seed, min_overlap=min_overlap, **known
     )
     last = (
         f"Open {out / result.FILES[0]} for the group, and {out / result.FILES[1]} for each learner."

@@ -11,6 +11,7 @@ def check(
     structure: options.Structure,
     kind: options.Kind = "states",
     skill_relation: options.SkillRelation = None,
+    prerequisite_column: options.PrerequisiteColumn = None,
     fixed_beta: Fixed = None,
     fixed_eta: Fixed = None,
     tied_beta: Tied = None,
@@ -23,10 +24,10 @@ def check(
         from itajax.errors import TooLarge
         from itajax.models.crm.model import CRM
         from itajax.models.inference.identifiability import identifiability
-        from itajax.structures.structure import as_structure
+        from itajax.structures.structure import SurmiseRelation, as_structure
 
         constraints = parse_constraints(beta=(fixed_beta, tied_beta), eta=(fixed_eta, tied_eta))
-        given = given_structure(structure, kind, skill_relation)
+        given = given_structure(structure, kind, skill_relation, prerequisite_column)
         crm = CRM(given)
         found: dict = {"structure": None, "crm": crm.to_dict(), "blim": None}
         texts = [given.summary(), crm.summary()]
@@ -39,6 +40,8 @@ def check(
         except TooLarge as limit:  # What the relation alone tells still holds.
             found["limit"] = str(limit)
             texts.append(paragraph(f"The BLIM was not analysed. {limit}"))
+        if isinstance(given, SurmiseRelation) and found["structure"]:
+            texts[0] = "\n".join([texts[0], *given.direction()])
         if kind == "skills" and hasattr(given, "skills"):
             texts.insert(0, given.summary())
             found["confounded_skills"] = given.confounded_skills

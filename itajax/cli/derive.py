@@ -8,9 +8,10 @@ import typer
 from itajax.cli import options
 from itajax.cli.console import Findings, show
 from itajax.cli.hardware import is_first
-from itajax.cli.reading import Reader, reads_answers
+from itajax.cli.reading import Reader, for_pairs, reads_answers
 from itajax.cli.structures import known_pairs
 from itajax.errors import InputError
+from itajax.output import all_or_none
 
 
 @reads_answers
@@ -31,13 +32,15 @@ def discover(
     min_overlap: options.MinOverlap = None,
     required: options.Required = None,
     forbidden: options.Forbidden = None,
+    prerequisite_column: options.PrerequisiteColumn = None,
 ) -> None:
     """Find the likeliest true prerequisites, with a confidence for each."""
-    options.check_outputs([out, edges, dot], [answers, required, forbidden])
+    read.check_outputs(out, edges, dot)
     from itajax.derivation.discovery import method
 
-    known = known_pairs(required=required, forbidden=forbidden)
-    result = method.discover(read(answers), min_confidence, min_overlap=min_overlap, **known)
+    data = read(answers, for_pairs(method.MAX_ITEMS))
+    known = known_pairs(prerequisite_column, data.items, required=required, forbidden=forbidden)
+    result = method.discover(data, min_confidence, min_overlap=min_overlap, **known)
     _write(result.relation, out, edges, dot, result.confidence)
     show(result, as_json, *[result.details()] * details)
 
@@ -72,12 +75,13 @@ def ita(
     min_overlap: options.MinOverlap = None,
 ) -> None:
     """Find prerequisites by classical item tree analysis."""
-    options.check_outputs([out, edges, dot], [answers])
+    read.check_outputs(out, edges, dot)
     if bootstrap and (level is not None or select != "ca"):
         raise InputError("--bootstrap repeats the choice by CA: drop --level and --select.")
+    from itajax.data.tables import MAX_ITEMS
     from itajax.derivation import classical
 
-    data = read(answers)
+    data = read(answers, for_pairs(MAX_ITEMS))
     result = classical.ita(
         data, min_consistent, level=level, select=select, min_overlap=min_overlap
     )
@@ -109,11 +113,11 @@ def iita(
     min_overlap: options.MinOverlap = None,
 ) -> None:
     """Find prerequisites by inductive item tree analysis."""
-    options.check_outputs([out, edges, dot], [answers])
+    read.check_outputs(out, edges, dot)
     from itajax.derivation import inductive
     from itajax.derivation.stability import stability
 
-    data = read(answers)
+    data = read(answers, for_pairs(inductive.MAX_ITEMS))
     result = inductive.iita(data, method, min_overlap=min_overlap)
     stable = (
         stability(data, method, bootstrap, seed, min_overlap=min_overlap) if bootstrap else None
@@ -124,12 +128,15 @@ def iita(
 def _write(
     relation: Any, out: Path | None, edges: Path | None, dot: Path | None, support: Any = None
 ) -> None:
-    if out and is_first.get():
-        relation.to_csv(out)
-    if edges and is_first.get():
-        relation.to_edge_list(edges)
-    if dot and is_first.get():
-        relation.to_dot(dot, support)
+    if not is_first.get():
+        return
+    with all_or_none():
+        if out:
+            relation.to_csv(out)
+        if edges:
+            relation.to_edge_list(edges)
+        if dot:
+            relation.to_dot(dot, support)
 
 
 def _finish(

@@ -28,10 +28,18 @@ def fit(
     ] = None,
     kind: options.Kind = "states",
     skill_relation: options.SkillRelation = None,
+    prerequisite_column: options.PrerequisiteColumn = None,
     start: Annotated[
         Path | None,
-        typer.Option(metavar="MODEL", help="Refit this model; items may be new or retired."),
+        typer.Option(metavar="MODEL", help="Refit this model. Items without answers stay."),
     ] = None,
+    retire: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ITEM", help="In a refit, drop this; * is a wildcard. Repeatable."),
+    ] = None,
+    retire_unseen: Annotated[
+        bool, typer.Option("--retire-unseen", help="In a refit, drop all that the answers lack.")
+    ] = False,
     model: Annotated[
         str | None,
         typer.Option(
@@ -78,14 +86,17 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Fit the error rates and the probabilities of a structure's states."""
-    options.check_outputs([out], [answers, structure, skill_relation])
+    read.check_outputs(out)
+    if retire and retire_unseen:
+        raise InputError("Pass --retire or --retire-unseen, not both.")
     if bootstrap < 0 or bootstrap == 1:
         raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
+    from itajax.data.options import Purpose
     from itajax.files.models import load_model
     from itajax.models.catalogue import MODELS
     from itajax.models.fit import fit_model
     from itajax.models.fitting.restart import structure_for
-    from itajax.structures.structure import SurmiseRelation, spanning
+    from itajax.structures.structure import SurmiseRelation
 
     earlier = load_model(start) if start else None
     model = model or (earlier.kind if earlier and not ability else None)
@@ -111,12 +122,12 @@ def fit(
             f"{option(min(unknown))} does not apply to the {family.title}, whose priors are {own}. "
             "See --model and --ability."
         )
-    data = read(answers)
+    data = read(answers, Purpose(full_marks=earlier.full_marks if earlier else {}))
+    given = None if earlier else SurmiseRelation.empty(data.items)
     if structure:
-        given = spanning(given_structure(structure, kind, skill_relation), data.items)
-    else:
-        given = structure_for(earlier, data.items) if earlier else SurmiseRelation.empty(data.items)
-    first = family.initial(given)
+        items = (*data.items, *(earlier.items if earlier else ()))
+        given = given_structure(structure, kind, skill_relation, prerequisite_column, items)
+    first = family.initial(structure_for(earlier, given, data, retire or retire_unseen))
     found = fit_model(first, data, method, starts, seed, max_passes, settings, earlier=earlier)
     report = found.report(bootstrap, seed)
     if out and is_first.get():

@@ -37,7 +37,9 @@ def running_on(given: dict[str, Any]) -> Iterator[None]:
         raise InputError("A job of several processes needs --coordinator HOST:PORT.")
     # Gloo greets on standard output, where the result alone belongs.
     sys.stdout.flush()
-    result = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, buffering=1)
+    result = os.fdopen(
+        os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors, buffering=1
+    )
     os.dup2(2, 1)
     hosts.join(**given)
     is_first.set(hosts.is_first())

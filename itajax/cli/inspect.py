@@ -1,7 +1,5 @@
 """`itajax inspect`"""
 
-from typing import Any
-
 from itajax.cli import options
 from itajax.cli.console import Findings, show
 from itajax.cli.reading import Reader, reads_table
@@ -17,11 +15,14 @@ _ROLES = {
     "ignored": "ignored",
     "items": "item's name (--item-column)",
     "answers": "answer (--answer-column)",
+    "override": "corrects its item (--override)",
+    "full marks": "full marks (--full-marks-column)",
     "order": "order of attempts (--order)",
 }
 _HOW = (
     "To change this, choose columns with --items and --ignore, which take the wildcards * and ?; "
-    "say what counts with --right, --wrong, --missing or --key; or see itajax inspect --help."
+    "say what counts with --right, --wrong, --missing, --full-marks or --key; "
+    "or see itajax inspect --help."
 )
 _ROWS_SHOWN, _WIDEST = 4, 14
 
@@ -31,14 +32,19 @@ def inspect(read: Reader, answers: options.Answers, as_json: options.Json = Fals
     """Show how each column of a table would be read."""
     from itajax.data import tabular
     from itajax.data.arrow import as_text
-    from itajax.data.schema.questions import Unclear, schema_of
+    from itajax.data.schema.doubts import Doubt
+    from itajax.data.schema.roles import Schema
+    from itajax.data.schema.shape import schema_of
     from itajax.files.opening import opened
 
     table, given = opened(answers, read.options)
     shown, question = tabular.turned(table) if given.turned else table, None
     try:
-        schema: Any = schema_of(shown, given)
-    except Unclear as unclear:
+        schema: Schema | None = schema_of(shown, given)
+    except Doubt as doubt:
+        from itajax.data.decoding import question_about
+
+        unclear = question_about(table, given, doubt)
         schema, question = unclear.schema, str(unclear)
     head = (tabular.turned(table) if schema and schema.options.turned else table).head()
     columns = [

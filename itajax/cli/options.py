@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from itajax.errors import InputError
+from itajax.output import check_not_inputs
 
 Answers = Annotated[
     Path,
@@ -37,6 +38,13 @@ Required = Annotated[
 ]
 Forbidden = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A list of pairs that must not be in it.")
+]
+PrerequisiteColumn = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME|1st|2nd",
+        help="In a list of pairs: the prerequisites' heading, or their place if it has no header.",
+    ),
 ]
 Edges = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write the relation as a list of pairs.")
@@ -70,12 +78,12 @@ MinOverlap = Annotated[
 ]
 
 
-def check_outputs(outputs: list[Path | None], inputs: Sequence[Path | None]) -> None:
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
     """Refuse, before any work, outputs that would fail or replace another file of this run."""
-    taken = [path.expanduser().resolve() for path in inputs if path]
-    for path in map(Path.expanduser, filter(None, outputs)):
-        if path.resolve() in taken:
-            raise InputError(f"Writing {path} would replace a file that this command uses.")
+    paths = [path.expanduser() for path in outputs if path]
+    check_not_inputs(paths, filter(None, inputs))
+    for number, path in enumerate(paths):
+        if path.resolve() in map(Path.resolve, paths[:number]):
+            raise InputError(f"Writing {path} would replace another output of this command.")
         if path.is_dir() or not path.resolve().parent.is_dir():
             raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
-        taken.append(path.resolve())

@@ -1,11 +1,14 @@
 """Settings for the command's own process. The library never makes them."""
 
 import atexit
+import codecs
 import gc
+import io
 import os
 import re
 import signal
 import sys
+import unicodedata
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -51,6 +54,22 @@ def _heal(folder: Path, show: Callable[..., None], message: object, *place: obje
                 path.unlink()
     elif not str(message).startswith("Error writing persistent compilation cache"):
         show(message, *place)
+
+
+def print_any_text() -> None:
+    """A pipe on Windows cannot hold every character, which must not cost the whole result."""
+    codecs.register_error("spelled_out", _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="spelled_out")
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str, int]:
+    """Write a Greek letter as its name, and any other character as its escape."""
+    assert isinstance(error, UnicodeEncodeError)
+    char = error.object[error.start]
+    greek = re.fullmatch(r"GREEK \w+ LETTER (\w+)", unicodedata.name(char, ""))
+    return greek[1].lower() if greek else ascii(char)[1:-1], error.start + 1
 
 
 def clean_up_when_terminated() -> None:

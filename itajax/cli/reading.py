@@ -1,17 +1,28 @@
 """What every command that takes answers shares: how to read them, and where to run."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from itajax.cli import console, hardware
-from itajax.errors import InputError
+from itajax.cli.options import check_outputs
+from itajax.errors import InputError, option
+
+if TYPE_CHECKING:
+    from itajax.data.options import Purpose
+    from itajax.data.responses import Responses
+
+
+# Every other path that a command is given is an input.
+_OUTPUTS = ("out", "edges", "dot", "diagram")
 
 
 @dataclass(frozen=True)
@@ -19,17 +30,33 @@ class Reader:
     """Opens a file of answers as the options say."""
 
     options: dict[str, Any]
+    inputs: list[Path]  # All files that the command reads
 
-    def __call__(self, path: Path) -> Any:
-        from itajax.files.responses import read_responses
+    def __call__(self, path: Path, purpose: Purpose) -> Responses:
+        from itajax.data.decoding import table_source
+        from itajax.data.responses import Responses
+        from itajax.files.opening import opened
 
-        return read_responses(path, **self.options)
+        given = self.options | {"purpose": purpose}
+        return Responses.from_source(table_source(*opened(path, given)))
+
+    def check_outputs(self, *outputs: Path | None) -> None:
+        check_outputs(outputs, self.inputs)
+
+
+def for_pairs(most_items: int) -> Purpose:
+    """Answers are read for an analysis of pairs, which takes so many items at most."""
+    from itajax.data.options import Purpose
+    from itajax.data.tables import check_pairs, check_size
+
+    return Purpose(lambda items: check_pairs(check_size(items, most_items)))
 
 
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "items": (list[str], "COLUMN", "Use only these items; * and ? are wildcards. Repeatable."),
-    "ignore": (list[str], "COLUMN", "Leave these columns out; likewise. Repeatable."),
-    "ignore_rows": (list[str], "LABEL", "Leave out the rows that start with this. Repeatable."),
+    "ignore": (list[str], "COLUMN", "Leave out these columns or items; likewise. Repeatable."),
+    "ignore_rows": (list[str], "LABEL", "Leave out the rows with this ID or label. Repeatable."),
+    "override": (list[str], "COLUMN", "These columns correct their items' cells. Repeatable."),
     "ids": (str, "COLUMN", "The column of IDs."),
     "carry": (list[str], "COLUMN", "Copy this column into the scores. Repeatable."),
     "weights": (str, "COLUMN", "The column of weights."),
@@ -37,16 +64,22 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "right": (list[str], "VALUE", "A value that is right, or max for full marks. Repeatable."),
     "wrong": (list[str], "VALUE", "A value that is wrong. Repeatable."),
     "missing": (list[str], "VALUE", "A value that stands for no answer. Repeatable."),
+    "full_marks": (list[str], "[ITEM=]N", "The mark that is right, for all items or one."),
+    "full_marks_column": (str, "COLUMN", "In a log: the column of full marks."),
+    "bonus": (bool, "", "Marks above the full marks are right too."),
     "key": (str, "FILE|ROW", "For chosen options: the items and their right ones."),
+    "accept": (list[str], "ITEM=OPTION", "A right option, in place of the key's. Repeatable."),
     "turned": (bool, "", "The rows are the items, and the columns the respondents."),
     "item_column": (str, "COLUMN", "In a log: the column of items."),
     "answer_column": (str, "COLUMN", "In a log: the column of answers."),
     "repeats": (str, "first|last|best", "In a log: the attempt that counts."),
-    "order": (str, "COLUMN|file", "In a log: what puts the attempts in order."),
+    "order": (list[str], "COLUMN|file|reversed", "In a log: what orders the attempts. Repeatable."),
+    "time_format": (list[str], "FORMAT", "Of the times in that column, such as %d/%m/%Y."),
+    "id_case": (str, "keep|ignore", "In a log: whether letter case tells IDs apart."),
     "skip_blank_items": (bool, "", "In a log: leave out the rows that name no item."),
     "header": (str, "yes|no|LINE", "Whether there is a header, or in which line."),
     "sheet": (str, "NAME", "The worksheet, if several are in use."),
-    "encoding": (str, "NAME", "Of a text file that is neither Unicode nor Western European."),
+    "encoding": (str, "NAME", "Of a file that is neither Unicode nor Western European."),
 }
 
 
@@ -61,9 +94,13 @@ def reads_answers(command: Callable[..., None], computes: bool = True) -> Callab
             for names in (_OPTIONS, of_hardware)
         )
         with console.command(), hardware.running_on(running) if computes else nullcontext():
-            if "header" in reading:
-                reading["header"] = _header(reading["header"])
-            command(Reader(reading), **arguments)
+            for name in reading.keys() & _PARSERS:
+                reading[name] = _PARSERS[name](reading[name])
+            paths = {name: value for name, value in arguments.items() if isinstance(value, Path)}
+            inputs = [path for name, path in paths.items() if name not in _OUTPUTS]
+            if "key" in reading and Path(reading["key"]).expanduser().is_file():
+                inputs.append(Path(reading["key"]))
+            command(Reader(reading, inputs), **arguments)
 
     own = list(inspect.signature(command).parameters.values())[1:]
     shared = [_parameter(name, *rest) for name, rest in (_OPTIONS | of_hardware).items()]
@@ -87,3 +124,25 @@ def _header(text: str) -> bool | int:
     if text.lower() not in ("yes", "no", "true", "false") and not text.isdecimal():
         raise InputError(f"--header must be yes, no or the number of a line, not {text!r}.")
     return int(text) if text.isdecimal() else text.lower() in ("yes", "true")
+
+
+def _marks(texts: list[str]) -> dict[str, str]:
+    parts = (text.rpartition("=") for text in texts)
+    return {item or "*": marks for item, _, marks in parts}
+
+
+def _accepted(texts: list[str]) -> dict[str, list[str]]:
+    by_item: dict[str, list[str]] = {}
+    for text in texts:
+        item, sign, right = text.partition("=")
+        if not sign:
+            raise InputError(f"{option('accept')} takes ITEM=OPTION, not {text!r}.")
+        by_item.setdefault(item, []).append(right)
+    return by_item
+
+
+_PARSERS: dict[str, Callable[..., object]] = {
+    "header": _header,
+    "full_marks": _marks,
+    "accept": _accepted,
+}

@@ -7,7 +7,7 @@ import typer
 
 from itajax.cli import options
 from itajax.cli.console import show
-from itajax.cli.reading import Reader, reads_answers
+from itajax.cli.reading import Reader, for_pairs, reads_answers
 from itajax.output import all_or_none
 
 
@@ -23,6 +23,7 @@ def review(
         Literal["relation", "skills"], typer.Option(help="What the MAP file holds.")
     ] = "relation",
     skill_relation: options.SkillRelation = None,
+    prerequisite_column: options.PrerequisiteColumn = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the verdicts, or changes, as CSV.")
     ] = None,
@@ -34,15 +35,17 @@ def review(
     as_json: options.Json = False,
 ) -> None:
     """Say which parts of an expert's prerequisites or skill map the answers support."""
-    options.check_outputs([out, diagram], [answers, expert_map, skill_relation])
+    read.check_outputs(out, diagram)
     from itajax.analysis.review import review
+    from itajax.analysis.workflow import MAX_ITEMS
     from itajax.files.structures import read_as_given
     from itajax.report.pictures import kind_of
 
     if diagram:
         kind_of(diagram)
-    given = read_as_given(expert_map, kind, skill_relation)
-    found = review(given, read(answers), seed=seed, min_overlap=min_overlap)
+    data = read(answers, for_pairs(MAX_ITEMS))
+    given = read_as_given(expert_map, kind, skill_relation, prerequisite_column or (), data.items)
+    found = review(given, data, seed=seed, min_overlap=min_overlap)
     with all_or_none():
         if out:
             found.to_csv(out)

@@ -34,10 +34,13 @@ def score(
     from itajax.files.writing import write_scores
     from itajax.runtime import hosts
 
-    data = read(answers)
+    if not answers.is_dir():
+        read.check_outputs(out)
+    loaded = load_model(model)
+    data = read(answers, loaded.purpose(skip_unknown))
     if answers.is_dir() and not data.is_log:
         totals = score_parts(
-            load_model(model),
+            loaded,
             answers,
             out,
             skip_unknown=skip_unknown,
@@ -47,8 +50,8 @@ def score(
     elif hosts.is_one_of_several():
         raise InputError("Several processes share a folder of Parquet parts, not one file.")
     else:
-        options.check_outputs([out], [answers, model])
-        totals = write_scores(load_model(model), data, out, None, skip_unknown, columns)
+        read.check_outputs(out)
+        totals = write_scores(loaded, data, out, None, skip_unknown, columns)
     text = "\n".join([*data.columns.lines(), totals.summary()])
     show(Findings(text, totals.to_dict() | data.columns._asdict()), as_json)
 

@@ -1,5 +1,6 @@
 """Reading what experts bring: a structure or a skill map, and required and forbidden pairs."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,17 @@ from itajax.display import paragraph
 from itajax.errors import TooLarge
 
 
-def given_structure(path: Path, kind: Any, skill_relation: Path | None) -> Any:
+def given_structure(
+    path: Path,
+    kind: Any,
+    skill_relation: Path | None,
+    heading: list[str] | None,
+    items: Iterable[object] = (),
+) -> Any:
     """Skills that are too many to score may still give few states, which are then used alone."""
     from itajax.files.structures import read_as_given, read_structure
 
-    given = read_as_given(path, kind, skill_relation)
+    given = read_as_given(path, kind, skill_relation, heading or (), items)
     if kind == "skills" and not skill_relation:
         try:
             given.structure()
@@ -26,7 +33,9 @@ def given_structure(path: Path, kind: Any, skill_relation: Path | None) -> Any:
     return given
 
 
-def known_pairs(**files: Path | None) -> dict[str, Any]:
+def known_pairs(
+    heading: list[str] | None, items: Iterable[object], **files: Path | None
+) -> dict[str, Any]:
     from itajax.files.structures import read_relation
 
-    return {name: read_relation(path) for name, path in files.items() if path}
+    return {name: read_relation(path, heading, items) for name, path in files.items() if path}

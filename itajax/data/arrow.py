@@ -6,7 +6,9 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from itajax.data.cells import INVALID, MISSING, Codebook
+from itajax.data.cells import INVALID, MISSING
+from itajax.data.codebooks import OUT_OF, Codebook
+from itajax.errors import InputError, option
 
 _VALIDITY, _VALUES, _CHARACTERS = range(3)
 
@@ -26,7 +28,7 @@ def table_codes(table: pa.RecordBatch, codebooks: Sequence[Codebook]) -> tuple[n
 
 def column_codes(column: pa.Array, codebook: Codebook) -> np.ndarray:
     if column.null_count == len(column):
-        return np.full(len(column), MISSING, np.uint8)
+        return np.full(len(column), codebook.of_text(""), np.uint8)
     if pa.types.is_boolean(column.type) and codebook.is_plain:
         codes = _bits(column, _VALUES)
     elif _is_number(column.type):
@@ -41,7 +43,7 @@ def column_codes(column: pa.Array, codebook: Codebook) -> np.ndarray:
         codes = np.array(book, np.uint8).take(_numbers(column.indices), mode="clip")
     if column.null_count:
         present = _bits(column, _VALIDITY)
-        codes = codes * present + (present ^ 1) * np.uint8(MISSING)
+        codes = codes * present + (present ^ 1) * np.uint8(codebook.of_text(""))
     return codes
 
 
@@ -76,25 +78,61 @@ def as_ids(column: pa.Array) -> pa.Array:
     )
 
 
-def rows_named(batch: pa.RecordBatch, labels: Sequence[object]) -> np.ndarray:
-    """Flag the rows that have one of these labels in their first two columns."""
-    found = np.zeros(len(batch), bool)
-    for column in batch.columns[:2] if labels else ():
-        found |= np.isin(np.asarray(as_text(column)), list(map(str, labels)))
-    return found
+def is_among(column: pa.Array, texts: Sequence[str]) -> np.ndarray:
+    import pyarrow.compute as pc
+
+    return np.asarray(pc.is_in(as_text(column), pa.array(texts, pa.string())))
 
 
-def sort_keys(column: pa.Array) -> np.ndarray | None:
+def overridden(column: pa.Array, correction: pa.Array, codebook: Codebook) -> pa.Array:
+    """Put each cell of `correction` in the place of the column's, unless it is missing."""
+    import pyarrow.compute as pc
+
+    texts = as_text(correction)
+    is_blank = (column_codes(texts, codebook) == MISSING) | is_among(texts, [""])
+    return pc.if_else(is_blank, as_text(column), texts)
+
+
+def out_of(marks: pa.Array, full_marks: pa.Array) -> pa.Array:
+    """Let each cell state its own full marks."""
+    import pyarrow.compute as pc
+
+    texts = as_text(marks)
+    joined = pc.binary_join_element_wise(texts, as_text(full_marks), OUT_OF)
+    return pc.if_else(pc.equal(texts, ""), texts, joined)
+
+
+def sort_keys(column: pa.Array, time_formats: Sequence[str] = ()) -> np.ndarray | None:
     """Give numbers in the order of a column of numbers or of times, if every cell is one."""
     if column.null_count:
         return None
     if _is_number(column.type):
-        return _numbers(column)
-    for kind in (pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        return None if np.isnan(keys := _numbers(column)).any() else keys
+    texts = as_text(column)
+    if time_formats:
+        encoded = texts.dictionary_encode()
+        times = times_in(encoded.dictionary.to_pylist(), time_formats)
+        if not np.isnat(times).any():
+            return times.view(np.int64)[_numbers(encoded.indices)]
+    for kind in (pa.int64(), pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
         with suppress(pa.ArrowException):
-            keys = as_text(column).cast(kind)
-            return _numbers(keys if _is_number(kind) else keys.cast(pa.int64()))
+            cast = texts.cast(kind)
+            return sort_keys(cast if _is_number(kind) else cast.cast(pa.int64()))
     return None
+
+
+def times_in(texts: Sequence[str], formats: Sequence[str]) -> np.ndarray:
+    """Read each text by the first format that suits it. Give NaT where none does."""
+    import pandas as pd
+
+    times = np.full(len(texts), np.datetime64("NaT", "ns"))
+    for form in formats:
+        try:
+            read = pd.to_datetime(list(texts), format=form, errors="coerce", utc=True)
+        except ValueError as error:
+            raise InputError(f"{option('time_format', form)} cannot be used: {error}.") from None
+        times = np.where(np.isnat(times), read.tz_localize(None).to_numpy("M8[ns]"), times)
+    return times
 
 
 def numbers_if_possible(column: pa.Array) -> np.ndarray:
@@ -144,3 +182,13 @@ def _plain_digits(column: pa.Array) -> np.ndarray | None:
 def one_batch(table: pa.Table) -> pa.RecordBatch:
     batches = table.combine_chunks().to_batches()
     return batches[0] if batches else pa.RecordBatch.from_pylist([], schema=table.schema)
+
+
+def without_run_ends(table: pa.Table) -> pa.Table:
+    """Spell out the columns that store only where each run of equal values ends."""
+    for index, field in enumerate(table.schema):
+        if pa.types.is_run_end_encoded(field.type):
+            import pyarrow.compute as pc
+
+            table = table.set_column(index, field.name, pc.run_end_decode(table.column(index)))
+    return table

@@ -1,22 +1,67 @@
-"""From a table and the user's options to a source of answers."""
+"""From a table and the user's options to a source of answers, or to a question."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from itajax.data import tabular
+from itajax.data.cells import Batch
 from itajax.data.options import Options
-from itajax.data.schema.questions import schema_of
-from itajax.data.sources import Source
-from itajax.data.tabular import Tabular
+from itajax.data.schema import shape
+from itajax.data.schema.doubts import Doubt
+from itajax.data.schema.questions import Unclear, question
+from itajax.data.schema.roles import Schema
+from itajax.data.sources import PendingBatch, Source
+from itajax.data.tabular import Beginning, Tabular
 from itajax.data.wide import WideDecoder
+from itajax.runtime import progress
 
 
-def table_source(table: Tabular, options: Options, drops_blank_rows: bool = True) -> Source:
+def table_source(table: Tabular, options: Options) -> Source:
+    with asking(table, options):
+        return asking_later(_decoded(table, options)[1], table, options)
+
+
+@contextmanager
+def asking(table: Tabular, options: Options) -> Iterator[None]:
+    try:
+        yield
+    except Doubt as doubt:
+        raise question_about(table, options, doubt) from None
+
+
+def question_about(table: Tabular, options: Options, doubt: Doubt) -> Unclear:
+    """Each call that the question offers is first tried on the table's beginning."""
+    with progress.muted():
+        return question(doubt, options, partial(_tried, Beginning(table)), table.call)
+
+
+def asking_later(source: Source, table: Tabular, options: Options) -> Source:
+    """Let the rows that stream raise a question too."""
+
+    def decode(pending: PendingBatch) -> Batch:
+        with asking(table, options):
+            return pending()
+
+    return replace(source, batches=lambda: (partial(decode, x) for x in source.batches()))
+
+
+def _tried(table: Tabular, options: Options) -> Schema:
+    """Read all rows, and check that the items suit their purpose."""
+    schema, source = _decoded(table, options)
+    if options.purpose.check_items:
+        options.purpose.check_items(source.items)
+    for decode in () if source.is_log else source.batches():
+        decode()
+    return schema
+
+
+def _decoded(table: Tabular, options: Options) -> tuple[Schema, Source]:
     table = tabular.turned(table) if options.turned else table
-    schema = schema_of(table, options)
-    if schema.one("items") is None:
-        source = WideDecoder(table, schema, drops_blank_rows).source()
-    else:
-        from itajax.data.long import LongDecoder
+    schema = shape.schema_of(table, options)
+    if not schema.is_log:
+        return schema, WideDecoder(table, schema).source()
+    from itajax.data.long import LongDecoder
 
-        source = replace(LongDecoder(table, schema).source(), is_log=True)
-    return replace(source, weight_kind=options.weight_kind)
+    return schema, LongDecoder(table, schema).source()

@@ -9,17 +9,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from itajax.data.arrow import without_run_ends
 from itajax.data.cells import Batch, checked_weights
 from itajax.data.decoding import table_source
 from itajax.data.items import item_names
 from itajax.data.options import Options
-from itajax.data.schema.roles import left_out
-from itajax.data.sources import PendingBatch, Source, one_for_each_row, row_slices
+from itajax.data.schema.roles import row_labels
+from itajax.data.sources import PendingBatch, Source, kind_of_whole, one_for_each_row, row_slices
 from itajax.data.tabular import InMemory
+from itajax.data.weights import SURVEY
 from itajax.errors import InputError
 
 
 class _Frame(InMemory):
+    drops_blank_rows = False
+
     def locate(self, row: int) -> str:
         return f"Row {row}"
 
@@ -33,7 +37,8 @@ def frame_source(frame: Any, ids: Any, weights: Any, options: Options) -> Source
     if is_pandas and options.turned:
         frame = frame if _is_plain_index(frame.index) else frame.reset_index()
     try:
-        table = _Frame(_from_pandas(frame) if is_pandas else pa.table(frame), "The table")
+        columns = _from_pandas(frame) if is_pandas else pa.table(frame)
+        table = _Frame(without_run_ends(columns), "The table")
     except pa.ArrowException as error:
         raise InputError(f"The table has a column of a type that cannot be used: {error}") from None
     given, n_rows = dict[str, Any](), table.table.num_rows
@@ -50,11 +55,14 @@ def frame_source(frame: Any, ids: Any, weights: Any, options: Options) -> Source
     table.has_own_ids = "ids" in given
     if is_pandas and ids is None and not _is_plain_index(frame.index):
         table.table = _with_index(table.table, frame.index)
-    source = table_source(table, options, drops_blank_rows=False)
+    source = table_source(table, options)
     if is_pandas and options.items is None and len(source.items) == frame.shape[1]:
         source = replace(source, items=item_names(frame.columns, frame.shape[1]))
-    if given and (source.is_log or options.turned or left_out(options)):
+    if given and (source.is_log or options.turned or row_labels(options)):
         raise InputError("These options change the rows, so the IDs and weights must be columns.")
+    if "weights" in given:
+        has_ids = "ids" in given or source.kind_if_whole == SURVEY
+        source = replace(source, kind_if_whole=kind_of_whole(weights, has_ids))
     return _with_given(source, table, given) if given else source
 
 

@@ -1,75 +1,138 @@
 """What the user can say about a table."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypedDict
 
-from itajax.errors import InputError
+from itajax.data.items import Items
+from itajax.errors import InputError, option
 
-REPEATS, FILE_ORDER, MAX = ("first", "last", "best"), "file", "max"
+REPEATS = ("first", "last", "best")
+# In `order`, these stand for the order of the rows: the oldest first, and the newest first.
+FILE_ORDER = "file"
+REVERSED = "reversed"
+MAX = "max"  # In `right`, it stands for full marks.
+EVERY_ITEM = "*"
+ID_CASES = ("keep", "ignore")
 
 
 class TableOptions(TypedDict, total=False):
     ignore: Sequence[str]
     ignore_rows: Sequence[str]
+    override: Sequence[str]
     carry: Sequence[str]
     weight_kind: str | None
     right: Any
     wrong: Any
     missing: Any
+    full_marks: float | Mapping[Any, float] | None
+    full_marks_column: str | None
+    bonus: bool
     key: Any
+    accept: Mapping[Any, Any] | None
     turned: bool
     item_column: str | None
     answer_column: str | None
     repeats: str | None
-    order: str | None
+    order: str | Sequence[str] | None
+    time_format: str | Sequence[str] | None
+    id_case: str | None
     skip_blank_items: bool
 
 
 @dataclass(frozen=True)
+class Purpose:
+    """What the answers are read for."""
+
+    # Refuses items that the job cannot take, so that no question offers them.
+    check_items: Callable[[Items], object] | None = None
+    full_marks: Mapping[str, float] = field(default_factory=dict)  # Those of the job's model
+
+
+@dataclass(frozen=True)
 class Options:
-    """`read_responses` explains them."""
+    """`Responses` explains them."""
 
     items: Any = None
     ids: str | None = None
     weights: str | None = None
     ignore: Any = ()
     ignore_rows: Any = ()
+    override: Any = ()
     carry: Any = ()
     weight_kind: str | None = None
     right: Any = ()
     wrong: Any = ()
     missing: Any = ()
+    full_marks: Any = None  # By item, or by wildcard
+    full_marks_column: str | None = None
+    bonus: bool = False
     key: Mapping[Any, Any] | str | None = None
+    accept: Mapping[Any, Any] | None = None
     turned: bool = False
     item_column: str | None = None
     answer_column: str | None = None
     repeats: str | None = None
-    order: str | None = None
+    order: Any = ()
+    time_format: Any = ()
+    id_case: str | None = None
     skip_blank_items: bool = False
+    purpose: Purpose = field(default=Purpose(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.default == () or (field.name == "items" and value is not None):
-                object.__setattr__(self, field.name, as_tuple(value))
+        tidied: dict[str, object] = {
+            each.name: as_tuple(getattr(self, each.name))
+            for each in fields(self)
+            if each.default == ()
+        }
+        if self.items is not None:
+            tidied["items"] = as_tuple(self.items)
         if self.key is not None and not isinstance(self.key, str):
-            key = dict(self.key) if hasattr(self.key, "keys") else {}
-            if not key or any(len(as_tuple(right)) != 1 for right in key.values()):
-                raise InputError("A key gives one right option for each item, by the item's name.")
-            object.__setattr__(self, "key", {item: as_tuple(x)[0] for item, x in key.items()})
+            tidied["key"] = _options_by_item("key", self.key)
+        if self.accept is not None:
+            tidied["accept"] = _options_by_item("accept", self.accept)
+        tidied["full_marks"] = marks_by_item(self.full_marks) or None
+        for name, value in tidied.items():
+            object.__setattr__(self, name, value)
+        for name, choices in {"repeats": REPEATS, "id_case": ID_CASES}.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                listed = f"{', '.join(choices[:-1])} or {choices[-1]}"
+                raise InputError(f"{option(name)} must be {listed}, not {value!r}.")
+
+    @property
+    def are_marks(self) -> bool:
+        """Whether the user has said that only full marks are right."""
+        return MAX in self.right or bool(self.full_marks or self.full_marks_column)
 
     def plus(self, more: Mapping[str, Any]) -> "Options":
-        """Lists grow, and single values are replaced."""
-        own = {name: getattr(self, name) for name in more}
-        merged: Any = {
-            k: (*x, *more[k]) if isinstance(x, tuple) else more[k] for k, x in own.items()
-        }
+        """Lists and dicts grow, and single values are replaced."""
+        merged = dict(more)
+        for name, value in more.items():
+            own = getattr(self, name)
+            if isinstance(own, tuple):
+                merged[name] = (*own, *value)
+            elif isinstance(own, dict):
+                merged[name] = own | value
         return replace(self, **merged)
 
     def given(self) -> dict[str, Any]:
-        values = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
-        return {k: list(x) if isinstance(x, tuple) else x for k, x, usual in values if x != usual}
+        """Give the options that were set, in the shortest form in which a user writes them."""
+        given = {
+            each.name: list(value) if isinstance(value, tuple) else value
+            for each in fields(self)
+            if each.compare and (value := getattr(self, each.name)) != each.default
+        }
+        if self.full_marks:
+            marks = {item: _plain(number) for item, number in self.full_marks.items()}
+            given["full_marks"] = marks[EVERY_ITEM] if list(marks) == [EVERY_ITEM] else marks
+        if self.right == (MAX,):
+            given["right"] = MAX
+            if self.full_marks or self.full_marks_column:
+                del given["right"]
+        for name in ("order", "time_format"):
+            if len(given.get(name, ())) == 1:
+                given[name] = given[name][0]
+        return given
 
 
 def as_tuple(values: object) -> tuple:
@@ -77,3 +140,34 @@ def as_tuple(values: object) -> tuple:
     if isinstance(values, Iterable) and not isinstance(values, str):
         return tuple(values)
     return () if values is None else (values,)
+
+
+def marks_by_item(given: Any) -> dict[str, float]:
+    """Take one number for all items, or a dict or Series by item."""
+    if given is None:
+        return {}
+    by_item = dict(given) if hasattr(given, "keys") else {EVERY_ITEM: given}
+    try:
+        marks = {str(item): float(number) for item, number in by_item.items()}
+    except (TypeError, ValueError):
+        marks = {EVERY_ITEM: 0}
+    if not all(0 < number < float("inf") for number in marks.values()):
+        raise InputError(
+            f"{option('full_marks')} takes a number above 0 for all items, or one for each item "
+            "by its name."
+        )
+    return marks
+
+
+def _options_by_item(name: str, given: Any) -> dict[str, list[str]]:
+    if not hasattr(given, "keys") or not len(given):
+        raise InputError(f"{option(name)} gives each item's right option, by the item's name.")
+    # A frame's blank cell is NaN, which differs from itself.
+    return {
+        str(item): [str(each) for each in as_tuple(right) if each == each]
+        for item, right in dict(given).items()
+    }
+
+
+def _plain(number: float) -> float:
+    return int(number) if number.is_integer() else number

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -72,7 +71,7 @@ class Patterns(Responses):
         """
         given = as_responses(data)
         if unanswered := tuple(name for name in given.empty_columns if name in (items or ())):
-            given = given.changed(partial(_widened, len(unanswered)), given.items + unanswered)
+            given = given.of_items(given.items + unanswered)
         order = match(items or given.items, given.items, owner, "the data")
         names = best_names(items or given.items, given.items)
         found = given if isinstance(given, Patterns) else cls._tallied(given)
@@ -161,11 +160,6 @@ class Patterns(Responses):
         """The best that any model can do, given who answered which items."""
         booklet_weights = np.bincount(self.booklets, self.weights)[self.booklets]
         return float(self.weights @ np.log(self.weights / booklet_weights))
-
-
-def _widened(n_items: int, batch: Batch) -> Batch:
-    codes = np.pad(batch.codes, [(0, 0), (0, n_items)], constant_values=MISSING)
-    return replace(batch, codes=codes, complete=False)
 
 
 def _tally_batch(batch: Batch) -> _Tally:

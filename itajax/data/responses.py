@@ -5,19 +5,22 @@ from __future__ import annotations
 import operator
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 
-from itajax.data.cells import MISSING, Batch, Codebook
+from itajax.data.cells import MISSING, Batch
+from itajax.data.codebooks import Codebook
 from itajax.data.items import Items, item_names
-from itajax.data.options import MAX, Options, TableOptions
+from itajax.data.options import Options, Purpose, TableOptions
 from itajax.data.packed import PackedRows
-from itajax.data.sources import PendingBatch, Source, array_source, two_dimensional
-from itajax.data.weights import FREQUENCY_NAME, SURVEY, Weighting, checked_kind, weight_sums
+from itajax.data.schema.names import find
+from itajax.data.sources import PendingBatch, Source, array_source, carrying, two_dimensional
+from itajax.data.weights import SURVEY, Weighting, checked_kind, weight_sums
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import InputError
 from itajax.runtime import hosts
@@ -26,11 +29,17 @@ from itajax.runtime.threads import parallel_map
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 Result = TypeVar("Result")
 
 # A Responses, a NumPy or JAX array, or a pandas, Polars or Arrow table.
 Data = Any
+
+_OPTIONS_FOR_ARRAYS = {
+    *("right", "wrong", "missing", "weight_kind"),
+    *("full_marks", "bonus", "key", "accept"),
+}
 
 
 class OtherColumns(NamedTuple):
@@ -42,6 +51,7 @@ class OtherColumns(NamedTuple):
     reading_notes: tuple[str, ...] = ()
     weight_kind: str | None = None
     effective_size: float | None = None  # Of a sample with survey weights
+    full_marks: Mapping[str, float] | None = None  # By item, if the cells were marks
 
     def lines(self) -> list[str]:
         ids = [] if self.id_column is None else [f"IDs: {listing([self.id_column])}."]
@@ -71,19 +81,28 @@ class Responses(Summarised):
             index, if it has one.
         weights: A number of 0 or more for each row, or the name of a frame's column.
         weight_kind: "counts" if a row stands for so many respondents, or "survey" if a weight says
-            how much one respondent matters. By default whole numbers are counts on rows without
-            IDs or in a column named like a frequency, and all other weights are survey weights.
+            how much one respondent matters. Whole numbers on rows without IDs need it, unless they
+            are named like a frequency. All other weights are survey weights by default.
         right, wrong, missing: Further values or words that mean this, such as `missing=[9, -1]`.
-            With `right="max"` each item's highest mark is right, and lower marks are wrong.
-        key: For chosen options, a dict from each item to its right one, or the label of the row
+            With `right="max"` the cells are marks, and the full marks in the header are right.
+        full_marks: For marks, those that are right: one number, or a dict by item or wildcard.
+        full_marks_column: In a log, the column that gives each row's full marks.
+        bonus: Whether marks above the full marks, up to twice as many, are right too.
+        key: For chosen options, a dict from each item to its right ones, or the label of the row
             that holds them.
-        ignore: Columns to leave out. These, and a frame's `items`, may hold the wildcards * and ?.
-        ignore_rows: Rows to leave out, by their label in one of the first two columns.
+        accept: A dict of right options that take the place of the key's, and are not questioned.
+        ignore: Columns, or a log's items, to leave out. These, and a frame's `items`, may hold the
+            wildcards * and ?.
+        ignore_rows: Rows to leave out, by their ID or by a label such as "Average".
+        override: Columns whose cells, where not empty, replace those of the item named most alike.
         carry: Columns to copy into the scores.
         turned: Whether the rows are the items, and the columns the respondents.
         item_column, answer_column: In a log, which has a row for each answer, those columns.
         repeats: In a log, which of several attempts counts: "first", "last" or "best".
-        order: The column that puts the attempts in order, or "file" for the order of the rows.
+        order: The columns that put the attempts in order. Instead, or after them for ties, "file"
+            says that the oldest row is first, and "reversed" that the newest is.
+        time_format: For times that are not in ISO form, their formats, such as "%d/%m/%Y".
+        id_case: In a log, whether to "ignore" or to "keep" the letter case of IDs.
         skip_blank_items: Whether to leave out a log's rows that name no item.
     """
 
@@ -96,8 +115,6 @@ class Responses(Summarised):
         weights: Any = None,
         **options: Unpack[TableOptions],
     ) -> None:
-        if isinstance(data, Responses) and weights is None:
-            options["weight_kind"] = options.get("weight_kind") or data.weight_kind
         self._source = _checked(_source(data, items, ids, weights, Options(**options)))
         # Going through the rows checks every cell.
         deque(self.map_packed(id) if self._source.on_device else self.map(id), 0)
@@ -129,6 +146,21 @@ class Responses(Summarised):
         return self._source.empty_columns
 
     @property
+    def full_marks(self) -> dict[str, float]:
+        """By item, if the cells were marks"""
+        return dict(self.columns.full_marks or {})
+
+    @property
+    def presumed_items(self) -> frozenset[str]:
+        """The items whose cells were read without the table's own word on their full marks."""
+        return self._source.presumed_items
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Those from which the answers and their key are read"""
+        return self._source.files
+
+    @property
     def is_log(self) -> bool:
         """Whether the table has a row for each answer."""
         return self._source.is_log
@@ -143,7 +175,7 @@ class Responses(Summarised):
         source, kind = self._source, self.weight_kind
         size = self.weighting.effective_size if kind == SURVEY else None
         names = self.id_name, self.labels, source.weight_name or None
-        return OtherColumns(*names, source.notes, kind, size)
+        return OtherColumns(*names, source.notes, kind, size, source.full_marks or None)
 
     @property
     def weight_kind(self) -> str | None:
@@ -157,8 +189,7 @@ class Responses(Summarised):
             return source.weighting or Weighting()
         pending = (source.on_device or source).batches()
         sums = sum(parallel_map(lambda decode: weight_sums(decode()), pending), np.zeros(4))
-        may_count = not source.has_ids or bool(FREQUENCY_NAME.fullmatch(source.weight_name))
-        return Weighting.of(self.total(sums), source.weight_kind, may_count)
+        return Weighting.of(self.total(sums), source.weight_kind, source.kind_if_whole)
 
     @property
     def known_rows(self) -> int | None:
@@ -223,8 +254,23 @@ class Responses(Summarised):
                 on_device=None,
                 weighting=weighting,
                 n_rows=None,
+                empty_columns=tuple(x for x in self.empty_columns if x not in items),
             )
         )
+
+    def of_items(self, items: Items) -> Responses:
+        """Give the answers to these items, of which those that the data lack are unanswered."""
+        if items == self.items:
+            return self
+        position = {item: index for index, item in enumerate(self.items)}
+        place = np.array([position.get(item, -1) for item in items])
+        is_whole = bool(place.min() >= 0)
+
+        def chosen(batch: Batch) -> Batch:
+            codes = np.where(place >= 0, batch.codes[:, place], np.uint8(MISSING))
+            return replace(batch, codes=codes, complete=batch.complete and is_whole)
+
+        return self.changed(chosen, items)
 
     def batches(self) -> Iterator[Batch]:
         """Yield the batches in order. Those of an array on an accelerator stay there."""
@@ -237,7 +283,17 @@ class Responses(Summarised):
         empty = np.empty((0, len(self.items)), np.uint8)
         codes = np.concatenate([empty, *self.map(lambda batch: batch.codes)])
         about = replace(self._source, batches=None, on_device=None, is_shared=False)  # type: ignore[arg-type]
-        return _restored, (about, codes, self.ids, self.weights)
+        return _restored, (about, codes, self.ids, self.weights, self.carried)
+
+    @property
+    def carried(self) -> pa.Table | None:
+        """The columns that `carry` named"""
+        parts = self.map(lambda batch: batch.carried)
+        if (first := next(parts, None)) is None:
+            return None
+        import pyarrow as pa
+
+        return pa.concat_tables(map(pa.table, [first, *parts]), promote_options="permissive")
 
     def to_numpy(self) -> np.ndarray:
         """Load all answers as floats, with NaN for the missing ones."""
@@ -262,15 +318,17 @@ class Responses(Summarised):
         return None  # The table may be a stream far larger than the memory.
 
 
-def _restored(about: Source, codes: np.ndarray, ids: Any, weights: Any) -> Responses:
-    source = array_source(codes, about.items, ids, weights, Codebook(MISSING))
+def _restored(
+    about: Source, codes: np.ndarray, ids: Any, weights: Any, carried: pa.Table | None = None
+) -> Responses:
+    source = carrying(array_source(codes, about.items, ids, weights, Codebook(MISSING)), carried)
     return Responses.from_source(replace(about, batches=source.batches))
 
 
-def as_responses(data: Data) -> Responses:
+def as_responses(data: Data, purpose: Purpose = Purpose()) -> Responses:  # noqa: B008
     if isinstance(data, Responses):
         return data
-    return Responses.from_source(_source(data, None, None, None, Options()))
+    return Responses.from_source(_source(data, None, None, None, Options(purpose=purpose)))
 
 
 def as_numpy(column: Any) -> np.ndarray:
@@ -296,11 +354,11 @@ def _source(data: Data, items: Any, ids: Any, weights: Any, options: Options) ->
     if isinstance(data, str | os.PathLike):
         raise InputError(f"To use a file, pass itajax.read_responses({os.fspath(data)!r}).")
     if isinstance(data, Responses):
-        data, weights = data.to_frame(), data.weights if weights is None else weights
+        return _read_again(data, items, ids, weights, options)
     if not is_frame(data):
-        if unusable := options.given().keys() - {"right", "wrong", "missing", "weight_kind", "key"}:
+        if unusable := options.given().keys() - _OPTIONS_FOR_ARRAYS:
             raise InputError(f"An array has no named columns, so it takes no {min(unusable)}.")
-        if MAX not in options.right and not options.key:
+        if not (options.are_marks or options.key or options.accept):
             codebook = Codebook(options.missing, options.right, options.wrong)
             source = array_source(data, items, ids, weights, codebook)
             return replace(source, weight_kind=options.weight_kind)
@@ -312,3 +370,35 @@ def _source(data: Data, items: Any, ids: Any, weights: Any, options: Options) ->
 
     frame = data.collect() if hasattr(type(data), "collect") else data
     return frame_source(frame, ids, weights, replace(options, items=items))
+
+
+def _read_again(data: Responses, items: Any, ids: Any, weights: Any, options: Options) -> Source:
+    """Apply further options to answers, and keep all that these do not change."""
+    from itajax.data.frames import frame_source
+
+    own = data._source
+    weight_name = None
+    if weights is None:
+        weights = data.weights
+        weight_name = own.weight_name
+        options = replace(options, weight_kind=options.weight_kind or data.weight_kind)
+    if items is None and not any(isinstance(column, str) for column in (ids, weights)):
+        ignored = set(find(options.ignore, list(map(str, data.items)), "The table"))
+        items = [item for index, item in enumerate(data.items) if index not in ignored]
+    source = frame_source(data.to_frame(), ids, weights, replace(options, items=items))
+    source = source if options.carry else carrying(source, data.carried)
+    kept = set(map(str, source.items))
+    return replace(
+        source,
+        items=data.items
+        if tuple(map(str, data.items)) == tuple(map(str, source.items))
+        else source.items,
+        id_name=own.id_name if ids is None else source.id_name,
+        labels=own.labels,
+        weight_name=weight_name or source.weight_name,
+        notes=data.columns.reading_notes,
+        empty_columns=own.empty_columns,
+        full_marks={item: marks for item, marks in data.full_marks.items() if item in kept},
+        presumed_items=own.presumed_items,
+        files=own.files,
+    )

@@ -1,18 +1,21 @@
 """Where batches come from, and the simplest such source: an array in memory."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
 from itajax.data import cells
-from itajax.data.cells import Batch, Codebook
+from itajax.data.cells import Batch
+from itajax.data.codebooks import Codebook
 from itajax.data.items import Items, item_names
 from itajax.data.on_device import DeviceAnswers, is_on_accelerator
-from itajax.data.weights import Weighting
+from itajax.data.schema.names import is_frequency
+from itajax.data.weights import COUNTS, SURVEY, Weighting
 from itajax.display import counted
 from itajax.errors import InputError
 from itajax.kernels.tiles import GROUP_ROWS
@@ -38,14 +41,15 @@ class Source:
     on_device: DeviceAnswers | None = None  # The same rows, if they lie on an accelerator
     weight_kind: str | None = None  # If the user gave it
     weighting: Weighting | None = None  # If it is settled
-    ids_are_positions: bool = False  # Such as the index that a filtered frame is left with
+    # The kind that whole weights have, by their name or because the rows have IDs
+    kind_if_whole: str | None = None
     empty_columns: tuple[str, ...] = ()
     is_log: bool = False
     n_rows: int | None = None  # If that is known without reading
-
-    @property
-    def has_ids(self) -> bool:
-        return self.id_name is not None and not self.ids_are_positions
+    full_marks: Mapping[str, float] = field(default_factory=dict)  # By item, if the cells are marks
+    # The items whose cells a table gave without a word of their full marks, or of what is right
+    presumed_items: frozenset[str] = frozenset()
+    files: tuple[Path, ...] = ()  # From which the answers, and their key, are read
 
 
 def row_slices(n_rows: int, n_items: int) -> Iterator[slice]:
@@ -73,6 +77,7 @@ def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebo
     if not n_items:
         raise InputError("The answers have no items.")
     names = item_names(items, n_items)
+    kind_if_whole = kind_of_whole(weights, ids is not None)
     if ids is not None:
         ids = one_for_each_row(ids, n_rows, "ID")
     if weights is not None:
@@ -101,8 +106,36 @@ def array_source(data: Any, items: Any, ids: Any, weights: Any, codebook: Codebo
     on_device = DeviceAnswers(data, codebook.numbers, weights, ids, decode) if stays else None
     id_name, weight_name = None if ids is None else "id", None if weights is None else ""
     return Source(
-        names, batches, id_name, weight_name=weight_name, on_device=on_device, n_rows=len(values)
+        names,
+        batches,
+        id_name,
+        weight_name=weight_name,
+        on_device=on_device,
+        kind_if_whole=kind_if_whole,
+        n_rows=len(values),
     )
+
+
+def carrying(source: Source, carried: Any) -> Source:
+    """Add the rows of an Arrow table to a source in memory, as columns for the scores."""
+    if carried is None:
+        return source
+    ends = np.cumsum([len(pending().codes) for pending in source.batches()]).tolist()
+
+    def decode(pending: PendingBatch, start: int, end: int) -> Batch:
+        return replace(pending(), carried=carried[start:end])
+
+    def batches() -> Iterator[PendingBatch]:
+        return map(partial(partial, decode), source.batches(), [0, *ends], ends)
+
+    return replace(source, batches=batches)
+
+
+def kind_of_whole(weights: object, has_ids: bool) -> str | None:
+    """Tell what weights that come beside the answers mean if they are whole numbers."""
+    if is_frequency(str(getattr(weights, "name", ""))):
+        return COUNTS
+    return SURVEY if has_ids else None
 
 
 def as_array(data: Any, what: str) -> np.ndarray:

@@ -127,15 +127,22 @@ class Tables(Summarised):
     def __add__(self, other: Tables) -> Tables:
         if not isinstance(other, Tables):
             return NotImplemented
+        return self._combine_weighted(other, np.add)
+
+    def _combine_weighted(self, other: Tables, operation: np.ufunc) -> Tables:
+        """Survey weights were scaled to each side's effective size, and so are the result's."""
         if not self.weighting.kind == other.weighting.kind == SURVEY:
-            return self._combine(other, np.add)
-        # Each side was scaled to its own effective size.
-        sums = sum(
-            np.array([x.n_rows, 0, x.n / x.weighting.scale, x.n / x.weighting.scale**2])
-            for x in (self, other)
-        )
-        both = Weighting.of(np.asarray(sums), SURVEY, False)
-        return self._rescaled(both)._combine(other._rescaled(both), np.add)
+            return self._combine(other, operation)
+        sums = operation(self._weight_sums, other._weight_sums)
+        # If no rows are left, the other sums are mere rounding.
+        weighting = Weighting.of(sums * (sums[0] > 0), SURVEY, None)
+        return self._rescaled(weighting)._combine(other._rescaled(weighting), operation)
+
+    @property
+    def _weight_sums(self) -> np.ndarray:
+        """Those of the weights as they were given, as `Weighting.of` takes them"""
+        scale = self.weighting.scale
+        return np.array([self.n_rows, 0, self.n / scale, self.n / scale**2])
 
     def _rescaled(self, weighting: Weighting) -> Tables:
         factor = weighting.scale / self.weighting.scale
@@ -147,7 +154,7 @@ class Tables(Summarised):
 
     def without(self, part: Tables) -> Tables:
         """Take out the tables of some of the respondents."""
-        return self._combine(part, np.subtract)
+        return self._combine_weighted(part, np.subtract)
 
     def _combine(self, other: Tables, operation: Any) -> Tables:
         names = best_names(self.items, other.items)
@@ -247,13 +254,17 @@ def total(parts: Iterable[Tables], items: Items) -> Tables:
     return tables
 
 
-def check_evidence(tables: Tables, min_overlap: float | None) -> None:
-    """Refuse data in which no pair of items can be judged."""
-    if len(tables.items) < 2:
+def check_pairs(items: Items) -> None:
+    if len(items) < 2:
         raise InputError(
-            f"Prerequisites need two items, but the only one is {quoted(tables.items[0])}. "
+            f"Prerequisites need two items, but the only one is {quoted(items[0])}. "
             f"If the file has a row for each answer, pass {option('item_column')}."
         )
+
+
+def check_evidence(tables: Tables, min_overlap: float | None) -> None:
+    """Refuse data in which no pair of items can be judged."""
+    check_pairs(tables.items)
     if not tables.n > 0:
         raise InputError("There are no respondents: no row has an answer and a weight above 0.")
     if not np.triu(tables.evidence(min_overlap), 1).any():

@@ -1,7 +1,9 @@
 """Tables with named columns, from a file or in memory, as a stream of chunks."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +14,8 @@ from itajax.errors import InputError
 from itajax.runtime.shapes import batch_rows
 
 HEAD_ROWS = 4096
+# A question tries its calls on so many cells: all of an ordinary file, in well under a second each.
+_CELLS_TO_TRY = 2**23
 
 # Some rows, parsed when called, and the means to name any of them in a message.
 Chunk = Callable[[], tuple[pa.RecordBatch, Locate]]
@@ -27,6 +31,9 @@ class Tabular:
     has_patterns = False  # Its items were spread from one column.
     has_own_ids = False  # They come beside the table.
     is_shared = False  # Its chunks are one process's share.
+    drops_blank_rows = True  # Files have rows of separators alone, but a frame's rows all count.
+    full_marks: Mapping[str, float] = MappingProxyType({})  # That a line of the header gives
+    files: tuple[Path, ...] = ()  # From which it, and its key, are read
 
     def head(self) -> pa.RecordBatch:
         """Give the first rows, up to about `HEAD_ROWS`."""
@@ -65,6 +72,44 @@ class InMemory(Tabular):
         return (partial(chunk, rows) for rows in self.slices())
 
 
+class Beginning(Tabular):
+    """The first chunks of a table, kept in memory to be read in many ways."""
+
+    def __init__(self, table: Tabular) -> None:
+        self._table = table
+        self.origin = table.origin
+        self.has_header = table.has_header
+        self.labels = table.labels
+        self.has_patterns = table.has_patterns
+        self.has_own_ids = table.has_own_ids
+        self.drops_blank_rows = table.drops_blank_rows
+        self.full_marks = table.full_marks
+
+    def head(self) -> pa.RecordBatch:
+        return self._head
+
+    @cached_property
+    def _head(self) -> pa.RecordBatch:
+        return self._table.head()
+
+    def locate(self, row: int) -> str:
+        return self._table.locate(row)
+
+    def chunks(self) -> Iterator[Chunk]:
+        return (partial(tuple, parsed) for parsed in self._parsed)  # type: ignore[misc]
+
+    @cached_property
+    def _parsed(self) -> list[tuple[pa.RecordBatch, Locate]]:
+        parsed = []
+        n_cells = 0
+        for chunk in self._table.all_chunks():
+            parsed.append(chunk())
+            n_cells += parsed[-1][0].num_rows * parsed[-1][0].num_columns
+            if n_cells >= _CELLS_TO_TRY:
+                break
+        return parsed
+
+
 def turned(table: Tabular) -> Tabular:
     """Turn a table whose first column names the items and whose header names the respondents."""
     batches = [chunk()[0] for chunk in table.all_chunks()]
@@ -76,4 +121,5 @@ def turned(table: Tabular) -> Tabular:
     columns = [pa.array(people), *(pa.array(row[1:], pa.string()) for row in used)]
     found = InMemory(pa.table(columns, ["id", *(row[0] for row in used)]), table.origin)
     found.call, found.notes = table.call, (*table.notes, "Read with a column for each respondent.")
+    found.files = table.files
     return found

@@ -4,7 +4,6 @@ Counts are that already. Survey weights are scaled to add up to their effective 
 (Kish 1965), so that no result depends on the scale that they came in.
 """
 
-import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,7 +13,10 @@ from itajax.data.cells import MISSING, Batch
 from itajax.errors import InputError, option
 
 COUNTS, SURVEY = "counts", "survey"
-FREQUENCY_NAME = re.compile(r"(.*[ _.-])?(freq(uenc(y|ies))?|counts?)|n|n[ _.-].*|num(ber)?", re.I)
+KINDS_IN_WORDS = {
+    COUNTS: "each row stands for so many respondents",
+    SURVEY: "each row is one respondent, who matters so much",
+}
 # Sums of whole numbers stay exact below this.
 MOST_COUNTED = 10**15
 
@@ -26,11 +28,20 @@ class Weighting(NamedTuple):
     effective_size: float = 0
 
     @classmethod
-    def of(cls, sums: np.ndarray, kind: str | None, may_count: bool) -> "Weighting":
-        """Take the `kind` if there is one. Else whole numbers are counts where they `may_count`."""
+    def of(cls, sums: np.ndarray, kind: str | None, if_whole: str | None) -> "Weighting":
+        """Take the `kind` if there is one. Else only whole numbers can be counts.
+
+        `if_whole` is the kind that the table's IDs or the weights' name then suggest, if any.
+        """
         n_rows, n_fractions, total, squares = sums.tolist()
         if kind is None:
-            kind = COUNTS if may_count and not n_fractions and total <= MOST_COUNTED else SURVEY
+            kind = SURVEY if n_fractions or total > MOST_COUNTED else if_whole
+        if kind is None and total > n_rows:
+            readings = (
+                f"If {x}, pass {option('weight_kind', k)}." for k, x in KINDS_IN_WORDS.items()
+            )
+            raise InputError(f"The weights are whole numbers. {' '.join(readings)}")
+        kind = kind or COUNTS  # Weights of 0 and 1 mean the same either way.
         if kind == COUNTS and total > MOST_COUNTED:
             raise InputError(
                 f"Counts may add up to {MOST_COUNTED:.0e} at most, but these add up to "

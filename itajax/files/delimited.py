@@ -46,8 +46,12 @@ class DelimitedFile(Tabular):
             start = next(pieces, b"")
         text = self._text(start, 1)
         self.stated: Stated | None
-        found, self.stated = field_format(text) or (header_of(text, header), None)
+        found, self.stated = field_format(text) or (
+            header_of(text, header, None if content is None else ","),
+            None,
+        )
         self.origin, self.has_header = str(path), found.is_present
+        self.full_marks = found.full_marks
         self.notes = (found.note,) if found.note else ()
         if self._encoding == "cp1252" and not encoding:
             self.notes += (
@@ -113,6 +117,19 @@ class DelimitedFile(Tabular):
             if rows := piece[skip:]:
                 yield partial(self._parse, rows, line)
             line, skip = line + _n_lines(rows), 0
+
+    def ragged_rows(self) -> Iterator[list[str]]:
+        """Give every line's trimmed cells, however many. It is slow, and meant for small files."""
+        line = 1
+        for piece in self._pieces(_HEAD_BYTES):
+            lines = io.StringIO(self._text(piece, line), newline="")
+            trimmed = (text.strip() + "\n" if self._delimiter == " " else text for text in lines)
+            try:
+                for row in csv.reader(trimmed, delimiter=self._delimiter, skipinitialspace=True):
+                    yield [cell.strip() for cell in row]
+            except csv.Error as error:
+                raise InputError(f"Cannot read {self.path}: {error}.") from None
+            line += _n_lines(piece)
 
     def _pieces(self, size: int, report: bool = False) -> Generator[bytes, None, None]:
         """Cut the file into pieces of whole rows."""

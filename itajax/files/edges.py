@@ -1,50 +1,109 @@
 """Edge lists: a line for each pair of a prerequisite and its item."""
 
-from itajax.data.arrow import as_text
-from itajax.data.items import in_given_order
-from itajax.data.schema.names import pair_columns
-from itajax.data.schema.shape import edge_columns
-from itajax.data.tabular import Tabular
-from itajax.errors import InputError
-from itajax.files.patterns import PatternFile
-from itajax.files.tables import open_table
+from collections.abc import Iterable
+
+from itajax.data.items import as_names, in_given_order
+from itajax.data.schema import names
+from itajax.data.schema.pairs import pair_layout
+from itajax.display import paragraph, quoted
+from itajax.errors import InputError, command_line, on_command_line, option
+from itajax.files.tables import text_rows
 from itajax.output import FilePath, unquote_formula
 from itajax.structures.structure import SurmiseRelation
 
-Line = tuple[str, str]
+# For `prerequisite_column`, in a list without a header
+POSITIONS = ("1st", "2nd")
+_ROWS_TO_TELL = 200  # Enough to tell a list from a table of 0 and 1, which may be far longer
 
 
-def read_edges(path: FilePath, least_rows: int = 1) -> SurmiseRelation | None:
-    """Give None if the file is no list of pairs."""
-    file = open_table(path, header=True)
-    if isinstance(file, PatternFile) or len(head := file.head()) < least_rows:
+def read_edges(
+    path: FilePath,
+    prerequisite_column: str | Iterable[str] | None = None,
+    items: Iterable[object] = (),
+    least_rows: int = 1,
+) -> SurmiseRelation | None:
+    """Give None if the file is no list of pairs. `items` are the names that it may hold."""
+    layout = pair_layout(text_rows(path, _ROWS_TO_TELL), least_rows)
+    if layout is None:
         return None
-    if (columns := edge_columns(head)) is None:
-        return None
-    lines, header = _lines(file, columns), head.schema.names
-    first = header[columns[0]], header[columns[1]]
-    names = in_given_order(name for line in lines for name in line if name)
-    may_be_pair = all(first) and (
-        not pair_columns(first) or bool(set(first) - {"item"} & set(names))
+    first, *lines = (
+        [unquote_formula(cell) for cell in row] for row in text_rows(path)[layout.start :]
     )
-    # A first line that shares a name with the others is no header. Else the data will tell.
-    if may_be_pair and (set(first) & set(names) or not names):
-        lines, names, may_be_pair = [first, *lines], in_given_order([*first, *names]), False
-    if not names:
+    lower, upper = layout.columns
+    listed = {line[index] for line in lines for index in layout.columns} - {""}
+    _check_other_columns(path, lines, layout.columns, listed)
+    heading = first[lower], first[upper]
+    chosen = _chosen(heading, as_names(prerequisite_column))
+    if chosen is not None:
+        has_header = chosen not in POSITIONS
+        if has_header and chosen == heading[1]:
+            lower, upper = upper, lower
+        elif not has_header:
+            lower, upper = sorted(layout.columns, reverse=chosen == POSITIONS[1])
+    elif layout.is_named and not (set(heading) - {"item"}) & listed:
+        has_header = True
+    elif _is_pair(heading, listed, set(as_names(items))):
+        has_header = False
+        lower, upper = sorted(layout.columns)
+    else:
+        raise _question(path, heading, may_be_pair=not as_names(items))
+    pairs = [(line[lower], line[upper]) for line in (lines if has_header else [first, *lines])]
+    named = in_given_order(name for pair in pairs for name in pair if name)
+    if not named:
         raise InputError(f"{path} lists no pairs.")
-    found = SurmiseRelation.from_pairs([line for line in lines if all(line)], names)
-    return found.opened(first if may_be_pair else None)
+    return SurmiseRelation.from_pairs([pair for pair in pairs if all(pair)], named).opened()
 
 
-def _lines(file: Tabular, columns: tuple[int, int]) -> list[Line]:
-    """Give the lines after the first."""
-    lines: list[Line] = []
-    for chunk in file.chunks():
-        table = chunk()[0]
-        lower, upper = (as_text(table.column(k)).to_pylist() for k in columns)
-        lines += zip(map(_name, lower), map(_name, upper), strict=True)
-    return lines
+def _chosen(heading: tuple[str, str], asked: list[str]) -> str | None:
+    """Several names may be asked for, since one command may read several lists."""
+    own = (name for name in heading for each in asked if names.folded(each) == names.folded(name))
+    return next(own, None) or next((each for each in asked if each in POSITIONS), None)
 
 
-def _name(cell: str | None) -> str:
-    return unquote_formula((cell or "").strip())
+def _is_pair(first: tuple[str, str], listed: set[str], items: set[str]) -> bool:
+    """Tell whether the first line plainly is a pair, and no header."""
+    if not listed or not (listed | items).isdisjoint(first):
+        return True
+    families = set(map(names.family, listed))
+    return not items and all(names.family(name) in families - {"*"} for name in first)
+
+
+def _check_other_columns(
+    path: FilePath, lines: list[list[str]], columns: tuple[int, int], listed: set[str]
+) -> None:
+    """Remarks are left out, but further prerequisites must not be."""
+    others = (cell for line in lines for cell in line[max(columns) + 1 :])
+    if stray := next((cell for cell in others if cell in listed and not cell.isdecimal()), None):
+        raise InputError(
+            f"{path}: a further column names {quoted(stray)}, but a list has one pair in each "
+            "line. Give an item with several prerequisites a line for each."
+        )
+
+
+def _question(path: FilePath, heading: tuple[str, str], may_be_pair: bool) -> InputError:
+    first, second = heading
+    # A header such as "topic,..." mostly goes on with what the topic needs.
+    is_second_likelier = names.is_topic_name(first) and not names.points_forward(second)
+    readings = {
+        f"{quoted(name)} holds the prerequisites": name
+        for name in ((second, first) if is_second_likelier else (first, second))
+        if name
+    }
+    if may_be_pair:
+        pair = f"there is no header, and {quoted(first)} is a prerequisite of {quoted(second)}"
+        as_pair = {pair: POSITIONS[0]}
+        readings = (
+            readings | as_pair if any(map(names.is_topic_name, heading)) else as_pair | readings
+        )
+    lines = [
+        f"{path}: the first line, {quoted(first)} and {quoted(second)}, does not say which column "
+        "holds the prerequisites."
+    ]
+    for number, (condition, name) in enumerate(readings.items()):
+        chosen = option("prerequisite_column", name)
+        lines.append(paragraph(f"If {'instead ' * bool(number)}{condition}:"))
+        if on_command_line.get():
+            lines.append(f"  {command_line.get()} {chosen}")
+        else:
+            lines.append(f"  itajax.read_relation({str(path)!r}, {chosen})")
+    return InputError("\n".join(lines))

@@ -46,6 +46,7 @@ def _model(stored: dict[str, Any]) -> Model:
         raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
     blocks = {block.name: list(stored[block.name]) for block in family.blocks}
     model = family(_structure(stored), **blocks, **{k: stored.get(k) for k in family.settings})
+    model = model.with_full_marks(stored.get("full_marks", {}))
     doubtful = positions_of(stored.get("doubtful_items", ()), model.items)
     return model.doubting(np.isin(np.arange(len(model.items)), doubtful).copy)
 

@@ -15,6 +15,7 @@ from itajax.data.tabular import HEAD_ROWS, Chunk, Tabular
 from itajax.errors import InputError
 from itajax.files.failures import reading
 from itajax.files.parquet import INDEX, ParquetFile
+from itajax.output import is_parquet_part
 from itajax.runtime import progress
 
 # These keep files that are no longer part of the table.
@@ -33,17 +34,13 @@ def parts_in(folder: Path) -> list[Path]:
                 "Export its current version as Parquet."
             )
 
-    def is_part(path: Path) -> bool:
-        with path.open("rb") as file:
-            return path.suffix.lower() in (".parquet", ".parq", ".pq") or file.read(4) == b"PAR1"
-
     def natural(path: Path) -> list:
         return [int(x) if k % 2 else x for k, x in enumerate(re.split(r"(\d+)", str(path)))]
 
     with reading(folder):
         found = pyarrow.dataset.dataset(folder.absolute(), pa.schema([])).files
         paths = (folder / Path(name).relative_to(folder.absolute()) for name in found)
-        parts = sorted(filter(is_part, paths), key=natural)
+        parts = sorted(filter(is_parquet_part, paths), key=natural)
     if not parts:
         raise InputError(f"The folder {folder} holds no Parquet files.")
     return parts

@@ -34,7 +34,7 @@ def read_responses(
         weights: The column of weights.
         header: Whether a text file or a sheet has a header, or the number of its line.
         sheet: The worksheet, if several are in use.
-        encoding: Of a text file, if it is neither Unicode nor Western European.
+        encoding: Of the file's text, if that is neither Unicode nor Western European.
         **options: As `Responses` takes them. `key` may also be a file.
     """
     given = {"items": items, "ids": ids, "weights": weights, **options}

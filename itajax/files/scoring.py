@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from itajax.data.decoding import asking, asking_later
+from itajax.data.items import as_names
 from itajax.data.responses import Responses
-from itajax.data.schema.questions import schema_of
+from itajax.data.schema.shape import schema_of
 from itajax.data.weights import COUNTS
 from itajax.data.wide import WideDecoder
 from itajax.errors import InputError
@@ -20,7 +22,7 @@ from itajax.files.parts import PartsFolder
 from itajax.files.writing import NOTE, write_scores
 from itajax.models.model import Model
 from itajax.models.scoring.totals import ScoreTotals
-from itajax.output import FilePath
+from itajax.output import FilePath, check_not_inputs
 from itajax.runtime import progress
 from itajax.runtime.devices import chosen_precision
 
@@ -43,17 +45,20 @@ def score_parts(
     answers, out = Path(answers).expanduser(), Path(out).expanduser()
     if out.resolve().is_relative_to(answers.resolve()) or out.is_file():
         raise InputError(f"The scores of a folder need a folder of their own, which {out} is not.")
-    folder, options = opened(answers, reading)
+    folder, options = opened(answers, reading | {"purpose": model.purpose(skip_unknown)})
     if not isinstance(folder, PartsFolder):
         raise InputError(f"{answers} is no folder of parts with a column for each item.")
-    if options.turned or schema_of(folder, options).one("items") is not None:
-        raise InputError("Scoring by parts needs parts with a row for each respondent.")
-    decoder = WideDecoder(folder, schema_of(folder, options), True)
-    source = replace(decoder.source(), weight_kind=options.weight_kind)
+    with asking(folder, options):
+        if options.turned or (schema := schema_of(folder, options)).is_log:
+            raise InputError("Scoring by parts needs parts with a row for each respondent.")
+        decoder = WideDecoder(folder, schema)
+    source = asking_later(decoder.source(), folder, options)
+    columns = as_names(columns)
     whole, parts = Responses.from_source(source), folder.parts
     targets = {part: _namesake(out / part.relative_to(answers)) for part in parts}
     if strays := sorted(set(out.rglob("*.parquet")) - set(targets.values())):
         raise InputError(f"{strays[0]} belongs to no part of {answers}. Use an empty folder.")
+    check_not_inputs(targets.values(), whole.files)
     own, weighting = folder.own, whole.weighting
     # The parts are summed under their weights as given, and the total is scaled.
     as_given = weighting._replace(kind=weighting.kind and COUNTS, scale=1)
@@ -64,7 +69,7 @@ def score_parts(
             model.to_json(),
             options,
             columns,
-            decoder.coding_note,
+            source.notes,
             chosen_precision(),
             whole.id_name,
             whole.items,
@@ -81,7 +86,7 @@ def score_parts(
         else:
             targets[part].parent.mkdir(parents=True, exist_ok=True)
             with progress.muted():
-                own_source = decoder.source(folder.only(part))
+                own_source = asking_later(decoder.source(folder.only(part)), folder, options)
                 data = Responses.from_source(replace(own_source, weighting=as_given))
                 totals += write_scores(model, data, targets[part], stamp, skip_unknown, columns)
         progress.report("Scoring", (done + 1) / len(own))

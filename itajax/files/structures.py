@@ -1,6 +1,6 @@
 """Structures, bases, relations and skill maps from CSV or Parquet files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from typing import Any, Literal, cast
@@ -9,7 +9,8 @@ import numpy as np
 
 from itajax.data import cells
 from itajax.data.arrow import table_codes
-from itajax.data.items import Items, items_of_header, match
+from itajax.data.codebooks import Codebook
+from itajax.data.items import Items, as_names, items_of_header, match
 from itajax.data.schema.shape import row_labels, skill_list
 from itajax.data.tabular import Tabular
 from itajax.display import quoted
@@ -75,32 +76,54 @@ def read_skills(path: FilePath, relation: Any = None) -> SkillMap:
             "skill, such as the lines `item,count,carry` and `add,1,0`."
         )
     matrix, names, labels = _read_matrix(file, label)
-    relation = read_relation(relation) if isinstance(relation, str | PathLike) else relation
+    if isinstance(relation, str | PathLike):
+        relation = read_relation(relation, items=names)
     with _naming(path):
         return SkillMap(matrix, None if label is None else labels, names, relation)
 
 
-def read_as_given(path: FilePath, kind: Kind, skill_relation: FilePath | None = None) -> Any:
+def read_as_given(
+    path: FilePath,
+    kind: Kind,
+    skill_relation: FilePath | None = None,
+    prerequisite_column: Iterable[str] = (),
+    items: Iterable[object] = (),
+) -> Any:
     """Like `read_structure`, but leave the states of a relation or a skill map unlisted."""
     if kind == "skills":
-        return read_skills(path, skill_relation)
+        skills = read_skills(path)
+        if skill_relation is None:
+            return skills
+        relation = read_relation(skill_relation, prerequisite_column, skills.skills)
+        with _naming(path):
+            return skills.changed(relation=relation)
     if skill_relation:
         raise InputError(f"{option('skill_relation')} needs {option('kind', 'skills')}.")
-    if kind != "relation" and (pairs := read_edges(path)):
+    if kind != "relation" and (pairs := read_edges(path, prerequisite_column, items)):
         return pairs
     if kind == "relation" or kind_of(open_table(path)) == "relation":
-        return read_relation(path)
+        return read_relation(path, prerequisite_column, items)
     return read_structure(path, kind)
 
 
-def read_relation(path: FilePath) -> SurmiseRelation:
+def read_relation(
+    path: FilePath,
+    prerequisite_column: str | Iterable[str] | None = None,
+    items: Iterable[object] = (),
+) -> SurmiseRelation:
     """Read a list of pairs, or a square table of 0 and 1 whose row is the prerequisite.
 
-    A list has two columns: the prerequisite and then the item, unless its header says otherwise.
-    Items that it does not mention are unrelated. A table has a header of item names, and a first
-    column that holds them too labels the rows. It may then leave out the implied pairs.
+    A list has two columns, and perhaps remarks. Its header says which holds the prerequisites, and
+    without a header the first does. Items that it does not mention are unrelated. A table has a
+    header of item names, and a first column that holds them too labels the rows. It may then leave
+    out the implied pairs.
+
+    Args:
+        prerequisite_column: In a list, the heading of the prerequisites. Or "1st" or "2nd", if the
+            list has no header.
+        items: The answers' items, by which a list's first pair can be told from a header.
     """
-    if pairs := read_edges(path, least_rows=0):
+    if pairs := read_edges(path, prerequisite_column, as_names(items), least_rows=0):
         return pairs
     file = open_table(path)
     if kind_of(file) not in (None, "relation"):
@@ -140,7 +163,7 @@ def _read_matrix(
     file: Tabular, label: int | None, present: Sequence[int] = ()
 ) -> tuple[np.ndarray, Items, list[str]]:
     """Give the 0/1 cells, their columns' names, and the texts of the column of labels."""
-    book = cells.Codebook(right=present)
+    book = Codebook(right=present)
     path, header = file.origin, file.head().schema.names
     # knowledgespaces writes two columns before the items, and R and pandas one without a name.
     start = 2 if header[:2] == ["state_size", "state_id"] else int(not header[0])

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from itajax.data.responses import as_responses
+from itajax.data.responses import Responses, as_responses
 from itajax.errors import InputError
-from itajax.output import FilePath, atomic_file, csv_text
+from itajax.output import FilePath, atomic_file, check_not_inputs, csv_text
 from itajax.structures.matrices import compose
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
@@ -32,6 +32,7 @@ def write(
             raise InputError("Only a SurmiseRelation can be written as a list of pairs.")
         subject.to_edge_list(path)
         return
+    check_not_inputs([path], subject.files if isinstance(subject, Responses) else ())
     kind, rows = _rows(subject, basis)
     if kind == "relation" and format == "kst":
         raise InputError("The KST format holds no relations. Use csv, matrix or srbt.")

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from itajax.data.items import as_names
 from itajax.data.responses import Responses
 from itajax.errors import InputError
 from itajax.models.model import Model
 from itajax.models.scoring.scores import Scores
 from itajax.models.scoring.totals import ScoreTotals
-from itajax.output import FORMULA, FilePath, atomic_file, csv_text
+from itajax.output import FORMULA, FilePath, atomic_file, check_not_inputs, csv_text
 
 NOTE = "itajax"
 
@@ -78,7 +79,9 @@ def write_scores(
     scores: Scores | None = None,
 ) -> ScoreTotals:
     """Stream the scores to a file, or write those at hand. Rows without IDs count from 1."""
+    check_not_inputs([path], data.files)
     writer, totals = TableWriter(path), list[ScoreTotals]()
+    columns = as_names(columns)
     is_numbered = data.id_name is None
 
     def prepare(scores: Scores) -> tuple[ScoreTotals, Any]:

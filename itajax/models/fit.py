@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from itajax.data.items import Items
+from itajax.data.items import Items, match
+from itajax.data.options import Purpose
 from itajax.data.patterns import Patterns
-from itajax.data.responses import Data, as_responses
+from itajax.data.responses import Data, Responses, as_responses
 from itajax.display import Summarised
 from itajax.errors import InputError, option, whole_number
 from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.distributions.free import BLIM
 from itajax.models.distributions.learning import SLM
-from itajax.models.fitting import jobs, restart, smoothing
+from itajax.models.fitting import jobs, smoothing
 from itajax.models.fitting.problem import Problem, Solution
+from itajax.models.fitting.restart import Restart, Retire, structure_for
 from itajax.models.fitting.search import planned_starts, search
 from itajax.models.inference import goodness
 from itajax.models.inference.diagnostics import Accuracy, ItemFit, doubts
@@ -27,12 +29,14 @@ from itajax.models.inference.rank import Identifiability
 from itajax.models.inference.report import FitReport
 from itajax.models.inference.uncertainty import Uncertainty
 from itajax.models.model import Model
-from itajax.models.parameters.blocks import ConstraintOptions
+from itajax.models.parameters.blocks import FIXED, ConstraintOptions, listed_ties
+from itajax.models.parameters.layout import Layout
+from itajax.models.scoring.batches import check_full_marks
 from itajax.models.scoring.scores import Scores
 from itajax.runtime import progress
 from itajax.runtime.devices import chosen_precision
 from itajax.structures.skill_map import SkillMap
-from itajax.structures.structure import KnowledgeStructure, SurmiseRelation, spanning
+from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -150,11 +154,18 @@ def fit_model(
             f"{', '.join(start.methods)}, not {method!r}."
         )
     responses = as_responses(data)
-    patterns = Patterns.of(responses, start.items, f"the {start.units.noun}")
-    model, max_passes = start.renamed(patterns.items), whole_number("max_passes", max_passes, 1)
-    if earlier is not None:
-        model, starts = restart.started_from(earlier, model), starts or 1
-    options = {name: value for name, value in (options or {}).items() if value is not None}
+    max_passes = whole_number("max_passes", max_passes, 1)
+    restart = None if earlier is None else Restart(earlier, start, responses)
+    if restart:
+        patterns, model, starts = restart.patterns, restart.model, starts or 1
+    else:
+        patterns = Patterns.of(responses, start.items, f"the {start.units.noun}")
+        model = start.renamed(patterns.items)
+    options = {
+        name: listed_ties(value) if name.startswith("tied_") else value
+        for name, value in (options or {}).items()
+        if value is not None
+    }
 
     is_smoothed = method == "map"
     # Where the priors should suit the estimates, a first search need not be exact.
@@ -162,7 +173,7 @@ def fit_model(
 
     def solved(model: Model, starts: int | None, is_fitted: bool) -> Solution:
         given = model.priors(is_fitted) | options if is_smoothed else options
-        layout = model.layout(given)
+        layout = _layout(model, given, restart)
         least = model.least_gain if gain is None else gain * layout.n_parameters
         if is_repeated and not is_fitted and starts == 1:
             least = _GAIN_BEFORE_REFITTING * layout.n_parameters
@@ -171,7 +182,7 @@ def fit_model(
             with progress.muted():
                 width = planned_starts(problem, patterns, starts)[0]
                 model, priors = smoothing.fitted_priors(problem, patterns, width, options)
-            layout = model.layout(priors | options)
+            layout = _layout(model, priors | options, restart)
             problem = replace(problem, model=model, layout=layout, is_prior_fitted=True)
         solve = partial(search, patterns=patterns, starts=starts, seed=seed)
         return jobs.together(solve, problem, patterns) if responses.is_shared else solve(problem)
@@ -181,23 +192,53 @@ def fit_model(
         history = {name: getattr(found, name) for name in ("starts", "starts_at_best")}
         last = solved(found.model.refined(), 1, True)
         found = replace(last, passes=found.passes + last.passes, **history)
+    if restart:
+        found = replace(
+            found, model=restart.with_earlier_shares(found.model), changes=restart.changes
+        )
     if is_smoothed:
         constraints = {name: x for name, x in options.items() if not name.endswith("_prior")}
-        plain = partial(_maximised, found, constraints, starts, seed)
+        plain = partial(_maximised, found, _layout(found.model, constraints, restart), starts, seed)
         found = replace(found, without_smoothing=plain)
     progress.report("Fitting", 1)
-    model = found.model.doubting(partial(doubts, found.model, patterns))
-    return Fit(**vars(replace(found, model=model)))
+    full_marks = (restart.full_marks if restart else {}) | _full_marks(responses, model.items)
+    model = found.model.doubting(partial(_doubts, found.model, patterns, restart))
+    return Fit(**vars(replace(found, model=model.with_full_marks(full_marks))))
 
 
-def _maximised(smoothed: Solution, constraints: Any, starts: int | None, seed: int) -> Solution:
+def _layout(model: Model, options: Mapping[str, Any], restart: Restart | None) -> Layout:
+    """In a refit, what no answer bears on keeps its value, unless the options fix another."""
+    layout = model.layout(options)
+    if restart is None:
+        return layout
+    held = {name: x & (layout.blocks[name].group != FIXED) for name, x in restart.held.items()}
+    return layout.holding(held, restart.values)
+
+
+def _doubts(model: Model, patterns: Patterns, restart: Restart | None) -> np.ndarray:
+    is_doubtful = doubts(model, patterns)
+    return restart.doubts(is_doubtful) if restart else is_doubtful
+
+
+def _full_marks(responses: Responses, items: Items) -> dict[str, float]:
+    """Give the answers' full marks under the model's names for the items."""
+    if not (marks := responses.full_marks):
+        return {}
+    places = match(items, responses.items, "the model", "the data", may_lack=True, may_add=True)
+    in_data = {
+        str(x): str(responses.items[k]) for x, k in zip(items, places, strict=True) if k >= 0
+    }
+    return {item: marks[name] for item, name in in_data.items() if name in marks}
+
+
+def _maximised(smoothed: Solution, layout: Layout, starts: int | None, seed: int) -> Solution:
     model, problem = smoothed.model, smoothed.problem
     passes, gain = problem.max_passes, model.least_gain
     if len(smoothed.patterns.codes) * model.summation.cells_per_row > _LARGE_PASS:
         gain = max(gain, _GAIN_IF_LARGE)
     if model.may_diverge:
         starts, passes, gain = 1, min(passes, _PASSES_IF_DIVERGING), _GAIN_IF_DIVERGING
-    plain = Problem(model, model.layout(constraints), "ml", passes, gain, problem.precision)
+    plain = Problem(model, layout, "ml", passes, gain, problem.precision)
     return search(plain, smoothed.patterns, starts, seed)
 
 
@@ -209,6 +250,7 @@ def fit_blim(
     seed: int = 0,
     *,
     start: Model | None = None,
+    retire: Retire = False,
     pi_prior: Any = None,
     max_passes: int = 10_000,
     **constraints: Unpack[ConstraintOptions],
@@ -225,18 +267,20 @@ def fit_blim(
         starts: How many starting points to try; by default 24, more where they disagree and
             fewer on large problems. The first is fixed.
         seed: For the other starts.
-        start: An earlier model to start from, once. Items may have been added or retired since.
+        start: An earlier model to start from, once. Items may be new, and those without answers
+            stay as they were.
+        retire: The start's items to drop, by name or wildcard; or True for all that the data lack.
         pi_prior: The parameters of a Dirichlet prior on the states: one for all, or one for each.
         max_passes: The most passes over the data for each start.
         **constraints: `fixed_beta` and `fixed_eta`, a rate or a dict by item; `tied_beta` and
             `tied_eta`, True for all items or lists of items that share a rate; `beta_prior` and
             `eta_prior`, the (a, b) of a Beta prior.
     """
-    data, options = as_responses(data), {"pi_prior": pi_prior, **constraints}
     if structure is None and start is None:
         raise InputError("fit_blim needs a structure, or an earlier model as its start.")
-    structure = restart.structure_for(start, data.items) if structure is None else structure
-    model = BLIM.initial(spanning(structure, data.items))
+    data = _answers(data, start)
+    model = BLIM.initial(structure_for(start, structure, data, retire))
+    options = {"pi_prior": pi_prior, **constraints}
     return fit_model(model, data, method, starts, seed, max_passes, options, earlier=start)
 
 
@@ -248,6 +292,7 @@ def fit_slm(
     *,
     ability: bool | None = None,
     start: Model | None = None,
+    retire: Retire = False,
     method: str | None = None,
     g_prior: tuple[float, float] | None = None,
     max_passes: int = 10_000,
@@ -266,14 +311,23 @@ def fit_slm(
             `fixed_slope`, `tied_slope` and `slope_prior`, the standard deviation of the slopes
             about their mean; and the same three for the intercept.
     """
-    data = as_responses(data)
-    if relation is None and start is not None:
-        relation = restart.structure_for(start, data.items)
-    elif relation is None:
+    data = _answers(data, start)
+    if relation is None and start is None:
         relation = SurmiseRelation.empty(data.items)
-    if not isinstance(relation, SurmiseRelation | KnowledgeStructure | SkillMap):
+    if not isinstance(relation, SurmiseRelation | KnowledgeStructure | SkillMap | None):
         relation = SurmiseRelation(relation)
     has_ability = isinstance(start, AbilitySLM) if ability is None else ability
-    model = (AbilitySLM if has_ability else SLM).initial(spanning(relation, data.items))
+    family = AbilitySLM if has_ability else SLM
+    model = family.initial(structure_for(start, relation, data, retire))
     options = {"g_prior": g_prior, **constraints}
     return fit_model(model, data, method, starts, seed, max_passes, options, earlier=start)
+
+
+def _answers(data: Data, start: Model | None) -> Responses:
+    """A refit reads marks as its start did."""
+    full_marks = start.full_marks if isinstance(start, Model) else {}
+    responses = as_responses(data, Purpose(full_marks=full_marks))
+    check_full_marks(
+        responses, {k: x for k, x in full_marks.items() if k not in responses.full_marks}
+    )
+    return responses

@@ -12,16 +12,24 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 import numpy as np
 
 from itajax.data.cells import MISSING, RIGHT, Batch
-from itajax.data.items import Items
+from itajax.data.items import Items, positions_of
+from itajax.data.options import Purpose, marks_by_item
 from itajax.data.responses import Data, Responses, is_frame
+from itajax.data.schema.coding import marks_in_words
 from itajax.data.signs import chunks_of_signs
 from itajax.data.sources import Source
-from itajax.display import Summarised, counted, listing, text_table
+from itajax.display import Summarised, counted, listing, paragraph, text_table
 from itajax.errors import InputError, whole_number
 from itajax.models.parameters.blocks import Block, Parameters
 from itajax.models.parameters.layout import Layout
 from itajax.models.scoring.adaptive import AdaptiveTest, SimulatedTests, TestOptions
-from itajax.models.scoring.batches import Result, as_learners, is_one_learner, map_scores
+from itajax.models.scoring.batches import (
+    Result,
+    as_learners,
+    is_one_learner,
+    item_places,
+    map_scores,
+)
 from itajax.models.scoring.person_fit import PersonFit
 from itajax.models.scoring.questions import information, most_telling
 from itajax.models.scoring.recommending import recommended
@@ -71,6 +79,8 @@ class Model(Summarised):
     parameters: Mapping[str, np.ndarray]  # With one entry for each unit, where attributes repeat it
     beta: np.ndarray
     eta: np.ndarray
+    # By item, if the model was fitted to marks. Scoring reads later marks by them.
+    full_marks: Mapping[str, float] = MappingProxyType({})
 
     def __init__(self, units: Any, **given: Any) -> None:
         for block in self.blocks:
@@ -93,7 +103,24 @@ class Model(Summarised):
         return (ProfileSum if self.skills else ListedSum)(self.units, self.on_list, self.blocks)
 
     def _copy(self, units: Units, parameters: Any, **changed: Any) -> Self:
-        return object.__new__(type(self))._assemble(units, parameters, **self._settings | changed)
+        kept = self._settings | self._notes
+        return object.__new__(type(self))._assemble(units, parameters, **kept | changed)
+
+    @property
+    def _notes(self) -> dict[str, Any]:
+        """What the model knows of its items beside the parameters"""
+        return {"full_marks": dict(self.full_marks), "_find_doubts": vars(self).get("_find_doubts")}
+
+    def with_full_marks(self, full_marks: Mapping[str, float]) -> Self:
+        """Give the model with other full marks for its items."""
+        marks = marks_by_item(full_marks)
+        positions_of(marks, self.items)
+        return self._copy(self.units, self.parameters, summation=self.summation, full_marks=marks)
+
+    def purpose(self, skip_unknown: bool = False) -> Purpose:
+        """Tell a reader what answers this model can score."""
+        check = partial(item_places, self.items, skip_unknown=skip_unknown)
+        return Purpose(check, self.full_marks)
 
     def doubting(self, find: Callable[[], np.ndarray]) -> Self:
         """Give the model with a function that flags its `doubtful_items`, when first asked."""
@@ -127,7 +154,7 @@ class Model(Summarised):
         return (
             self.units,
             dict(self.parameters),
-            self._settings | {"_find_doubts": self.is_doubtful.copy},
+            self._settings | self._notes | {"_find_doubts": self.is_doubtful.copy},
         )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -242,7 +269,7 @@ class Model(Summarised):
         that the data lack are unanswered. Items that the model lacks are an error, unless
         `skip_unknown` leaves them out.
         """
-        given = as_learners(data, self.items, skip_unknown)
+        given = as_learners(data, self.items, skip_unknown, self.full_marks)
         is_table = is_frame(data) and isinstance(data, Sized) and not given.is_log
         most_rows = len(data) if is_table else given.known_rows
         return Scores.joined(self.score_batches(given, skip_unknown=skip_unknown), most_rows)
@@ -255,8 +282,9 @@ class Model(Summarised):
         self, function: Callable[[Scores], Result], data: Data, skip_unknown: bool = False
     ) -> Iterator[Result]:
         """Apply `function` to each batch's scores, on several threads."""
+        learners = as_learners(data, self.items, skip_unknown, self.full_marks)
         given = self.summation, self.parameters, self.scored
-        return map_scores(*given, function, data, skip_unknown)
+        return map_scores(*given, function, learners, skip_unknown)
 
     @cached_property
     def scored(self) -> Scored:
@@ -289,12 +317,12 @@ class Model(Summarised):
         """Choose the unanswered item whose answer would tell most about the learner's state.
 
         For one learner (a dict or a 1-D array) give the item, and for a table an array of them;
-        None where all are answered. Of equally informative items the first is chosen.
+        None where all are answered or doubtful. Of equally informative items the first is chosen.
         """
 
         def choose(scores: Scores) -> np.ndarray:
             worth = information(scores.mastery, self.beta, self.eta)
-            chosen = most_telling(worth, scores.codes == MISSING)
+            chosen = most_telling(worth, (scores.codes == MISSING) & ~self.is_doubtful)
             return np.array([*scores.items, None], object)[chosen]
 
         items = np.concatenate(list(self.map_scores(choose, data, skip_unknown)))
@@ -365,6 +393,7 @@ class Model(Summarised):
             if (values := getattr(self, name)) is not None:
                 stored[name] = np.asarray(values).tolist()
         stored |= {"doubtful_items": self.doubtful_items} if self.doubtful_items else {}
+        stored |= {"full_marks": dict(self.full_marks)} if self.full_marks else {}
         return json.dumps(stored, indent=1) + "\n"
 
     def to_frame(self) -> pd.DataFrame:
@@ -377,7 +406,12 @@ class Model(Summarised):
 
     def summary(self) -> str:
         cells = {name: np.char.mod("%.4f", values) for name, values in self.parameters.items()}
-        return f"{self.describe()}\n{self.text_tables(cells, {})}"
+        lines = [self.describe(), self.text_tables(cells, {})]
+        if self.full_marks:
+            lines.append(
+                paragraph(f"Full marks: {marks_in_words(self.full_marks, len(self.items))}.")
+            )
+        return "\n".join(lines)
 
 
 def _by_unit(by_item: np.ndarray, units: Units, name: str) -> np.ndarray:

@@ -77,6 +77,14 @@ class Units(ABC):
             by_size(np.unique(self.structure.states[:, place], axis=0)), items
         )
 
+    def tested_by(self, items: np.ndarray) -> np.ndarray:
+        """Flag the items, or the skills, that some of the flagged `items` ask for."""
+        return items
+
+    def direction(self) -> list[str]:
+        """Say one of the prerequisites in words, if there are any."""
+        return self.order.direction(f"the {self.noun}")
+
     def describe(self) -> str:
         return counted(self.given.n_states, "state")
 
@@ -159,6 +167,9 @@ class SkillUnits(Units):
 
     def profiles(self) -> tuple[np.ndarray, np.ndarray]:
         return self.given.profiles, self.order.ready(self.given.profiles)
+
+    def tested_by(self, items: np.ndarray) -> np.ndarray:
+        return self.given.needs[items[self.given.solves]].any(axis=0)
 
     def renamed(self, items: Items) -> Units:
         return SkillUnits(self.given.renamed(items))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from itajax.data.items import Items
-from itajax.display import printable
+from itajax.display import paragraph, printable, quoted
 from itajax.errors import InputError
 from itajax.structures.matrices import pair_list, pair_matrix
 from itajax.structures.structure import SurmiseRelation
@@ -29,6 +29,14 @@ class KnownPairs(NamedTuple):
                 f"required: {' -> '.join(chain)}. Drop one of these pairs."
             )
         return cls(closed, barred)
+
+    def direction(self, items: Items) -> list[str]:
+        """Say one required and one forbidden pair in words."""
+        lines = SurmiseRelation.unchecked(self.required, items).direction("the required pairs")
+        for prerequisite, item in np.argwhere(self.forbidden)[:1]:
+            text = f"It is forbidden, for example, that {quoted(items[prerequisite])} must be "
+            lines.append(paragraph(f"{text}mastered before {quoted(items[item])}."))
+        return lines
 
     def allows(self, order: np.ndarray, prerequisite: int, item: int) -> bool:
         """Tell whether a pair can join a transitive `order` without implying a forbidden one."""

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from itajax.data.cells import RIGHT, Codebook, column_place
+from itajax.data.cells import RIGHT, column_place
+from itajax.data.codebooks import Codebook
 from itajax.data.items import Items, has_names, item_names, match, positions_of
 from itajax.data.responses import is_frame
 from itajax.data.schema.names import pair_columns
 from itajax.data.sources import two_dimensional
-from itajax.display import quoted
+from itajax.display import listing, quoted
 from itajax.errors import InputError
 
 
@@ -49,7 +50,13 @@ def pair_list(pairs: Any) -> list[Any]:
     """Take pairs from a list, an array or a frame of two columns."""
     if is_frame(pairs):
         header = list(map(str, getattr(pairs, "column_names", None) or pairs.columns))
-        pairs = np.asarray(pairs, object)[:, pair_columns(header) or slice(None)]
+        columns = pair_columns(header)
+        if columns is None and header != ["0", "1"]:
+            raise InputError(
+                f"The names {listing(map(quoted, header))} do not say which column holds the "
+                'prerequisites. Name the two columns of the pairs "prerequisite" and "item".'
+            )
+        pairs = np.asarray(pairs, object)[:, columns or slice(None)]
     found = list(pairs)
     if any(np.array(pair, object).shape != (2,) for pair in found):
         raise InputError("Each pair must be a (prerequisite, item) tuple.")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from itertools import chain, compress
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -38,14 +38,18 @@ Pair = tuple[Item, Item]
 _MOST_LINES = 40
 
 
+def direction_in_words(pair: Pair, whose: str) -> str:
+    prerequisite, item = map(quoted, pair)
+    return paragraph(f"In {whose}, for example, {prerequisite} must be mastered before {item}.")
+
+
 class QuasiOrder(Summarised):
     """All of a `SurmiseRelation` that needs no list of its states."""
 
     _plan: Plan | None = None
-    # Of a relation that was given by its pairs: those; whether the data may have further items;
-    # and a file's first line, which is a pair if the data have its two names, and else a header
+    # Of a relation that was given by its pairs: those, and whether the data may have further items
     _stated: list[Pair] | None = None
-    _is_open, _first_line = False, cast(Pair | None, None)
+    _is_open = False
     matrix: np.ndarray
     items: Items
 
@@ -93,10 +97,10 @@ class QuasiOrder(Summarised):
         found._stated, found._is_open = found._named(matrix), items is None
         return found
 
-    def opened(self, first_line: Pair | None) -> Self:
+    def opened(self) -> Self:
         """Give the relation as one that `spanning` may extend."""
         found = copy(self)
-        found._is_open, found._first_line = True, first_line
+        found._is_open = True
         return found
 
     @property
@@ -109,11 +113,9 @@ class QuasiOrder(Summarised):
         names, own = set(map(str, items)), tuple(map(str, self.items))
         if not self._is_open or names.isdisjoint(own):
             return self
-        more = [self._first_line] if names.intersection(self._first_line or ()) else []
-        own += tuple(str(name) for line in more for name in line or ())
         source = "the data" if noun == "item" else f"the {noun} map"
         match(own, tuple(map(str, items)), "the relation", source, may_add=True, noun=noun)
-        return self.from_pairs([*self.stated_pairs, *more], items)  # type: ignore[list-item]
+        return self.from_pairs(self.stated_pairs, items)
 
     def among(self, items: Items) -> Self:
         """Keep the pairs among these items, of which the new ones are unrelated."""
@@ -281,7 +283,12 @@ class QuasiOrder(Summarised):
 
     def summary(self) -> str:
         size = f"{counted(len(self.items), 'item')}, {counted(self.n_pairs, 'pair')}"
-        return "\n".join([f"Surmise relation: {size}", *self.outline()])
+        return "\n".join([f"Surmise relation: {size}", *self.direction(), *self.outline()])
+
+    def direction(self, whose: str = "the relation") -> list[str]:
+        """Say one pair in words, if there is any, so that a list read backwards shows at once."""
+        pairs = self._stated or self.edges
+        return [direction_in_words(pairs[0], whose)] if pairs else []
 
     def outline(self) -> list[str]:
         """Describe the diagram, from its bottom up: a line for each class and what it needs."""

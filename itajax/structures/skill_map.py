@@ -167,6 +167,7 @@ class SkillMap(Summarised):
     def summary(self) -> str:
         size = f"{counted(len(self.items), 'item')}, {counted(len(self.skills), 'skill')}"
         lines = [paragraph(f"Skill map: {size}: {listing(self.skills, 30)}")]
+        lines += self.relation.direction("the skill map")
         lines += self.relation.outline() if self.relation.n_pairs else []
         try:
             cautions = self.cautions()

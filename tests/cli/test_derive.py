@@ -47,12 +47,16 @@ def test_bad_input_gives_one_message_whose_advice_works(run):
     assert failed.stdout == ""
     assert failed.stderr.splitlines() == [
         'Error: a.csv, line 5, column "subtract": found 0.5, but answers must be 0, 1 or empty.',
-        "If only full marks are right:",
-        "  itajax ita a.csv --out r.csv --right max",
+        'a.csv, column "add": the table does not state the full marks.',
+        "If only full marks are right, and the full marks are 1 for every item:",
+        "  itajax ita a.csv --out r.csv --full-marks 1",
         "If instead any credit is right:",
         "  itajax ita a.csv --out r.csv --right 0.5 --right 1",
         "If instead 0.5 means no answer:",
         "  itajax ita a.csv --out r.csv --missing 0.5",
+        "The full marks are only judged by what learners got. If an item is worth more, "
+        "change its number",
+        "in --full-marks.",
     ]
     assert not Path("r.csv").exists()
     assert "4 respondents" in run("ita", "a.csv", "--missing", "0.5").stdout

@@ -123,7 +123,7 @@ def test_the_delta_method_agrees_with_the_bootstrap(method, missing):
     relations = [result.candidate(3), result.candidate(4)]
     patterns, counts = np.unique(np.nan_to_num(data, nan=9), axis=0, return_counts=True)
     resampled = (
-        itajax.Responses(patterns, weights=w, missing=9)
+        itajax.Responses(patterns, weights=w, weight_kind="counts", missing=9)
         for w in rng.multinomial(20_000, counts / 20_000, 400)
     )
     drawn = np.array([itajax.diff(relations, sample, method) for sample in resampled])

@@ -56,7 +56,9 @@ def test_counts_are_exact_past_float32():
 
 
 def test_weighted_counts_are_exact_past_int32():
-    tables = itajax.contingency(itajax.Responses([[1, 1], [0, 1]], weights=[2**35 + 1, 1]))
+    tables = itajax.contingency(
+        itajax.Responses([[1, 1], [0, 1]], weights=[2**35 + 1, 1], weight_kind="counts")
+    )
     assert tables.a.tolist() == [[2**35 + 1, 2**35 + 1], [2**35 + 1, 2**35 + 2]]
 
 

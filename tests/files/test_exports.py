@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import itajax
 from itajax import InputError, read_responses
 from itajax.cli import app
-from itajax.data import long
+from itajax.data import gathering, long
 
 INPUTS = Path(__file__).with_name("inputs")
 EXPORTS = INPUTS / "exports"
@@ -80,7 +80,10 @@ def test_the_same_table_in_other_forms(path):
         ("bad_short_row.csv", "line 3: found 3 fields"),
         ("bad_partial_credit.csv", 'line 21, column "subtract": found 0.5'),
         ("exports/sequences_three_lines.csv", "a row for each respondent, for each answer or"),
-        ("exports/points_0_1_2.csv", r"(?s)right='max'.*right=\['1', '2'\].*missing=\['2'\]"),
+        (
+            "exports/points_0_1_2.csv",
+            r"(?s)full_marks=.*'divide': 2.*right=\['1', '2'\].*missing=\['2'\]",
+        ),
         ("exports/item_named_weight.csv", 'column "weight": found 9'),
     ],
 )
@@ -102,8 +105,9 @@ def test_logs():
 
 @pytest.mark.parametrize("repeats", ["first", "last", "best"])
 def test_a_log_in_many_blocks_equals_its_pivot(monkeypatch, small_batches, repeats):
-    monkeypatch.setattr(long, "_BLOCK", 16)
-    monkeypatch.setattr(long, "_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(long, "BLOCK", 16)
+    monkeypatch.setattr(gathering, "BLOCK", 16)
+    monkeypatch.setattr(gathering, "_ROWS_AT_ONCE", 100)
     small_batches()
     rng = np.random.default_rng(0)
     log = pd.DataFrame(rng.integers([70, 9, 2], size=(900, 3)), columns=["user", "item", "correct"])
@@ -117,7 +121,7 @@ def test_a_log_in_many_blocks_equals_its_pivot(monkeypatch, small_batches, repea
 
 
 def test_a_log_past_the_limit(monkeypatch):
-    monkeypatch.setattr(long, "MAX_ANSWERS", 50)
+    monkeypatch.setattr(gathering, "MAX_ANSWERS", 50)
     with pytest.raises(InputError, match="a log may have 50 rows"):
         read_responses(INPUTS / "same_long.csv")
 
@@ -144,28 +148,6 @@ def test_the_advised_command_runs_as_printed():
     found = json.loads(CliRunner().invoke(app, [*command, "--json"]).output)
     assert found["question"] is None
     assert [column["role"] for column in found["columns"]].count("item") == 4
-
-
-def test_marks(save):
-    path = save("id,a,b,c/x,2,0.5,10/y,1,1,0/z,0,0,10")
-    np.testing.assert_array_equal(
-        read_responses(path, right="max"), [[1, 0, 1], [0, 1, 0], [0, 0, 1]]
-    )
-    assert "highest mark (1, 2, 10)" in read_responses(path, right="max").summary()
-    coded = save("id,a,b/x,2,1/y,1,9/z,0,0")
-    with pytest.raises(InputError, match=r"found 9"):
-        read_responses(coded, right="max")
-    np.testing.assert_array_equal(
-        read_responses(coded, right="max", missing=9), [[1, 1], [0, NAN], [0, 0]]
-    )
-    np.testing.assert_array_equal(itajax.Responses([[2, 1], [1, 0]], right="max"), [[1, 1], [0, 0]])
-    np.testing.assert_array_equal(itajax.Responses([[2, 1]], right=2, wrong=1), [[1, 0]])
-
-
-def test_a_code_after_the_first_rows_is_never_full_marks():
-    table = pd.DataFrame({"a": [0, 1, 2] * 2000 + [99], "b": 1, "c": 0})
-    with pytest.raises(InputError, match="found 99"):
-        itajax.Responses(table, right="max")
 
 
 def test_keys(save):
@@ -206,7 +188,7 @@ def test_what_has_two_readings_is_a_question(save, text, message):
 
 
 def test_a_column_is_empty_only_if_it_stays_so():
-    table = pd.DataFrame({"a": 1, "late": [NAN] * 5000 + [1], "never": NAN})
+    table = pd.DataFrame({"a": 0, "late": [NAN] * 5000 + [1], "never": NAN})
     found = itajax.Responses(table)
     assert (found.items, found.empty_columns) == (("a", "late"), ("never",))
 

@@ -123,7 +123,9 @@ def test_constraints_and_weights_give_the_rasch_model():
     truth = AbilitySLM(SurmiseRelation(np.eye(8)), 0, 0, 1.3, rng.normal(size=8))
     data = simulated(truth, 4000)
     options = {"fixed_beta": 0, "fixed_eta": 0, "tied_slope": True, "method": "ml", "starts": 2}
-    fit = fit_slm(itajax.Responses(data, weights=[2] * 4000), ability=True, **options)
+    fit = fit_slm(
+        itajax.Responses(data, weights=[2] * 4000, weight_kind="counts"), ability=True, **options
+    )
     table = fit.standard_errors()
     assert (fit.n_parameters, fit.converged, len(set(fit.slope))) == (9, True, 1)
     assert fit.log_likelihood == pytest.approx(2 * fit.model.score(data).log_likelihood.sum())

@@ -1,5 +1,6 @@
 import json
 import runpy
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
@@ -54,10 +55,10 @@ def test_a_test_ends_when_no_item_can_tell_more():
 def test_a_refit_drops_a_retired_item_from_any_structure(given):
     model = itajax.BLIM(given, 0.1, 0.1)
     data = model.simulate(300).to_frame()
-    assert itajax.fit_blim(data[NAMES[1:]], start=model).items == tuple(NAMES[1:])
+    assert itajax.fit_blim(data[NAMES[1:]], start=model, retire=True).items == tuple(NAMES[1:])
     if model.skills:
         with pytest.raises(InputError, match="skill map has no place for z"):
-            itajax.fit_blim(data.rename(columns={"a": "z"}), start=model)
+            itajax.fit_blim(data.rename(columns={"a": "z"}), start=model, retire="a")
 
 
 def test_weak_learners_are_sent_to_easier_items():
@@ -152,6 +153,10 @@ def test_simulated_tests_are_those_of_single_learners():
 def test_the_service_compiles_nothing_and_serves_threads(caplog):
     example = runpy.run_path(Path(__file__).parents[2] / "examples" / "adaptive_service.py")
     server = example["server_for"](model := MODELS["ability"])
+    # A class connects before the service has accepted anyone.
+    waiting = [socket.create_connection(server.server_address, timeout=0.5) for _ in range(30)]
+    for connection in waiting:
+        connection.close()
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
     def post(request):
@@ -167,7 +172,11 @@ def test_the_service_compiles_nothing_and_serves_threads(caplog):
 
     with server, ThreadPoolExecutor(4) as pool:
         assert list(pool.map(learner, range(1, 7))) == [[name] for name in NAMES[1:7]]
-        assert "error" in post({"state": 1})
+        for faulty in ({"state": 1}, {"state": None}, {"item": "a", "answer": 1}, [], 0):
+            assert "error" in post(faulty)
+        nested = HTTPConnection(*server.server_address)
+        nested.request("POST", "/", "[" * 5000)
+        assert nested.getresponse().status == 400
         server.shutdown()
     with jax.log_compiles():
         taken(model.adaptive_test(min_items=8), "bdfh").scores.to_frame()
@@ -194,9 +203,9 @@ def test_a_refit_starts_from_a_model_whose_items_differ(kind):
 
 def test_a_start_lends_its_relation_and_must_be_of_the_same_kind():
     data = MODELS["ability"].simulate(300).to_frame().rename(columns={"d": "new"})
-    model = itajax.fit_slm(data, start=MODELS["ability"]).model
+    model = itajax.fit_slm(data, start=MODELS["ability"], retire="d").model
     assert isinstance(model, AbilitySLM)
     assert ("c", "e") in model.relation.edges
-    assert not model.relation.is_linked[3]
+    assert not model.relation.is_linked[-1]
     with pytest.raises(InputError, match="same kind of model"):
         itajax.fit_slm(data, start=MODELS["blim"], relation=model.relation)

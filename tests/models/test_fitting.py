@@ -62,7 +62,7 @@ def test_gradients_and_em_agree_with_missing_answers_and_fractional_weights():
 
 def test_order_batches_threads_and_whole_weights_change_nothing(small_batches, monkeypatch):
     frame = pd.DataFrame(DATA, columns=STRUCTURE.items)
-    expected = ml_blim(itajax.Responses(frame, weights=[2] * 800), STRUCTURE)
+    expected = ml_blim(itajax.Responses(frame, weights=[2] * 800, weight_kind="counts"), STRUCTURE)
     small_batches()
     monkeypatch.setattr(expectation, "CELLS_WORTH_A_THREAD", 100)
     found = ml_blim(pd.concat([frame, frame[::-1]]).iloc[:, ::-1], STRUCTURE)

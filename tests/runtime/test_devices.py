@@ -12,7 +12,7 @@ import pytest
 import itajax
 from itajax import InputError, kernels
 from itajax.data import on_device
-from itajax.data.cells import Codebook
+from itajax.data.codebooks import Codebook
 from itajax.derivation.discovery import network, strata
 from itajax.derivation.discovery.evidence import evidence_of
 from itajax.kernels import blim as blim_kernels
@@ -152,7 +152,9 @@ def test_a_fit_in_float32_ends_close_to_the_maximum():
 
 def test_float32_finds_the_same_boundaries_and_maxima():
     truth = itajax.BLIM(blim().structure, 0, 0)
-    data = itajax.Responses(simulated(truth, 300), weights=np.full(300, 30_000))
+    data = itajax.Responses(
+        simulated(truth, 300), weights=np.full(300, 30_000), weight_kind="counts"
+    )
     with itajax.using(precision="float32"):
         narrow = ml_blim(data, truth.structure)
     assert np.r_[narrow.beta, narrow.eta].max() < BOUNDARY

@@ -1,17 +1,20 @@
 """What the first rows of each column hold."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
 from itajax.data.arrow import as_text, column_codes
-from itajax.data.cells import INVALID, MISSING, RIGHT, Codebook, Locate, as_number, column_place
+from itajax.data.cells import INVALID, MISSING, RIGHT, Locate, as_number, column_place
+from itajax.data.codebooks import Codebook
 
 _PLAIN = Codebook()
+# With fewer rows, a column may well be constant, or equal to another, by chance.
+ROWS_TO_TELL = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +36,17 @@ class Column:
     @cached_property
     def values(self) -> Counter[str]:
         """Those of the cells that are not missing."""
-        return Counter(np.array(self.texts, object)[self.codes != MISSING])
+        return Counter(compress(self.texts, (self.codes != MISSING).tolist()))
 
     @cached_property
     def unknown(self) -> list[str]:
         """The values that are neither right, wrong nor missing."""
         rows = np.flatnonzero(self.codes == INVALID)
         return list(dict.fromkeys(self.texts[row] for row in rows))
+
+    @property
+    def first_unknown_row(self) -> int:
+        return int(np.argmax(np.append(self.codes == INVALID, True)))
 
     @cached_property
     def n_given(self) -> int:
@@ -71,16 +78,25 @@ class Column:
     def is_distinct(self) -> bool:
         return len(self.values) == self.n_given > len(self.cells) / 2
 
+    @cached_property
+    def is_constant(self) -> bool:
+        if self.n_given < ROWS_TO_TELL:
+            return False
+        given = self.codes[self.codes != MISSING]
+        return given.min() == given.max() and (given[0] != INVALID or len(self.values) == 1)
+
+    def is_twin_of(self, other: "Column") -> bool:
+        """Tell whether the two vary, and are the same or opposite in every row."""
+        if self.n_given < ROWS_TO_TELL or self.is_constant:
+            return False
+        if not (self.is_binary and other.is_binary):
+            return self.cells.equals(other.cells)
+        opposite = np.where(self.codes < MISSING, self.codes ^ 1, self.codes)
+        return np.array_equal(self.codes, other.codes) or np.array_equal(opposite, other.codes)
+
     def place(self, value: str) -> str:
         return column_place(self.locate(self.texts.index(value)), self.name)
 
 
 def n_pairs(first: Column, second: Column) -> int:
     return len(set(zip(first.texts, second.texts, strict=True)))
-
-
-class Doubt(Exception):
-    """Something is unclear. Each reading has a condition and the options that say so."""
-
-    def __init__(self, text: str, readings: Mapping[str, dict]) -> None:
-        self.text, self.readings = text, readings

@@ -4,13 +4,15 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import count, islice, takewhile
+from itertools import count, islice, pairwise, takewhile
+from types import MappingProxyType
 from typing import NamedTuple
 
-from itajax.data.cells import INVALID, MISSING, Codebook, as_number
-from itajax.data.schema.names import is_person
+from itajax.data.cells import INVALID, MISSING, as_number
+from itajax.data.codebooks import Codebook
+from itajax.data.schema.names import is_full_marks, is_person
 from itajax.errors import InputError, option
 from itajax.output import unquote_formula
 
@@ -27,11 +29,15 @@ class Header(NamedTuple):
     names: Row
     is_present: bool = True
     note: str = ""
+    full_marks: Mapping[str, float] = MappingProxyType({})  # By the names of their columns
 
 
-def header_of(text: str, header: bool | int | None) -> Header:
+def header_of(text: str, header: bool | int | None, delimiter: str | None) -> Header:
     """`header` says whether there is one, or in which line."""
-    parsed = {delimiter: _rows(text, delimiter) for delimiter in _DELIMITERS}
+    parsed = {each: _rows(text, each) for each in delimiter or _DELIMITERS}
+    # Names and options have spaces in them, so spaces separate only where nothing else does.
+    if any(_is_rectangle(rows) for mark, rows in parsed.items() if mark != " "):
+        parsed.pop(" ", None)
     delimiter = max(parsed, key=lambda mark: _plausibility(list(parsed[mark].values())))
     if not (rows := parsed[delimiter]):
         return Header(delimiter, 0, [])
@@ -42,6 +48,8 @@ def header_of(text: str, header: bool | int | None) -> Header:
         columns = [("0",)] * width
     judges = list(map(_judge, columns[:_SAMPLE_COLUMNS]))
     unlike = {n for n, row in rows.items() if len(row) != width or _is_unlike(row, judges)}
+    # A line of full marks looks like a respondent's, but may stand between those of a header.
+    unlike |= {n for n, later in pairwise(rows) if later in unlike and _gives_full_marks(rows[n])}
     # Titles and headers come before the first row that is like the others and no short remark.
     top = takewhile(lambda n: n in unlike or not any(rows[n][min(width - 1, 2) :]), rows)
     above = [n for n in top if n in unlike and (any(rows[n][1:]) or width == 1)]
@@ -65,8 +73,15 @@ def header_of(text: str, header: bool | int | None) -> Header:
         line = above[-1] if above and header is None else next(iter(rows))
     last = max([line, *(n for n in named if n <= line + _MOST_LABEL_ROWS)])
     note = f"The header is in line {line}, and the answers start after line {last}."
-    names = _with_marks(list(map(unquote_formula, named.get(line, rows[line]))))
-    return Header(delimiter, last, names, True, "" if last == next(iter(rows)) else note)
+    names, full_marks = _with_marks(list(map(unquote_formula, named.get(line, rows[line]))))
+    nearest_first = sorted(rows, key=lambda n: abs(n - line))[1:]
+    others = [rows[n] for n in nearest_first if n <= last and len(rows[n]) == len(names)]
+    names = _told_apart(names, [row for row in others if not _gives_full_marks(row)])
+    for row in filter(_gives_full_marks, others):
+        full_marks |= {k: x for k, cell in zip(names, row, strict=True) if (x := as_number(cell))}
+    return Header(
+        delimiter, last, names, True, "" if last == next(iter(rows)) else note, full_marks
+    )
 
 
 def _rows(text: str, delimiter: str) -> dict[int, Row]:
@@ -84,6 +99,11 @@ def _rows(text: str, delimiter: str) -> dict[int, Row]:
     return rows
 
 
+def _is_rectangle(rows: dict[int, Row]) -> bool:
+    widths = set(map(len, rows.values()))
+    return len(widths) == 1 and min(widths) > 1
+
+
 def _width(rows: list[Row]) -> int:
     """The commonest number of cells; of equally common ones, the first above 1."""
     counts = Counter(map(len, rows))
@@ -91,25 +111,26 @@ def _width(rows: list[Row]) -> int:
 
 
 def _plausibility(rows: list[Row]) -> float:
-    """The right separator gives many rows of one width, whose cells are mostly answers."""
+    """The right separator gives many rows of one width, whose cells are mostly numbers."""
     width = _width(rows)
     full = [row[-_SAMPLE_COLUMNS:] for row in rows if len(row) == width > 1]
-    are_answers = [_code(cell) != INVALID for row in full[-10:] for cell in row]
-    return len(full) * (0.1 + sum(are_answers) / max(len(are_answers), 1))
+    are_numbers = [_is_number(cell) for row in full[-10:] for cell in row]
+    return len(full) * (0.1 + sum(are_numbers) / max(len(are_numbers), 1))
+
+
+def _is_number(cell: str) -> bool:
+    """Answers in words count too, such as TRUE and NA."""
+    return _code(cell) != INVALID or as_number(cell) is not None
 
 
 def _judge(cells: tuple[str, ...]) -> Callable[[str], int]:
     """Give a vote on a cell above these: 1 if it is like them, and below 0 if it is not."""
-
-    def is_number(cell: str) -> bool:
-        return _code(cell) != INVALID or as_number(cell) is not None
-
     if sum(_code(cell) != INVALID for cell in cells) >= 0.7 * len(cells):
         return lambda cell: (
-            1 if _code(cell) != INVALID or cell in cells else -1 - (not is_number(cell))
+            1 if _code(cell) != INVALID or cell in cells else -1 - (not _is_number(cell))
         )
-    if sum(map(is_number, cells)) >= 0.7 * len(cells):
-        return lambda cell: int(cell in cells) if is_number(cell) else -2
+    if sum(map(_is_number, cells)) >= 0.7 * len(cells):
+        return lambda cell: int(cell in cells) if _is_number(cell) else -2
     are_choices = 2 * len(set(cells)) <= len(cells)
     return lambda cell: 1 if cell in cells else -2 if is_person(cell) else -are_choices
 
@@ -155,18 +176,38 @@ def _names(row: Row, columns: list[tuple[str, ...]]) -> Row | None:
     return row[: len(columns)] if is_complete else None
 
 
-def _with_marks(names: Row) -> Row:
-    """A decimal number above a column is its full mark. The column before it names the item."""
+def _with_marks(names: Row) -> tuple[Row, dict[str, float]]:
+    """A decimal number above a column is its full marks. The column before it names the item."""
     counts = Counter(names)
+    full_marks = {}
+    joined = list(names)
+    for index, (before, name) in enumerate(pairwise(names), 1):
+        is_decimal = re.fullmatch(r"\d+\.\d+", name) and (name.endswith(".0") or counts[name] > 1)
+        if is_decimal and before and not (as_number(before) or is_person(before)):
+            joined[index] = f"{before} {name}"
+            full_marks[joined[index]] = float(name)
+    return joined, full_marks
 
-    def is_mark(name: str) -> bool:
-        return bool(re.fullmatch(r"\d+\.\d+", name)) and (name.endswith(".0") or counts[name] > 1)
 
-    pairs = zip(["", *names], names, strict=False)
-    return [
-        f"{a} {b}" if is_mark(b) and a and not (as_number(a) or is_person(a)) else b
-        for a, b in pairs
-    ]
+def _gives_full_marks(row: Row) -> bool:
+    return is_full_marks(next(filter(None, row)))
+
+
+def _told_apart(names: Row, other_lines: list[Row]) -> Row:
+    """Put cells of the header's other lines before the names that repeat, until they differ."""
+    counts = Counter(names)
+    repeated = [index for index, name in enumerate(names) if name and counts[name] > 1]
+    longer = list(names)
+    for line in other_lines if repeated else ():
+        # A merged cell is saved in the first of its columns.
+        filled = list(line)
+        for index in range(1, len(line)):
+            filled[index] = line[index] or filled[index - 1]
+        for index in repeated:
+            longer[index] = f"{filled[index]} {longer[index]}".strip()
+        if len({longer[index] for index in repeated}) == len(repeated):
+            return longer
+    return names
 
 
 def _positions(rows: list[Row]) -> Row:

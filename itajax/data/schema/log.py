@@ -1,17 +1,17 @@
 """The columns of a table with a row for each answer."""
 
 from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 
-from itajax.data.arrow import sort_keys
+from itajax.data.arrow import out_of
 from itajax.data.cells import MISSING
-from itajax.data.options import FILE_ORDER, MAX, REPEATS
-from itajax.data.schema import names
-from itajax.data.schema.head import Column, Doubt, n_pairs
+from itajax.data.options import REPEATS
+from itajax.data.schema import names, order
+from itajax.data.schema.doubts import Doubt, Readings, Values
+from itajax.data.schema.head import Column, n_pairs
 from itajax.data.schema.roles import Roles
-from itajax.data.schema.values import check_values
+from itajax.data.schema.values import checked_coding
 from itajax.display import quoted
 from itajax.errors import InputError, option
 
@@ -19,10 +19,8 @@ from itajax.errors import InputError, option
 def settle(roles: Roles) -> None:
     options, person, item = roles.options, roles.having("id"), roles.having("items")
     assert item
-    if options.repeats not in (None, *REPEATS):
-        raise InputError(
-            f"{option('repeats')} must be first, last or best, not {options.repeats!r}."
-        )
+    if options.override:
+        raise InputError(f"{roles.origin} is a log, so it takes no {option('override')}.")
     if person and options.ids is None and names.is_row_number(person.name):
         del roles.schema.roles[person.index]
     repeating = [c for c in roles.open() if not c.is_binary and not c.is_distinct]
@@ -36,13 +34,26 @@ def settle(roles: Roles) -> None:
     rows = np.flatnonzero(answers.codes != MISSING).tolist()
     if not options.skip_blank_items and (blank := [row for row in rows if not item.texts[row]]):
         raise doubt_about_blank_items(item.locate(blank[0]))
-    if not options.key:
-        check_values([answers], MAX in options.right)
-    pairs = Counter((person.texts[row], item.texts[row]) for row in rows if item.texts[row])
-    if options.repeats is None and (twice := [pair for pair, n in pairs.items() if n > 1]):
+    rows = [row for row in rows if item.texts[row]]
+    _check_column_of_full_marks(roles, answers)
+    if not roles.schema.judges_values_last:
+        checked_coding(roles.schema.coding, _values(item, answers, rows))
+    pairs = Counter((person.texts[row], item.texts[row]) for row in rows)
+    twice = [pair for pair, count in pairs.items() if count > 1]
+    if twice and options.repeats is None and not roles.schema.chooses_items:
         raise doubt_about_repeats(roles.origin, *twice[0])
-    if options.order is None and options.repeats in ("first", "last"):
-        _check_order(roles, person)
+    order.check(roles, person, item)
+
+
+def _values(item: Column, answers: Column, rows: list[int]) -> Values:
+    counts: dict[str, Counter[str]] = {}
+    for row in rows:
+        counts.setdefault(item.texts[row], Counter())[answers.texts[row]] += 1
+
+    def place(name: str, value: str) -> str:
+        return answers.place(value) if value else item.place(name)
+
+    return Values(counts, place)
 
 
 def _likely_answers(roles: Roles, item: Column) -> list[Column]:
@@ -50,26 +61,49 @@ def _likely_answers(roles: Roles, item: Column) -> list[Column]:
     given.sort(key=lambda column: names.is_about_answers(column.name))
     plain = [c for c in given if not names.is_about_answers(c.name)]
     named = [c for c in plain if names.is_answer(c.name)]
-    if roles.options.key:
+    if roles.schema.coding.key is not None:
         return named or given
-    named = [c for c in plain if names.is_correctness(c.name)] or named
-    if not named:  # What is the same for all who answer an item describes the item.
+    in_words = [column for column in plain if _is_in_words(column)]
+    if of_correctness := [c for c in plain if names.is_correctness(c.name)]:
+        named = of_correctness
+    elif named:
+        named = [*in_words, *(column for column in named if column not in in_words)]
+    else:  # What is the same for all who answer an item describes the item.
         given = [c for c in given if n_pairs(c, item) > len(item.values)] or given
-    marks = [c for c in named or given if c.is_binary or (0 in c.numbers and not c.is_distinct)]
-    return sorted(marks, key=lambda column: not column.is_binary) or named or given
+    marks = [
+        c
+        for c in named or given
+        if c in in_words or c.is_binary or (0 in c.numbers and not c.is_distinct)
+    ]
+    return sorted(marks, key=lambda c: (c not in in_words, not c.is_binary)) or named or given
 
 
-def _check_order(roles: Roles, person: Column) -> None:
-    by_person = np.argsort(person.texts, kind="stable").tolist()
-    steps = [(a, b) for a, b in pairwise(by_person) if person.texts[a] == person.texts[b]]
-    keys = {c.name: sort_keys(c.cells) for c in roles.open() if names.is_order(c.name)}
-    falls = {k: any(x[a] > x[b] for a, b in steps) for k, x in keys.items() if x is not None}
-    if falls and all(falls.values()):
-        readings = {f"{quoted(name)} gives the order": {"order": name} for name in falls}
-        readings["the rows are in order"] = {"order": FILE_ORDER}
-        raise Doubt(
-            f"{roles.origin}: the rows do not follow {quoted(next(iter(falls)))}.", readings
-        )
+def _is_in_words(column: Column) -> bool:
+    """Single letters could be chosen options, and "yes" could answer anything."""
+    return any(map(names.means_credit, column.values)) and not column.numbers
+
+
+def _check_column_of_full_marks(roles: Roles, answers: Column) -> None:
+    options = roles.options
+    is_settled = options.full_marks or options.full_marks_column or roles.schema.coding.key
+    if is_settled or (options.right and not options.are_marks) or not answers.numbers:
+        return
+    if answers.is_binary and names.is_correctness(answers.name):
+        return
+    for column in roles.open():
+        is_plain = column.numbers == [1] and answers.is_binary
+        if names.is_full_marks(column.name) and column.numbers and not is_plain:
+            marks = Column(0, "", out_of(answers.cells, column.cells), str, answers.codebook)
+            as_marks = f"only the full marks in {quoted(column.name)} are right"
+            readings: Readings = {as_marks: {"full_marks_column": column.name}}
+            unused: Readings = {
+                f"{quoted(column.name)} is not to be used": {"ignore": [column.name]}
+            }
+            raise Doubt(
+                f"{roles.origin}: {quoted(column.name)} seems to hold the full marks of "
+                f"{quoted(answers.name)}.",
+                readings | unused if 1 in marks.numbers else unused | readings,
+            )
 
 
 def doubt_about_blank_items(place: str) -> Doubt:
@@ -80,3 +114,11 @@ def doubt_about_blank_items(place: str) -> Doubt:
 def doubt_about_repeats(origin: str, person: object, item: object) -> Doubt:
     readings = {f"the {which} attempt counts": {"repeats": which} for which in REPEATS}
     return Doubt(f"{origin}: {quoted(person)} answered {quoted(item)} more than once.", readings)
+
+
+def doubt_about_id_case(origin: str, first: str, second: str) -> Doubt:
+    readings: Readings = {
+        "letter case does not matter in IDs": {"id_case": "ignore"},
+        "these are two respondents": {"id_case": "keep"},
+    }
+    return Doubt(f"{origin} has both the IDs {quoted(first)} and {quoted(second)}.", readings)

@@ -1,10 +1,15 @@
 """What the names of columns, and the words in cells, suggest."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import takewhile
+from typing import TypeVar
+from unicodedata import normalize
 
 from itajax.display import listing, quoted
 from itajax.errors import InputError
+
+Value = TypeVar("Value")
 
 
 def _like(pattern: str) -> Callable[[str], bool]:
@@ -28,6 +33,11 @@ is_row_number = _like(r"|unnamed: 0|index level \d|null dask index|(index|row) ?
 is_item = _like(rf"(.* )?({_ITEMS}) ?(id|code|number|name|no)?( \(.*\))?|qid")
 is_correctness = _like(r"(.* |is)?correct(ly|ness)?( first attempt)?|right|acc(uracy)?")
 is_answer = _like(r"(.* )?(score|answer|resp(onse)?|result|outcome|value|points|mark|grade|earned)")
+is_mark = _like(r"(.* )?(score|points?|pts|marks?|grade|earned|credit)( .*)?")
+is_full_marks = _like(
+    r"(.* )?(max|maximum|possible|worth|out of|full marks)( .*)?|max(score|points)"
+)
+is_key = _like(r"(.* )?(key|answer|correct|right|option|solution)( .*)?")
 is_about_answers = _like(
     r"(.* )?(max\w*|possible|prior|previous|hints?|correct (ans|resp)\w*)( .*)?"
 )
@@ -36,6 +46,9 @@ is_order = _like(
 )
 is_weight = _like(r"weights?|freq(uency)?")
 is_count = _like(rf"counts?|freq(uency)?|weights?|n( r)?|x|({_PEOPLE})s")
+is_frequency = _like(
+    rf"(.* )?(freq(uency|uencies)?|counts?)|n|n .*|num(ber)?|(number of )?({_PEOPLE})s"
+)
 is_pattern = _like(r"(pattern|response|answers).*|")
 is_personal = _like(r"(is |it|student )?(sex|gender|female|male|girl|boy|woman|man)|geschlecht")
 is_summary = _like(r"(.* )?(total|sum|grade|percent\w*|earned|n (in)?correct|age)\b.*|score|mean")
@@ -43,32 +56,74 @@ is_summary_row = _like(
     r"(grand |overall |class |group )?(total|sum|mean|average)s?|out of|% correct"
     r"|points possible|max(imum)? (points|score)|maximum|(answer )?key"
 )
+means_credit = _like(r"correct|right|full credit|solved|richtig")
 means_right = _like(r"correct|right|full credit|yes|y|pass(ed)?|solved|t|wahr|richtig|✓|1/1|100%")
 means_wrong = _like(r"incorrect|wrong|no credit|no|n|fail(ed)?|unsolved|f|falsch|✗|0/1|0%")
 means_missing = _like(
     r"\W*|ex|.*(missing|omit|absent|excus|skip|not |no (resp|answ)|unansw|blank|#).*"
 )
 _is_prerequisite = _like(
-    r"(pre.?req(uisite)?s?|requires|required|requirements?|needs|depends(.?on)?|dependency"
-    r"|pre.?decessor|parent|source|from|before|builds.?on)(.?(id|name|item|skill|topic|kc))?"
+    r"((direct|immediate) )?(pre.?req(uisite)?|requires|required|requirement|needs|parent"
+    r"|depends(.?(up)?on)?|dependenc(y|ie)|pre.?decessor|prior knowledge|source|from|before"
+    r"|builds.?on)(.?(id|name|item|skill|topic|kc))?(s| ?\(s\))?"
 )
+_is_topic = _like(r"(topic|concept|unit|lesson|objective|target|dependent)( ?(id|name))?|to|after")
+points_forward = _like(r"(.* )?(for|by|to|of|next|then|unlocks?|enables?)( .*)?")
+_NUMBER = r"(\d+(?:[.,]\d+)?)"
+_FULL_MARKS = re.compile(
+    rf"[(\[] ?{_NUMBER} ?(?:pts?|points?|marks?|p|punkte?)\.? ?[)\]]"
+    rf"|\b(?:out of|max(?:imum)?(?: points| marks| score)?[:.]?) {_NUMBER}[)\]]?$"
+    rf"|[^\W\d](?:.* \(?)?/{_NUMBER}\)?$",
+    re.I,
+)
+
+
+def full_marks_in(name: str) -> float | None:
+    """Read the full marks in a name such as "Task 1 (2 points)" or "Q. 1 /2.50"."""
+    if not (match := _FULL_MARKS.search(name)):
+        return None
+    return float(match[match.lastindex or 0].replace(",", ".")) or None
+
+
+def is_topic_name(name: str) -> bool:
+    """Tell whether a heading in a list of pairs stands for what is learnt."""
+    return is_item(name) or _is_topic(name)
 
 
 def pair_columns(header: Sequence[str]) -> tuple[int, int] | None:
     """Find the prerequisites' column and their items', if the names of a list of pairs tell."""
     lower = [index for index, name in enumerate(header) if _is_prerequisite(name)]
-    upper = [
-        k for k, name in enumerate(header) if k not in lower and (len(header) == 2 or is_item(name))
-    ]
     # The pairs of a review are no map, for some are contradicted.
-    return (
-        (lower[0], upper[0]) if len(lower) == len(upper) == 1 and "verdict" not in header else None
-    )
+    if len(lower) != 1 or "verdict" in header:
+        return None
+    others = [index for index in range(len(header)) if index != lower[0]]
+    named = [index for index in others if is_topic_name(header[index])]
+    upper = others if len(others) == 1 else named
+    return (lower[0], upper[0]) if len(upper) == 1 else None
 
 
 def family(name: str) -> str:
     """Give a wildcard for the names that differ from this one only in their numbers."""
     return re.sub(r"\d+", "*", name)
+
+
+def words(name: str) -> tuple[str, ...]:
+    """Split a name into its words and numbers, in lower case."""
+    return tuple(re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def folded(name: object) -> str:
+    """Give what the careless spellings of a name have in common."""
+    return " ".join(normalize("NFKC", str(name)).casefold().split()).rstrip(".")
+
+
+def looked_up(name: str, by_name: Mapping[str, Value]) -> Value | None:
+    """Find a name's own entry, or else that of the last wildcard which matches it."""
+    if name in by_name:
+        return by_name[name]
+    return next(
+        (by_name[asked] for asked in reversed(list(by_name)) if matching(asked, [name])), None
+    )
 
 
 def matching(asked: object, names: Sequence[str]) -> list[int]:
@@ -93,12 +148,25 @@ def find(
 
 
 def shortened(some: Sequence[str], names: Sequence[str]) -> list[str]:
-    """Write each large family of `some` names as its wildcard, where that matches no other."""
+    """Write `some` names, or each large family of them, as a wildcard that matches no other."""
     members: dict[str, list[str]] = {}
     for name in some:
         members.setdefault(family(name), []).append(name)
-    return [
+    if len(members) > 2:
+        start = _common_start(some)
+        end = _common_start([name[len(start) :][::-1] for name in some])[::-1]
+        is_telling = any(len(word) > 2 for word in words(f"{start} {end}"))
+        if is_telling and len(matching(f"{start}*{end}", names)) == len(some):
+            members = {f"{start}*{end}": list(some)}
+    short = (
         name
         for wildcard, own in members.items()
         for name in ([wildcard] if 2 < len(own) == len(matching(wildcard, names)) else own)
-    ]
+    )
+    # A line break in a name would break the offered command.
+    return ["".join(char if char.isprintable() else "?" for char in name) for name in short]
+
+
+def _common_start(texts: Sequence[str]) -> str:
+    shared = takewhile(lambda chars: len(set(chars)) == 1, zip(*texts, strict=False))
+    return "".join(chars[0] for chars in shared)

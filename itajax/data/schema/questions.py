@@ -1,127 +1,146 @@
-"""One message for all that is unclear about a table, with the calls that settle it."""
+"""One message for all that is unclear about a table, with calls that were tried and settle it."""
 
+from collections import deque
 from collections.abc import Callable
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-import pyarrow as pa
-
-from itajax.data import tabular
-from itajax.data.arrow import as_text
-from itajax.data.cells import Locate
 from itajax.data.options import Options
-from itajax.data.schema import shape
-from itajax.data.schema.head import Doubt
-from itajax.data.schema.roles import Roles, Schema
-from itajax.data.tabular import HEAD_ROWS, Tabular
+from itajax.data.schema.doubts import Doubt
+from itajax.data.schema.roles import Schema
 from itajax.display import paragraph
 from itajax.errors import InputError, command_line, on_command_line, option
 
-_MOST_DOUBTS = 12
+# Past so many calls, only those are offered that differ from the first in a single reading.
+_MOST_CALLS = 12
+_MOST_TRIALS = 200  # This bounds the time that a question takes.
 
-Infer = Callable[[Options], Schema]
+# Reads the table with these options. It raises a `Doubt` or an `InputError` if that fails.
+Trial = Callable[[Options], Schema]
+# The function that opened the table, its first argument, and the options that it has used up
+Call = tuple[str, str, dict[str, Any]]
 
 
 class Unclear(InputError):
-    """`schema` is that of the likeliest reading, if that can be read."""
+    """`schema` is that of the likeliest reading, if any can be read."""
 
     schema: Schema | None = None
 
 
-def schema_of(table: Tabular, options: Options) -> Schema:
-    infer = _inference(table, options, table.head().slice(0, HEAD_ROWS), table.locate)
-    try:
-        return infer(options)
-    except Doubt as doubt:
-        raise _question(table, options, doubt, infer) from None
+class _Choice(NamedTuple):
+    doubt: Doubt
+    condition: str
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return self.doubt.readings[self.condition]
+
+    def alternatives(self) -> list["_Choice"]:
+        conditions = list(self.doubt.readings)
+        later = conditions[conditions.index(self.condition) + 1 :]
+        return [_Choice(self.doubt, condition) for condition in later]
 
 
-def ask(table: Tabular, options: Options, doubt: Doubt) -> Unclear:
-    """Raise a doubt that the first rows did not show."""
-    head = table.head().slice(0, HEAD_ROWS)
-    return _question(table, options, doubt, _inference(table, options, head, table.locate))
+Path = tuple[_Choice, ...]
 
 
-def ask_about_rows(
-    table: Tabular, options: Options, batch: pa.RecordBatch, locate: Locate, rows: np.ndarray
-) -> None:
-    """Judge the table again, with some later rows that could not be read."""
-    head, rows = table.head().slice(0, HEAD_ROWS), rows[:HEAD_ROWS]
-    both = zip(head.columns, batch.take(rows).columns, strict=True)
-    longer = pa.record_batch(
-        [pa.concat_arrays(list(map(as_text, x))) for x in both], head.schema.names
-    )
+class _Search:
+    """Follows readings, and the doubts that they lead to, until the table can be read."""
 
-    def place(row: int) -> str:
-        return table.locate(row) if row < len(head) else locate(rows[row - len(head)])
+    def __init__(self, options: Options, trial: Trial) -> None:
+        self._options = options
+        self._trial = trial
+        self._n_trials = 0
+        self.schemas: list[Schema] = []
+        self.dead_end: Doubt | InputError | None = None  # The first
 
-    infer = _inference(table, options, longer, place)
-    try:
-        infer(options)
-    except Doubt as doubt:
-        raise _question(table, options, doubt, infer) from None
+    def settled(self, path: Path, doubt: Doubt) -> Path | None:
+        """Take the likeliest reading of a doubt that leads anywhere."""
+        for condition, reading in doubt.readings.items():
+            is_new = all(reading != choice.reading for choice in path)
+            if is_new and (whole := self.completed((*path, _Choice(doubt, condition)))):
+                return whole
+        self.dead_end = self.dead_end or doubt
+        return None
+
+    def completed(self, path: Path) -> Path | None:
+        self._n_trials += 1
+        if self._n_trials > _MOST_TRIALS:
+            return None
+        try:
+            self.schemas.append(self._trial(_with(self._options, path)))
+        except Doubt as doubt:
+            return self.settled(path, doubt)
+        except InputError as error:
+            self.dead_end = self.dead_end or error
+            return None
+        return path
+
+    def others(self, likeliest: Path) -> tuple[list[Path], bool]:
+        """Give the other paths, the nearest to the likeliest first, and whether those are all."""
+        waiting = deque(_branches(likeliest, 0))
+        n_nearest = len(waiting)
+        paths: list[Path] = []
+        while waiting and (n_nearest > 0 or len(paths) + 1 < _MOST_CALLS):
+            start = waiting.popleft()
+            n_nearest -= 1
+            if path := self.completed(start):
+                paths.append(path)
+                # Taking every column for an item is a long shot, which gets one call.
+                if "items" not in start[-1].reading:
+                    waiting += _branches(path, len(start))
+        return paths, not waiting
 
 
-def _inference(table: Tabular, given: Options, head: pa.RecordBatch, locate: Locate) -> Infer:
-    turned = cache(lambda: tabular.turned(table))
-
-    def infer(options: Options) -> Schema:
-        if options.turned and not given.turned:
-            return shape.infer(Roles(turned(), options, turned().head(), turned().locate))
-        return shape.infer(Roles(table, options, head, locate))
-
-    return infer
-
-
-def _question(table: Tabular, options: Options, first: Doubt, infer: Infer) -> Unclear:
-    def followed(chosen: list[dict]) -> tuple[list[dict], list[Doubt], Schema | None]:
-        """Take the likeliest reading of each further doubt."""
-        doubts: list[Doubt] = []
-        while len(doubts) < _MOST_DOUBTS:
-            try:
-                return chosen, doubts, infer(_with(options, chosen))
-            except Doubt as doubt:
-                if (likeliest := next(iter(doubt.readings.values()))) in chosen:
-                    break
-                chosen, doubts = [*chosen, likeliest], [*doubts, doubt]
-            except InputError:
-                break
-        return chosen, doubts, None
-
-    chosen, further, schema = followed([next(iter(first.readings.values()))])
-    doubts = [first, *further]
-    conditions = ", and ".join(next(iter(doubt.readings)) for doubt in doubts)
-    lines = [
-        *(doubt.text for doubt in doubts),
-        paragraph(f"If {conditions}:"),
-        _call(table, options, chosen),
-    ]
-    for place, doubt in enumerate(doubts):
-        for condition, reading in list(doubt.readings.items())[1:]:
-            lines += [
-                f"If instead {condition}:",
-                _call(table, options, followed([*chosen[:place], reading])[0]),
-            ]
-    if any("key" in reading for reading in chosen):
-        own = ", ".join(map(option, ("right", "wrong", "missing")))
-        lines.append(f"Or say what each value means with {own}.")
+def question(first: Doubt, options: Options, trial: Trial, call: Call) -> Unclear:
+    search = _Search(options, trial)
+    likeliest = search.settled((), first)
+    if likeliest is None:
+        return _without_calls(first, search.dead_end)
+    others, are_all = search.others(likeliest)
+    conditions = [choice.condition for choice in likeliest]
+    lines = [choice.doubt.text for choice in likeliest]
+    lines += [paragraph(f"If {', and '.join(conditions)}:"), _written(call, options, likeliest)]
+    for path in others:
+        own = [choice.condition for choice in path if choice.condition not in conditions]
+        lines += [paragraph(f"If instead {', and '.join(own)}:"), _written(call, options, path)]
+    if not are_all:
+        lines.append("These options can be combined in other ways too.")
+    hints = (choice.doubt.hint for path in [likeliest, *others] for choice in path)
+    lines += map(paragraph, dict.fromkeys(filter(None, hints)))
     error = Unclear("\n".join(lines))
-    error.schema = schema
+    error.schema = search.schemas[0]
     return error
 
 
-def _with(options: Options, readings: list[dict]) -> Options:
-    for reading in readings:
-        options = options.plus(reading)
+def _without_calls(first: Doubt, dead_end: Doubt | InputError | None) -> Unclear:
+    lines = [first.text]
+    hint = first.hint
+    if isinstance(dead_end, InputError):
+        lines.append(str(dead_end))
+    elif dead_end and dead_end is not first:
+        lines.append(dead_end.text)
+        hint = dead_end.hint or hint
+    return Unclear("\n".join([*lines, paragraph(hint)] if hint else lines))
+
+
+def _branches(path: Path, start: int) -> list[Path]:
+    return [
+        (*path[:place], other)
+        for place in range(start, len(path))
+        for other in path[place].alternatives()
+    ]
+
+
+def _with(options: Options, path: Path) -> Options:
+    for choice in path:
+        options = options.plus(choice.reading)
     return options
 
 
-def _call(table: Tabular, options: Options, readings: list[dict]) -> str:
+def _written(call: Call, options: Options, path: Path) -> str:
     if on_command_line.get():
-        added = (option(name, x) for name, x in _with(Options(), readings).given().items())
-        return "  " + " ".join([command_line.get(), *added])
-    function, first, own = table.call
-    given: dict[str, Any] = _with(options, readings).given() | own
-    given |= {k: x[0] for k, x in given.items() if k == "right" and x == ["max"]}
+        added = _with(Options(), path).given()
+        return "  " + " ".join([command_line.get(), *map(option, added, added.values())])
+    function, first, own = call
+    given = _with(options, path).given() | own
     return f"  itajax.{function}({', '.join([first, *(f'{k}={x!r}' for k, x in given.items())])})"

@@ -2,12 +2,18 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 
-from itajax.data.cells import Codebook
+from itajax.data.arrow import as_text
+from itajax.data.cells import Locate
+from itajax.data.codebooks import Codebook
+from itajax.data.options import Options
 from itajax.data.schema import log, names, wide
-from itajax.data.schema.head import Column, Doubt, n_pairs
+from itajax.data.schema.doubts import Doubt
+from itajax.data.schema.head import Column, n_pairs
 from itajax.data.schema.roles import Roles, Schema
+from itajax.data.tabular import HEAD_ROWS, Tabular
 from itajax.display import quoted
 
 # With fewer rows, rising whole numbers could as well be an item's marks.
@@ -16,8 +22,27 @@ _ROWS_TO_TELL_AN_ID, _MANY_ROWS = 12, 1_000
 _PERSON_ID, _PERSON, _REPEATING_ID, _REPEATING, _OTHER_ID, _FIRST_TEXT, _WEAK, _NONE = range(8)
 
 
-def infer(roles: Roles) -> Schema:
+def schema_of(table: Tabular, options: Options) -> Schema:
     """Raise a `Doubt` at the first thing that is unclear."""
+    return _inferred(Roles(table, options, table.head().slice(0, HEAD_ROWS), table.locate))
+
+
+def judge_again(
+    table: Tabular, options: Options, batch: pa.RecordBatch, locate: Locate, rows: np.ndarray
+) -> None:
+    """Raise any doubt that these later rows of a `batch` show, together with the first rows."""
+    head = table.head().slice(0, HEAD_ROWS)
+    rows = rows[:HEAD_ROWS]
+    both = zip(head.columns, batch.take(rows).columns, strict=True)
+    columns = [pa.concat_arrays([as_text(first), as_text(later)]) for first, later in both]
+
+    def place(row: int) -> str:
+        return table.locate(row) if row < len(head) else locate(rows[row - len(head)])
+
+    _inferred(Roles(table, options, pa.record_batch(columns, head.schema.names), place))
+
+
+def _inferred(roles: Roles) -> Schema:
     _check_summary_rows(roles)
     ranks = {column: _rank(column, roles.has_index) for column in roles.open() if column.n_given}
     best = -1 if roles.table.has_own_ids else min([*ranks.values(), _WEAK])
@@ -32,6 +57,8 @@ def infer(roles: Roles) -> Schema:
             [c for c, rank in ranks.items() if rank < _NONE or (roles.has_index and not c.index)],
         )
     roles.assign("label", roles.open())
+    roles.schema.has_ids = roles.has_ids
+    roles.schema.are_counts = roles.are_counts
     return roles.schema
 
 
@@ -145,26 +172,6 @@ def row_labels(head: pa.RecordBatch) -> int | None:
 def skill_list(head: pa.RecordBatch) -> str | None:
     """Give a cell that lists an item's skills, where a column for each is needed."""
     return next(iter(_plain_columns(head)[1].unknown), None) if head.num_columns == 2 else None
-
-
-def edge_columns(head: pa.RecordBatch) -> tuple[int, int] | None:
-    """In a list of pairs, find the column of the prerequisites and that of their items."""
-    columns = _plain_columns(head)
-    if len(columns) == 3 and not columns[0].name:  # R and pandas number the rows.
-        columns = columns[1:]
-    if found := names.pair_columns([column.name for column in columns]):
-        lower, upper = (columns[k] for k in found)
-        # A first line that names an item of the others is a pair, whatever it looks like.
-        is_header = not {lower.name, upper.name} - {"item"} & {*lower.texts, *upper.texts}
-        if is_header and not (len(columns) > 2 and lower.is_binary):
-            return lower.index, upper.index
-    if len(columns) != 2:
-        return None
-    rows = set(zip(columns[0].texts, columns[1].texts, strict=False))
-    # A table of states, even a faulty one, has a row that would pair 0 or 1 with itself.
-    is_table = rows & {("0", "0"), ("1", "1")} or rows == {(columns[1].name, "1")}
-    is_table = is_table or (rows and all(column.is_binary for column in columns))
-    return None if is_table else (columns[0].index, columns[1].index)
 
 
 def _plain_columns(head: pa.RecordBatch) -> list[Column]:

@@ -1,112 +1,84 @@
 """The readings of values that are neither 0, 1 nor missing."""
 
-import re
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from dataclasses import replace
 
-from itajax.data.cells import as_number, found_text
-from itajax.data.options import MAX
-from itajax.data.schema import names
-from itajax.data.schema.head import Column, Doubt
+from itajax.data.cells import INVALID, as_number
+from itajax.data.schema import keys, marks, names
+from itajax.data.schema.coding import Coding
+from itajax.data.schema.doubts import Doubt, Readings, Values
 from itajax.display import listing, quoted
+from itajax.errors import option
 
 
-def standing_apart(numbers: Iterable[float]) -> list[float]:
-    """Give the numbers that look like codes: negative ones, and top ones such as 9 or 99."""
-    marks = sorted({0.0, *(x for x in numbers if x >= 0)})
-    gaps, start = [high - low for low, high in pairwise(marks)], len(marks)
-    for place in reversed(range(1, len(marks))):
-        is_nines = re.fullmatch(r"9+[6-9]?", f"{marks[place]:g}") and gaps[place - 1] > 1
-        if is_nines or (
-            marks[place] >= 7 and place > 1 and gaps[place - 1] >= 3 * max(gaps[: place - 1])
-        ):
-            start = place
-    return [x for x in numbers if x < 0] + marks[start:]
+def checked_coding(coding: Coding, values: Values) -> Coding:
+    """Raise a doubt about one kind of value at a time. A model's full marks may settle some."""
+    if coding.key is not None:
+        keys.check(coding, values)
+        return coding
+    if marks.follow_the_model(coding, values):
+        coding = replace(coding, are_marks=True)
+    by_item = {item: _unknown(coding, item, values) for item in values.counts}
+    unknown: dict[str, str] = {}
+    for item, own in by_item.items():
+        for value in own:
+            unknown.setdefault(value, item)
+    if unknown:
+        unknown = {value: unknown[value] for value in sorted(unknown, key=_numbers_first)}
+        has_answers = any(len(values.counts[item]) > len(own) for item, own in by_item.items())
+        _check_words(values, unknown, has_answers)
+        marks.check(coding, values, by_item)
+        raise _doubt_about_codes(values, unknown)
+    marks.check_zero_and_one(coding, values)
+    return coding
 
 
-def doubt_about_codes(place: str, codes: Sequence[str], has_wrong: bool = True) -> Doubt:
-    shown = listing(codes)
-    readings: dict[str, dict] = {
-        f"{shown} means no answer": {"missing": codes},
-        f"{shown} is a wrong answer": {"wrong": codes},
-    }
-    if all((as_number(code) or 0) > 0 for code in codes):
-        readings[f"{shown} is full marks"] = {"right": [MAX, *codes]}
-    if not has_wrong:
-        readings = dict(reversed(readings.items()))
-    elif any(not names.means_missing(code) and as_number(code) is None for code in codes):
-        readings = dict(reversed(readings.items())) | {f"{shown} is right": {"right": codes}}
-    return Doubt(found_text(place, codes[0]), readings)
+def _unknown(coding: Coding, item: str, values: Values) -> list[str]:
+    codebook = coding.codebook(item)
+    return [value for value in values.counts[item] if codebook.of_text(value) == INVALID]
 
 
-def check_values(items: Sequence[Column], is_max: bool) -> None:
-    """Raise a doubt about one kind of unknown value at a time."""
-    if not is_max and not any(column.unknown for column in items):
+def _numbers_first(value: str) -> tuple[bool, float, str]:
+    number = as_number(value)
+    return number is None, number or 0, value
+
+
+def _check_words(values: Values, unknown: dict[str, str], has_answers: bool) -> None:
+    right = list(filter(names.means_right, unknown))
+    wrong = list(filter(names.means_wrong, unknown))
+    # A lone letter, such as T, may as well be a chosen option.
+    if right and (wrong or has_answers or len(right[0]) > 1):
+        reading = {"right": right, "wrong": wrong} if wrong else {"right": right}
+        readings = {f"{listing(map(quoted, right))} is a right answer": reading}
+        raise Doubt(values.found({word: unknown[word] for word in right + wrong}), readings)
+    if has_answers or any(as_number(value) is not None for value in unknown):
         return
-    met = [(c.texts.index(value), c.index, value, c) for c in items for value in c.unknown[:999]]
-    first = {value: column for *_, value, column in sorted(met, key=lambda x: x[:2], reverse=True)}
-    unknown = sorted(first, key=lambda value: (as_number(value) is None, as_number(value), value))
+    either: Readings = {
+        f"{word} is right": {"right": [word], "wrong": [x for x in unknown if x != word] or [""]}
+        for word in (unknown if len(unknown) <= 2 else ())
+    }
+    own = ", ".join(map(option, ("right", "wrong", "missing")))
+    hint = f"{keys.hint()} Or say what each value means with {own}."
+    raise Doubt(values.found(unknown), either, hint)
 
-    def doubt(values: list[str], readings: dict[str, dict]) -> Doubt:
-        more = f" There are also {listing(values[1:])}." if values[1:] else ""
-        return Doubt(found_text(first[values[0]].place(values[0]), values[0]) + more, readings)
 
-    words = {"right": list(filter(names.means_right, unknown))}
-    words["wrong"] = list(filter(names.means_wrong, unknown))
-    if words["right"] and (
-        words["wrong"]
-        or any(column.share_of_answers for column in items)
-        or len(words["right"][0]) > 1
-    ):
-        condition = f"{listing(map(quoted, words['right']))} is a right answer"
-        raise doubt(
-            [*words["right"], *words["wrong"]], {condition: {k: x for k, x in words.items() if x}}
-        )
-    numbers = {x for column in items for x in column.numbers}
-    key = {"the cells hold the chosen options, and KEY.csv the right ones": {"key": "KEY.csv"}}
-    if not numbers and not any(column.share_of_answers for column in items):
-        either: dict[str, dict] = {
-            f"{right} is right": {
-                "right": [right],
-                "wrong": [*filter(right.__ne__, unknown)] or [""],
-            }
-            for right in (unknown if len(unknown) <= 2 else [])
-        }
-        are_letters = len(unknown) > 1 and all(len(x) == 1 and x.isalpha() for x in unknown)
-        raise doubt(unknown, key | either if are_letters else either | key)
-    marks, codes = [], []
-    for column in items:
-        apart = standing_apart(column.numbers)
-        for value in column.values if is_max else column.unknown:
-            is_code = (number := as_number(value)) is None or number in apart
-            if not is_code and value in first:
-                marks.append(value)
-            elif is_code and not column.codebook.names(value) and (number or value in first):
-                codes.append((value, column))
-    if marks := sorted(set(marks), key=lambda value: as_number(value) or 0):
-        credit = sorted({x for x in numbers if x > 0} - {as_number(code) for code, _ in codes})
-        readings: dict[str, dict] = {
-            "only full marks are right": {"right": marks if len(credit) == 1 else [MAX]}
-        }
-        if 0 not in numbers:
-            readings = (
-                {"1 is right and 2 wrong": {"wrong": marks}} | readings
-                if credit == [1, 2]
-                else key | readings
-            )
-        if len(credit) > 1:
-            readings["any credit is right"] = {"right": [f"{x:g}" for x in credit]}
-        if 1 in numbers and len(marks) <= 3:
-            readings[f"{listing(marks)} means no answer"] = {"missing": marks}
-        raise doubt(marks, readings)
-    if codes:
-        # Words that may mean credit are asked about apart from those that plainly do not.
-        def is_plain(code: str) -> bool:
-            return names.means_missing(code) or as_number(code) is not None
+def _doubt_about_codes(values: Values, unknown: dict[str, str]) -> Doubt:
+    """Words that may mean credit are asked about apart from those that plainly do not."""
 
-        alike = dict.fromkeys(x for x, _ in codes if is_plain(x) == is_plain(codes[0][0]))
-        raise doubt_about_codes(
-            first.get(codes[0][0], codes[0][1]).place(codes[0][0]),
-            list(alike),
-            0 in numbers or min(numbers, default=0) >= 0,
-        )
+    def is_plain(code: str) -> bool:
+        return names.means_missing(code) or as_number(code) is not None
+
+    first = next(iter(unknown))
+    codes = [code for code in unknown if is_plain(code) == is_plain(first)]
+    shown = listing(codes)
+    as_missing: Readings = {f"{shown} means no answer": {"missing": codes}}
+    as_wrong: Readings = {f"{shown} is a wrong answer": {"wrong": codes}}
+    numbers = {as_number(value) for own in values.counts.values() for value in own}
+    if not is_plain(first):
+        readings = as_wrong | as_missing | {f"{shown} is right": {"right": codes}}
+    elif 0 not in numbers and (as_number(first) or 0) < 0:
+        readings = as_wrong | as_missing
+    else:
+        readings = as_missing | as_wrong
+    if all((as_number(code) or 0) > 0 for code in codes):
+        readings[f"{shown} is full marks"] = {"full_marks": marks.highest_of_all(values)}
+    return Doubt(values.found({code: unknown[code] for code in codes}), readings)

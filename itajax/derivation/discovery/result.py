@@ -133,6 +133,7 @@ class Discovery(DerivedRelation):
                 f"You required {counted(n_required, 'pair')}, and forbade {forbidden.sum():,}. "
                 "Their confidences are set to 1 and 0, whatever the answers say."
             )
+            cautions += self._known.direction(self.items)
         if self.p_value >= _SIGNIFICANCE:
             cautions.append(
                 "No pair is found, for no two items clearly agree by more than chance "

@@ -60,7 +60,9 @@ class SLM(Model):
         """Give the same model with a probability for each listed state."""
         listed = self.summation if self.skills else ListedSum(self.units, self.on_list, self.blocks)
         given = self.units.given if self.skills else self.structure
-        return BLIM(given, self.beta, self.eta).with_profiles(listed.probabilities(self.parameters))  # type: ignore[attr-defined]
+        chances = listed.probabilities(self.parameters)  # type: ignore[attr-defined]
+        blim = BLIM(given, self.beta, self.eta).with_profiles(chances)
+        return blim.with_full_marks(self.full_marks).doubting(self.is_doubtful.copy)
 
     def graded_errors(self) -> np.ndarray:
         """β of a lone item at the top, and η of one at the bottom with one successor at most."""

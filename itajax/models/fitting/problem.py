@@ -14,6 +14,7 @@ from itajax.data.responses import Data
 from itajax.models.fitting.curvature import Curvature
 from itajax.models.fitting.expectation import Expectation
 from itajax.models.fitting.optimiser import Estimates, Optimiser, Status
+from itajax.models.fitting.restart import ItemChanges
 from itajax.models.model import Model
 from itajax.models.parameters.layout import Layout
 
@@ -93,6 +94,7 @@ class Solution:
     patterns: Patterns
     batch_width: int  # Of the search, so that later passes reuse its compiled program
     without_smoothing: Callable[[], "Solution"] | None = None
+    changes: ItemChanges | None = None  # Of a refit
 
     @cached_property
     def maximised(self) -> "Solution":

@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from itajax.data.cells import MISSING, Batch
-from itajax.data.patterns import Patterns
+from itajax.data.patterns import Patterns, all_patterns
+from itajax.data.responses import Responses
 from itajax.errors import whole_number
 from itajax.models.fitting.optimiser import Estimates
 from itajax.models.fitting.problem import Solution
+from itajax.models.model import Model
 from itajax.runtime import progress
 
 # Far below the noise between replicates, and a fifth quicker than the tolerance of the fit itself
@@ -17,6 +19,9 @@ _GAIN = 1e-5
 _MOST_AT_ONCE = 1024
 _BYTES_AT_ONCE = 2**27
 _CELLS_PER_DRAW = 2**22
+# A simulated data set has so many respondents at most, or so many for each pattern of the real one.
+MOST_DRAWN = 2**16
+_DRAWN_PER_PATTERN = 4
 
 Draw = Callable[[np.random.Generator], Patterns]
 
@@ -52,10 +57,47 @@ def resampled_estimates(fit: Solution, replicates: int, seed: int) -> np.ndarray
     return np.vstack([refit(fit, datasets).points for datasets in batches])
 
 
+def drawn_sizes(patterns: Patterns) -> np.ndarray:
+    """Give how many respondents a simulated data set has in place of each pattern's.
+
+    Huge counts are cut down. By then a test statistic's distribution no longer depends on them.
+    """
+    most = max(MOST_DRAWN, _DRAWN_PER_PATTERN * len(patterns.codes))
+    if (n_respondents := patterns.sizes.sum()) <= most or _is_tabled(patterns):
+        return patterns.sizes
+    return np.ceil(patterns.sizes * (most / n_respondents)).astype(np.int64)
+
+
+def _is_tabled(patterns: Patterns) -> bool:
+    """Tell whether it is quicker to draw the count of each possible pattern."""
+    is_counted = patterns.complete and patterns.squares is None
+    return is_counted and 2 ** len(patterns.items) <= MOST_DRAWN < patterns.n
+
+
+def probabilities(model: Model, codes: np.ndarray) -> np.ndarray:
+    answers = Responses(codes, model.items, missing=MISSING)
+    return np.exp(np.concatenate(list(model.map_scores(lambda s: s.log_likelihood, answers))))
+
+
 def simulated_replicates(fit: Solution, replicates: int, seed: int) -> Iterator[list[Patterns]]:
     """Draw answers from the fitted model, with the data's weights and missing cells."""
-    patterns, model = fit.patterns, fit.model
-    ends, each = np.cumsum(patterns.sizes), patterns.weights / patterns.sizes
+    drawing = _drawing_counts if _is_tabled(fit.patterns) else _drawing_respondents
+    return replicates_of(fit, drawing(fit.model, fit.patterns), replicates, seed)
+
+
+def _drawing_counts(model: Model, patterns: Patterns) -> Draw:
+    codes = all_patterns(len(model.items))
+    chances = probabilities(model, codes)
+
+    def draw(rng: np.random.Generator) -> Patterns:
+        counts = rng.multinomial(round(patterns.n), chances / chances.sum())
+        return Patterns(patterns.items, codes[counts > 0], 1.0 * counts[counts > 0])
+
+    return draw
+
+
+def _drawing_respondents(model: Model, patterns: Patterns) -> Draw:
+    ends, each = np.cumsum(drawn_sizes(patterns)), patterns.weights / patterns.sizes
     is_plain = patterns.complete and np.all(each == 1)
     size, complete = max(1, _CELLS_PER_DRAW // len(model.items)), patterns.complete
 
@@ -73,7 +115,7 @@ def simulated_replicates(fit: Solution, replicates: int, seed: int) -> Iterator[
     def draw(rng: np.random.Generator) -> Patterns:
         return Patterns.from_batches(patterns.items, batches(rng))
 
-    return replicates_of(fit, draw, replicates, seed)
+    return draw
 
 
 def p_value(observed: float, drawn: np.ndarray) -> float:

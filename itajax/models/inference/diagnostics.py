@@ -64,7 +64,8 @@ class ItemFit(Summarised):
     verdict: np.ndarray  # "sound", "miskeyed", "too few answers", "uninformative" or "misfit"
 
     @classmethod
-    def of(cls, model: Model, residuals: Residuals) -> ItemFit:
+    def of(cls, model: Model, residuals: Residuals, unseen: Items = ()) -> ItemFit:
+        """The items that a refit kept without new answers get the verdict "unseen"."""
         tables, reach = residuals.tables, 1 - model.beta - model.eta
         associations, n = Associations(tables), tables.overlap.diagonal()
         n_pairs = residuals.is_pair.sum(axis=1).clip(1)
@@ -90,7 +91,7 @@ class ItemFit(Summarised):
             residuals.predicted.right,
             associations.r.sum(axis=1) / n_pairs,
             np.sqrt(mean_square),
-            np.select(faults, list(_ADVICE), "sound"),
+            np.select([np.isin(model.items, unseen), *faults], ["unseen", *_ADVICE], "sound"),
         )
 
     def with_verdict(self, verdict: str) -> Items:

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns, all_patterns
-from itajax.data.responses import Responses
 from itajax.data.tables import contingency
 from itajax.display import Summarised, counted, paragraph
 from itajax.errors import on_command_line
@@ -19,7 +17,6 @@ from itajax.models.fitting.problem import Solution
 from itajax.models.inference import bootstrap
 from itajax.models.inference.margins import Predicted, Residuals
 from itajax.models.inference.uncertainty import Uncertainty
-from itajax.models.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +26,7 @@ _LEAST_REPLICATES, _MOST_REPLICATES, _CELLS_PER_PASS = 24, 199, 2**26
 # With fewer replicates, a curve through them gives the tail that their ranks cannot.
 _ENOUGH_FOR_RANKS = 99
 _GAIN = 0.01
+_MOST_PATTERNS = 2**20  # The χ² test lists them all.
 # What the model misses of the correlations beyond chance: in all, and as a share of them
 _TRIVIAL, _SMALL, _LARGE, _LARGE_SHARE = 0.01, 0.02, 0.05, 0.4
 
@@ -131,7 +129,8 @@ def goodness_of_fit(
     uncertainty: Uncertainty, replicates: int | None, seed: int, refits: bool = True
 ) -> GoodnessOfFit:
     residuals, patterns = uncertainty.residuals, uncertainty.fit.patterns
-    is_dense = 2 ** len(patterns.items) <= patterns.n and refits
+    share_drawn = bootstrap.drawn_sizes(patterns).sum() / patterns.sizes.sum()
+    is_dense = 2 ** len(patterns.items) <= patterns.n and refits and share_drawn == 1
     is_selective = residuals.is_selective
     correlation = residuals.root_mean_square(residuals.observed)
     found = GoodnessOfFit(
@@ -164,7 +163,7 @@ def goodness_of_fit(
     return replace(
         found,
         p_value=_p_value(observed, drawn),
-        srmsr_by_chance=float(np.sqrt(np.mean(srmsrs**2))),
+        srmsr_by_chance=float(np.sqrt(share_drawn * np.mean(srmsrs**2))),
         replicates=drawn,
         n_unconverged=n_unconverged,
         is_refitted=refits,
@@ -181,22 +180,18 @@ def _p_value(observed: float, drawn: np.ndarray) -> float:
     return float(stdtr(len(logs) - 1, (logs.mean() - np.log1p(observed)) / spread))
 
 
-def _probabilities(model: Model, codes: np.ndarray) -> np.ndarray:
-    answers = Responses(codes, model.items, missing=MISSING)
-    return np.exp(np.concatenate(list(model.map_scores(lambda s: s.log_likelihood, answers))))
-
-
 def _chi_square(uncertainty: Uncertainty) -> tuple[int, float] | tuple[None, None]:
     """Test only by Cochran's rule: every pattern is expected at least once, and 80% five times."""
     patterns, n_items = uncertainty.fit.patterns, len(uncertainty.fit.model.items)
     is_counted = patterns.complete and patterns.squares is None
-    if not (is_counted and uncertainty.is_cheap and patterns.n >= 4 * 2**n_items):
+    is_dense = 2**n_items <= min(patterns.n / 4, _MOST_PATTERNS)
+    if not (is_counted and uncertainty.is_cheap and is_dense):
         return None, None
     fit = uncertainty.fit.maximised
     if not fit.problem.maximises_likelihood or fit.problem.layout.has_priors:
         return None, None
     uncertainty = uncertainty if fit is uncertainty.fit else Uncertainty(fit)
-    expected = patterns.n * _probabilities(fit.model, all_patterns(n_items))
+    expected = patterns.n * bootstrap.probabilities(fit.model, all_patterns(n_items))
     df = 2**n_items - 1 - uncertainty.identifiability.rank
     if df < 1 or expected.min() < 1 or np.mean(expected >= 5) < 0.8:
         return None, None
@@ -224,7 +219,7 @@ def pattern_residuals(fit: Solution) -> pd.DataFrame:
     marks = np.frombuffer(b"01.", np.uint8)[np.ascontiguousarray(patterns.codes)]
     texts = marks.view(f"S{len(fit.model.items)}")[:, 0].astype(str)
     n = np.bincount(patterns.booklets, patterns.weights)[patterns.booklets]
-    chance = _probabilities(fit.model, patterns.codes)
+    chance = bootstrap.probabilities(fit.model, patterns.codes)
     return pd.DataFrame(
         _largest_first({"pattern": texts, **_residuals(patterns.weights, n, chance)})
     )

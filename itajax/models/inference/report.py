@@ -1,6 +1,6 @@
 """How a fit reads, as text and as JSON."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -55,6 +55,7 @@ class FitReport:
             **fit.patterns.columns._asdict(),
             "items": fit.model.items,
             "skills": fit.model.skills,
+            "changes": fit.changes and asdict(fit.changes),
             **{field: getattr(fit, field) for field in fields},
             **{k: getattr(fit, k) if with_maximum else None for k in ("g2", "aic", "bic")},
             **{name: getattr(fit.model, name).tolist() for name in fit.model.parameters},
@@ -89,7 +90,9 @@ class FitReport:
         )
         if self.uncertainty.is_cheap:
             findings = "\n".join(self.uncertainty.identifiability.lines())
-        top = "\n".join([paragraph(heading), *fit.patterns.columns.lines()])
+        changes = fit.changes.lines() if fit.changes else []
+        direction = fit.model.units.direction()
+        top = "\n".join([paragraph(heading), *fit.patterns.columns.lines(), *direction, *changes])
         cautions = map(paragraph, self._cautions())
         return "\n\n".join(
             [top, numbers, self._table(), *cautions, findings, self.goodness.summary()]

@@ -57,7 +57,8 @@ class Uncertainty:
 
     @cached_property
     def item_fit(self) -> ItemFit:
-        return ItemFit.of(self.fit.model, self.residuals)
+        unseen = self.fit.changes.unseen if self.fit.changes else ()
+        return ItemFit.of(self.fit.model, self.residuals, unseen)
 
     def by_block(
         self, method: str = "information", level: float = 0.95, replicates: int = 0, seed: int = 0

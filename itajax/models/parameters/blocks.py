@@ -180,9 +180,19 @@ def _precision(given: Any, name: str) -> np.ndarray:
     return np.full((1, 1), 0 if given is None else given**-2.0)
 
 
+def listed_ties(given: Any) -> Any:
+    """Turn iterators into lists, for a fit goes through its ties more than once."""
+    if isinstance(given, str):
+        return [given]
+    if not isinstance(given, Iterable):
+        return given
+    return [tie if isinstance(tie, str) else listed_ties(tie) for tie in given]
+
+
 def _ties(given: Any, n_items: int, find: Callable) -> list[list[int]]:
     if not isinstance(given, Iterable):
         return [list(range(n_items))] if given else []
+    given = listed_ties(given)
     if any(isinstance(tie, str) or not isinstance(tie, Iterable) for tie in given):
         given = [given]
     return [positions for tie in given if (positions := find(tie))]

@@ -1,6 +1,6 @@
 """Cutting answers into the batches that the kernels score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from itajax.data.cells import MISSING, Batch
 from itajax.data.items import Items, best_names, match, positions_of
+from itajax.data.options import Purpose
 from itajax.data.responses import Data, Responses, as_responses, is_frame
 from itajax.data.signs import chunks_of_signs
 from itajax.data.sources import as_array
-from itajax.errors import InputError
+from itajax.display import quoted
+from itajax.errors import InputError, on_command_line, option
 from itajax.models.scoring.scores import Scored, Scores
 from itajax.models.summation.base import Summation
 from itajax.runtime.devices import local_devices, on_cpu
@@ -26,14 +28,11 @@ def map_scores(
     parameters: Any,
     scored: Scored,
     function: Callable[[Scores], Result],
-    data: Data,
+    responses: Responses,
     skip_unknown: bool,
 ) -> Iterator[Result]:
     own = summation.units.items
-    responses = as_learners(data, own, skip_unknown)
-    order = match(
-        own, responses.items, "the model", "the data", may_lack=True, may_add=skip_unknown
-    )
+    order = item_places(own, responses.items, skip_unknown)
     items = best_names(own, responses.items)
     absent = tuple(compress(items, order < 0))
     about = scored._replace(
@@ -75,6 +74,11 @@ def map_scores(
     return parallel_map(score, with_rooms())
 
 
+def item_places(own: Items, offered: Items, skip_unknown: bool) -> np.ndarray:
+    """Find each of a model's items among the data's, or give -1."""
+    return match(own, offered, "the model", "the data", may_lack=True, may_add=skip_unknown)
+
+
 def _chunks(summation: Summation, n_rows: int | None) -> tuple[int, int]:
     """Count the chunks in a batch of a table of so many rows, and in the largest batch."""
     size, cells = summation.chunk_rows, bucket(summation.cells_per_row)
@@ -94,9 +98,13 @@ def is_one_learner(data: Data) -> bool:
     return hasattr(data, "keys") or as_array(data, "The answers").ndim == 1
 
 
-def as_learners(data: Data, items: Items, skip_unknown: bool) -> Responses:
+def as_learners(
+    data: Data, items: Items, skip_unknown: bool, full_marks: Mapping[str, float]
+) -> Responses:
     if not is_one_learner(data):
-        return as_responses(data)
+        responses = as_responses(data, Purpose(full_marks=full_marks))
+        check_full_marks(responses, full_marks)
+        return responses
     cells = dict(data).values() if hasattr(data, "keys") else data
     if any(np.ndim(cell) or hasattr(cell, "keys") for cell in cells):
         raise InputError("One learner needs one answer for each item. For several, pass a frame.")
@@ -106,3 +114,22 @@ def as_learners(data: Data, items: Items, skip_unknown: bool) -> Responses:
     given = {item: x for item, x in dict(data).items() if not skip_unknown or str(item) in known}
     row[0, positions_of(given.keys(), items)] = list(given.values())
     return Responses(row, items)
+
+
+def check_full_marks(responses: Responses, of_model: Mapping[str, float]) -> None:
+    """Refuse marks that were judged otherwise than the model's, unless their table says so."""
+    read_as = responses.full_marks
+    for item, marks in of_model.items():
+        if item in responses.presumed_items and read_as.get(item, 1) != marks:
+            remedy = "read them with full_marks=model.full_marks"
+            if on_command_line.get():
+                remedy = f"leave out {option('full_marks')}"
+            if item in read_as:
+                other = f"If its worth has changed, refit the model with {option('start')}."
+            else:
+                other = f"If 1 is a right answer, read them with {option('right', 1)}."
+            raise InputError(
+                f"The model has full marks of {marks:g} for {quoted(item)}, but the answers were "
+                f"read with {read_as.get(item, 1):g}. If they are marks like the model's, "
+                f"{remedy}. {other}"
+            )

@@ -37,9 +37,7 @@ def recommended(
 
 def avoided(units: Units, is_doubtful: np.ndarray) -> np.ndarray:
     """Flag the doubtful items, or the skills that no other items need."""
-    if not units.skills:
-        return is_doubtful
-    return ~units.given.needs[~is_doubtful[units.given.solves]].any(axis=0)
+    return ~units.tested_by(~is_doubtful)
 
 
 def _readiness(scores: Scores, units: Units) -> np.ndarray:

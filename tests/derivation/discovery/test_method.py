@@ -111,7 +111,8 @@ def test_weights_count_as_repeated_rows_and_shares_as_the_rows(small_batches):
     repeated, plain = discover(WORLD.answers.repeat(weights, axis=0)), discover(WORLD.answers)
     small_batches()
     for expected, given_weights in ((repeated, weights), (plain, np.full(3000, 1 / 3000))):
-        found = discover(itajax.Responses(WORLD.answers, weights=given_weights))
+        kind = "counts" if expected is repeated else None
+        found = discover(itajax.Responses(WORLD.answers, weights=given_weights, weight_kind=kind))
         np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-6)
 
 
