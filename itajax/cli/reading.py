@@ -68,6 +68,7 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "full_marks_column": (str, "COLUMN", "In a log: the column of full marks."),
     "bonus": (bool, "", "Marks above the full marks are right too."),
     "key": (str, "FILE|ROW", "For chosen options: the items and their right ones."),
+    "key_column": (list[str], "HEADING", "In the key's file: where the options are. Repeatable."),
     "accept": (list[str], "ITEM=OPTION", "A right option, in place of the key's. Repeatable."),
     "turned": (bool, "", "The rows are the items, and the columns the respondents."),
     "item_column": (str, "COLUMN", "In a log: the column of items."),

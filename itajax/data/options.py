@@ -15,6 +15,8 @@ MAX = "max"  # In `right`, it stands for full marks.
 EVERY_ITEM = "*"
 ID_CASES = ("keep", "ignore")
 
+Key = dict[str, list[str]]  # Each item's right options
+
 
 class TableOptions(TypedDict, total=False):
     ignore: Sequence[str]
@@ -29,6 +31,7 @@ class TableOptions(TypedDict, total=False):
     full_marks_column: str | None
     bonus: bool
     key: Any
+    key_column: str | Sequence[str] | None
     accept: Mapping[Any, Any] | None
     turned: bool
     item_column: str | None
@@ -68,6 +71,7 @@ class Options:
     full_marks_column: str | None = None
     bonus: bool = False
     key: Mapping[Any, Any] | str | None = None
+    key_column: Any = ()
     accept: Mapping[Any, Any] | None = None
     turned: bool = False
     item_column: str | None = None
@@ -78,6 +82,8 @@ class Options:
     id_case: str | None = None
     skip_blank_items: bool = False
     purpose: Purpose = field(default=Purpose(), repr=False, compare=False)
+    # If `key` names a file: what each of its columns would give, by heading
+    keys_in_file: Mapping[str, Key] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         tidied: dict[str, object] = {
@@ -129,7 +135,7 @@ class Options:
             given["right"] = MAX
             if self.full_marks or self.full_marks_column:
                 del given["right"]
-        for name in ("order", "time_format"):
+        for name in ("key_column", "order", "time_format"):
             if len(given.get(name, ())) == 1:
                 given[name] = given[name][0]
         return given
@@ -159,7 +165,7 @@ def marks_by_item(given: Any) -> dict[str, float]:
     return marks
 
 
-def _options_by_item(name: str, given: Any) -> dict[str, list[str]]:
+def _options_by_item(name: str, given: Any) -> Key:
     if not hasattr(given, "keys") or not len(given):
         raise InputError(f"{option(name)} gives each item's right option, by the item's name.")
     # A frame's blank cell is NaN, which differs from itself.

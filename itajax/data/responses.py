@@ -90,6 +90,7 @@ class Responses(Summarised):
         bonus: Whether marks above the full marks, up to twice as many, are right too.
         key: For chosen options, a dict from each item to its right ones, or the label of the row
             that holds them.
+        key_column: In a key's file, the heading or the number of the line with the options.
         accept: A dict of right options that take the place of the key's, and are not questioned.
         ignore: Columns, or a log's items, to leave out. These, and a frame's `items`, may hold the
             wildcards * and ?.

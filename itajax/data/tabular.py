@@ -33,6 +33,8 @@ class Tabular:
     is_shared = False  # Its chunks are one process's share.
     drops_blank_rows = True  # Files have rows of separators alone, but a frame's rows all count.
     full_marks: Mapping[str, float] = MappingProxyType({})  # That a line of the header gives
+    # By column, the value labels of 0 and 1 in words, if they leave open which is right
+    unclear_labels: Mapping[str, str] = MappingProxyType({})
     files: tuple[Path, ...] = ()  # From which it, and its key, are read
 
     def head(self) -> pa.RecordBatch:
@@ -84,6 +86,7 @@ class Beginning(Tabular):
         self.has_own_ids = table.has_own_ids
         self.drops_blank_rows = table.drops_blank_rows
         self.full_marks = table.full_marks
+        self.unclear_labels = table.unclear_labels
 
     def head(self) -> pa.RecordBatch:
         return self._head

@@ -1,5 +1,6 @@
 """Edge lists: a line for each pair of a prerequisite and its item."""
 
+import re
 from collections.abc import Iterable
 
 from itajax.data.items import as_names, in_given_order
@@ -13,6 +14,7 @@ from itajax.structures.structure import SurmiseRelation
 
 # For `prerequisite_column`, in a list without a header
 POSITIONS = ("1st", "2nd")
+_NOTHING = ("none", "-", "n/a", "na")  # In place of a prerequisite
 _ROWS_TO_TELL = 200  # Enough to tell a list from a table of 0 and 1, which may be far longer
 
 
@@ -31,7 +33,8 @@ def read_edges(
     )
     lower, upper = layout.columns
     listed = {line[index] for line in lines for index in layout.columns} - {""}
-    _check_other_columns(path, lines, layout.columns, listed)
+    known = set(as_names(items))
+    _check_one_pair_a_line(path, lines, layout.columns, listed | known)
     heading = first[lower], first[upper]
     chosen = _chosen(heading, as_names(prerequisite_column))
     if chosen is not None:
@@ -42,12 +45,16 @@ def read_edges(
             lower, upper = sorted(layout.columns, reverse=chosen == POSITIONS[1])
     elif layout.is_named and not (set(heading) - {"item"}) & listed:
         has_header = True
-    elif _is_pair(heading, listed, set(as_names(items))):
+    elif _is_pair(heading, listed, known):
         has_header = False
         lower, upper = sorted(layout.columns)
     else:
-        raise _question(path, heading, may_be_pair=not as_names(items))
+        raise _question(
+            path, heading, may_be_pair=not known, is_linked=len(listed) < 2 * len(lines)
+        )
     pairs = [(line[lower], line[upper]) for line in (lines if has_header else [first, *lines])]
+    needing = known.union(item for _, item in pairs)
+    pairs = [("" if x.lower() in _NOTHING and x not in needing else x, item) for x, item in pairs]
     named = in_given_order(name for pair in pairs for name in pair if name)
     if not named:
         raise InputError(f"{path} lists no pairs.")
@@ -68,19 +75,26 @@ def _is_pair(first: tuple[str, str], listed: set[str], items: set[str]) -> bool:
     return not items and all(names.family(name) in families - {"*"} for name in first)
 
 
-def _check_other_columns(
-    path: FilePath, lines: list[list[str]], columns: tuple[int, int], listed: set[str]
+def _check_one_pair_a_line(
+    path: FilePath, lines: list[list[str]], columns: tuple[int, int], known: set[str]
 ) -> None:
     """Remarks are left out, but further prerequisites must not be."""
-    others = (cell for line in lines for cell in line[max(columns) + 1 :])
-    if stray := next((cell for cell in others if cell in listed and not cell.isdecimal()), None):
-        raise InputError(
-            f"{path}: a further column names {quoted(stray)}, but a list has one pair in each "
-            "line. Give an item with several prerequisites a line for each."
-        )
+    for line in lines:
+        further = [x for x in line[max(columns) + 1 :] if x in known and not x.isdecimal()]
+        for index in columns:
+            parts = re.split(r" *[,;] *", line[index])
+            further += [line[index]] if len(parts) > 1 and known.issuperset(parts) else []
+        if further:
+            raise InputError(
+                f"{path}: found {quoted(further[0])}, but a list has one pair in each line. Give "
+                "an item with several prerequisites a line for each."
+            )
 
 
-def _question(path: FilePath, heading: tuple[str, str], may_be_pair: bool) -> InputError:
+def _question(
+    path: FilePath, heading: tuple[str, str], may_be_pair: bool, is_linked: bool
+) -> InputError:
+    """Where the other pairs share names, a first line that shares none is likely a header."""
     first, second = heading
     # A header such as "topic,..." mostly goes on with what the topic needs.
     is_second_likelier = names.is_topic_name(first) and not names.points_forward(second)
@@ -92,9 +106,8 @@ def _question(path: FilePath, heading: tuple[str, str], may_be_pair: bool) -> In
     if may_be_pair:
         pair = f"there is no header, and {quoted(first)} is a prerequisite of {quoted(second)}"
         as_pair = {pair: POSITIONS[0]}
-        readings = (
-            readings | as_pair if any(map(names.is_topic_name, heading)) else as_pair | readings
-        )
+        is_likely_header = is_linked or any(map(names.is_topic_name, heading))
+        readings = readings | as_pair if is_likely_header else as_pair | readings
     lines = [
         f"{path}: the first line, {quoted(first)} and {quoted(second)}, does not say which column "
         "holds the prerequisites."

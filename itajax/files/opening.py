@@ -8,7 +8,7 @@ from typing import Any
 from itajax.data.options import Options
 from itajax.data.tabular import Tabular
 from itajax.errors import InputError
-from itajax.files.keys import read_key
+from itajax.files.keys import read_keys
 from itajax.files.kst import kind_of
 from itajax.files.tables import open_table
 from itajax.output import FilePath
@@ -28,7 +28,6 @@ def opened(path: FilePath, given: dict[str, Any]) -> tuple[Tabular, Options]:
     if kind_of(table) not in (None, "data"):
         raise InputError(f"{path} says that it holds a {kind_of(table)}, not answers.")
     if is_key_a_file:
-        table.call[2]["key"] = given["key"]
         table.files += (Path(given["key"]).expanduser().absolute(),)
-        options = replace(options, key=read_key(given["key"], table, options.turned))
+        options = replace(options, keys_in_file=read_keys(given["key"], table, options.turned))
     return table, options

@@ -14,7 +14,7 @@ from itajax.data.codebooks import Codebook
 from itajax.data.options import Options
 from itajax.data.schema import names
 from itajax.data.tabular import HEAD_ROWS, Chunk, Tabular
-from itajax.display import listing, printable
+from itajax.display import listing, printable, quoted
 from itajax.errors import InputError, option
 from itajax.runtime.shapes import batch_rows
 
@@ -39,6 +39,11 @@ class StatisticsFile(Tabular):
         labels = {} if options.are_marks or options.key else about.variable_value_labels
         by_column = {column: self._recoding(own) for column, own in labels.items()}
         self._recodings = {column: own for column, own in by_column.items() if own}
+        self.unclear_labels = {
+            column: words
+            for column, own in labels.items()
+            if column not in self._recodings and (words := _unclear(own))
+        }
         if self._recodings:
             self.notes = (f"Read by the labels of their values: {listing(self._recodings)}.",)
 
@@ -63,16 +68,14 @@ class StatisticsFile(Tabular):
     def _recoding(self, labels: Mapping[object, str]) -> dict[object, str]:
         """Give the cell that each value is read as, where the labels say right and wrong."""
         named = self._named.named
-        answers = {x: "1" for x, label in labels.items() if names.means_right(label)}
-        answers |= {x: "0" for x, label in labels.items() if names.means_wrong(label)}
+        answers = {x: cell for x, label in labels.items() if (cell := _answer(label))}
         if any(named(str(value)) not in (None, MISSING) for value in answers):
             return {}
         recoding = {x: label for x, label in labels.items() if named(label) is not None}
-        says_credit = any(names.means_credit(label) for label in labels.values())
-        is_plain = all(value == int(cell) for value, cell in answers.items())
-        # "Yes" and "no" may answer anything. They lead to a question only if they reverse 0 and 1.
-        if "1" in answers.values() and not is_plain and (says_credit or set(answers) <= {0, 1}):
-            recoding = dict(labels) | (answers if says_credit else {}) | recoding
+        # "Yes" and "true" may answer anything, unlike "correct".
+        says_credit = any(names.means_credit(_bare(label)) for label in labels.values())
+        if says_credit and any(value != int(cell) for value, cell in answers.items()):
+            recoding = dict(labels) | answers | recoding
         return {value: cell for value, cell in recoding.items() if named(str(value)) is None}
 
     def _batch(self, start: int, n_rows: int) -> pa.RecordBatch:
@@ -103,3 +106,26 @@ class StatisticsFile(Tabular):
             start += batch.num_rows
             if batch.num_rows < size:
                 break
+
+
+def _bare(label: str) -> str:
+    """Take "correct" from "1 = Correct answer"."""
+    return " ".join(
+        x for x in names.words(label) if x.isalpha() and x not in ("answer", "response")
+    )
+
+
+def _answer(label: str) -> str | None:
+    words = _bare(label)
+    if names.means_right(words) or words == "true":
+        return "1"
+    return "0" if names.means_wrong(words) or words == "false" else None
+
+
+def _unclear(labels: Mapping[object, str]) -> str:
+    """Describe the labels of 0 and 1, unless they agree with wrong and right."""
+    own = {value: labels[value] for value in (0, 1) if value in labels and _bare(labels[value])}
+    meant = {value: int(cell) for value, label in own.items() if (cell := _answer(label))}
+    if meant and all(value == cell for value, cell in meant.items()):
+        return ""
+    return " and ".join(f"{value} is labelled {quoted(label)}" for value, label in own.items())

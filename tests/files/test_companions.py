@@ -152,3 +152,27 @@ def test_only_the_row_with_that_id_is_left_out(save_as):
 def test_an_empty_cell_can_be_wrong_in_a_frame_too():
     table = pd.DataFrame(np.where(DATA, 1, np.nan), columns=list("abcd"))
     np.testing.assert_array_equal(readings(lambda: itajax.Responses(table), table=table)[0], DATA)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Q1_correct Q2_correct Q3_correct Q4_correct Q1_hint Q2_hint Q3_hint Q4_hint",
+        "Q1_ok Q2_ok Q3_ok Q4_ok Q1_incorrect Q2_incorrect Q3_incorrect Q4_incorrect",
+    ],
+)
+def test_series_that_stand_in_blocks(names, save_as):
+    table = np.c_[DATA, np.random.default_rng(0).integers(2, size=DATA.shape)]
+    path = save_as(*lines(dict(zip(names.split(), table.T, strict=True))))
+    np.testing.assert_array_equal(asked(path, "several columns")[0], DATA)
+
+
+@pytest.mark.parametrize("heading", ["Points", ""])
+def test_one_heading_after_every_question(heading, save_as):
+    header = ",".join(["id", *(f"Claim {k},{heading}" for k in "ABCD")])
+    rows = (
+        [who, *(f"{x == k % 2},{x}" for k, x in enumerate(row))]
+        for who, row in zip(IDS, DATA, strict=True)
+    )
+    path = save_as(header, *map(",".join, rows))
+    np.testing.assert_array_equal(asked(path, "several columns")[0], DATA)

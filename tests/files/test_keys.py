@@ -73,6 +73,9 @@ def test_careless_typing_is_a_question(save_as):
         ["item,remark,key", "Q1,new,A", "Q2,old,B"],
         ["Key of the quiz", "", "Question,Answer", "q1,A", "q2,B"],
         ["Q1,Q2,", "A,B,"],
+        ["key,item", "A,Q1", "B,Q2"],
+        ["item,points if correct,Antwort", "Q1,1,A", "Q2,1,B"],
+        ["id,Q1,Q2", "Points,1,1", "Key,A,B"],
         ["item,Q1,Q2", "key,A,B", "remark,hard,"],
     ],
 )
@@ -99,3 +102,34 @@ def test_a_header_without_rows(save_as):
     assert read_responses(save_as(LETTERS[0]), key=key).to_numpy().shape == (0, 2)
     with pytest.raises(InputError, match="no file and no row"):
         read_responses(save_as(LETTERS[0]), key="KEY")
+
+
+@pytest.mark.parametrize(
+    ("lines", "first_column"),
+    [
+        (["item,common mistake,correct answer", "Q1,B,A", "Q2,A,B"], [1, 0, 0]),
+        (["item,Version A,Version B", "Q1,A,B", "Q2,B,A"], [1, 0, 0]),
+        (["Q1,A,C", "Q2,B,"], [1, 1, 0]),
+    ],
+)
+def test_two_lines_of_options_are_a_question(lines, first_column, save_as):
+    key = save_as(*lines, name="key")
+    first, *others = asked(save_as(*LETTERS), "could hold the right options", key=key)
+    assert first.to_numpy()[:, 0].tolist() == first_column
+    assert others
+
+
+def test_a_key_that_skips_an_item_or_has_versions(save_as):
+    asked(save_as(*LETTERS), '"Q2": the key gives no right option', key={"Q1": "A"})
+    versions = save_as("form,item,key", "x,Q1,A", "x,Q2,B", "y,Q1,B", "y,Q2,A", name="key")
+    with pytest.raises(InputError, match="several versions"):
+        read_responses(save_as(*LETTERS), key=versions)
+
+
+@pytest.mark.parametrize("heading", ["key", "correct", "correct_response"])
+@pytest.mark.parametrize("options", [("TRUE", "FALSE"), ("A", "B")])
+def test_a_log_that_repeats_its_key_in_each_row(heading, options, save_as):
+    chosen = np.random.default_rng(0).integers(2, size=(8, 2))
+    rows = (f"s{who},2+{k}=4?,{options[x]},{options[k]}" for (who, k), x in np.ndenumerate(chosen))
+    first = asked(save_as(f"user,item,response,{heading}", *rows), "each item's right option")[0]
+    np.testing.assert_array_equal(first, chosen == [[0, 1]])

@@ -81,3 +81,9 @@ def test_a_log_can_leave_out_items(save_as):
     with pytest.raises(InputError, match='no column or item is named "c"'):
         read_responses(path, ignore="c", repeats="best")
     assert read_responses(path, ignore="essay").items == ("a", "b")
+
+
+@pytest.mark.parametrize("times", [("pre", "post"), ("Week 9", "Week 10"), ("0", "1")])
+def test_any_column_that_differs_between_attempts_could_order_them(times, save_as):
+    tables = asked(save_as(*log("phase", *times)), "could give the order", repeats="last")
+    assert any(np.array_equal(data, LAST) for data in tables)

@@ -60,9 +60,17 @@ def test_a_row_or_a_column_gives_the_full_marks(save_as):
     row = save_as("name,a,b", "Points Possible,2,5", "ann,2,4", "bob,0,3")
     np.testing.assert_array_equal(asked(row, "is no respondent")[0], [[1, 0], [0, 0]])
     log = save_as("user,item,points,max_points", "x,a,1,1", "x,b,1,3", "y,a,0,1", "y,b,,3")
-    np.testing.assert_array_equal(asked(log, "full marks of")[0], [[1, 0], [0, NAN]])
+    np.testing.assert_array_equal(data := asked(log, "full marks of")[0], [[1, 0], [0, NAN]])
+    assert data.full_marks == {"a": 1, "b": 3}
     cells = save_as("id,a,b", "x,1 / 2,3 / 3", "y,2 / 2,0 / 3")
-    np.testing.assert_array_equal(read_responses(cells, right="max"), [[0, 1], [1, 0]])
+    np.testing.assert_array_equal(data := read_responses(cells, right="max"), [[0, 1], [1, 0]])
+    assert data.full_marks == {"a": 2, "b": 3}
+
+
+@pytest.mark.parametrize("label", ["Max marks", "Marks available", "Max"])
+def test_a_row_of_full_marks_is_no_learner(label, save_as):
+    path = save_as("id,a,b", f"{label},1,1", "s1,1,0", "s2,0,0", "s3,1,1")
+    assert asked(path, "is no respondent")[0].n_rows == 3
 
 
 def test_codes_are_never_marks(save_as):

@@ -35,7 +35,9 @@ def first_item(data):
 @pytest.mark.parametrize("suffix", ["sav", "dta"])
 @pytest.mark.parametrize(("right", "wrong"), [(0, 1), (1, 2), (1, 0)])
 def test_labels_say_what_is_right(right, wrong, suffix, labelled):
-    path = labelled([right, wrong, right], {right: "Correct", wrong: "Incorrect"}, suffix)
+    path = labelled(
+        [right, wrong, right], {right: "Correct", wrong: f"{wrong} = Wrong answer"}, suffix
+    )
     np.testing.assert_array_equal(first_item(read_responses(path)), [1, 0, 1])
     by_options = read_responses(path, right=[wrong], wrong=[right])
     np.testing.assert_array_equal(first_item(by_options), [0, 1, 0])
@@ -44,8 +46,13 @@ def test_labels_say_what_is_right(right, wrong, suffix, labelled):
 def test_labels_that_leave_something_open(labelled):
     credit = labelled([0, 1, 2], {0: "No credit", 1: "Partial credit", 2: "Full credit"})
     np.testing.assert_array_equal(first_item(asked(credit, "Partial credit")[0]), [0, 0, 1])
-    reversed_words = labelled([0, 1, 0], {0: "Yes", 1: "No"})
-    np.testing.assert_array_equal(first_item(asked(reversed_words, "Yes")[0]), [1, 0, 1])
+    for labels in ({0: "True", 1: "False"}, {0: "no error", 1: "error"}, {1: "Incorrect"}):
+        path = labelled([0, 1, 0], labels)
+        assert [first_item(x).tolist() for x in asked(path, "is labelled")] == [
+            [0, 1, 0],
+            [1, 0, 1],
+        ]
+    assert first_item(asked(path, "found 1", right=[0])[0]).tolist() == [1, 0, 1]
 
 
 def test_options_win_over_declared_missing_values(labelled):

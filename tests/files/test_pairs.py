@@ -24,6 +24,8 @@ def test_headers_that_are_understood(heading, save_as):
         ("topic,Vorwissen", ITEM_FIRST),
         ("item,comes after", ITEM_FIRST),
         ("topic,prerequisite for", ["count,add", "add,multiply"]),
+        ("skill,dependent(s)", ["count,add", "add,multiply"]),
+        ("first,then", ["count,add", "add,multiply"]),
         ("topic,unlocks", ["count,add", "add,multiply"]),
     ],
 )
@@ -64,3 +66,12 @@ def test_a_frame_of_pairs_needs_telling_names():
     pairs = pd.DataFrame([("add", "count")], columns=["topic", "Vorwissen"])
     with pytest.raises(InputError, match="do not say which column"):
         itajax.SurmiseRelation.from_pairs(pairs)
+
+
+def test_cells_that_name_several_prerequisites_or_none(save_as):
+    lines = "item,prerequisite,source", "count,none,book", "add,count,book", "multiply,add,book"
+    assert sorted(read_relation(save_as(*lines)).edges) == EDGES
+    with pytest.raises(InputError, match="one pair in each line"):
+        read_relation(save_as(*lines, "divide,add; multiply,book"))
+    with pytest.raises(InputError, match="one pair in each line"):
+        read_relation(save_as("item,needs,", "add,count,sort"), items=["add", "count", "sort"])

@@ -60,7 +60,7 @@ class Coding:
         return given or self.stated_marks(item) or self.options.purpose.full_marks.get(item)
 
     def full_marks_of(self, items: Iterable[str]) -> dict[str, float]:
-        if not self.are_marks or self.options.full_marks_column:
+        if not self.are_marks:
             return {}
         return {item: marks for item in items if (marks := self.full_marks(item))}
 
@@ -78,7 +78,10 @@ class Coding:
         if "" not in options.wrong:
             missing.insert(0, "empty cells")
         if self.key is not None:
-            right.insert(0, "the key's option")
+            where = (
+                f" under {listing(map(quoted, options.key_column))}" if options.key_column else ""
+            )
+            right.insert(0, f"the key's option{where}")
             wrong = ["any other"]
         elif self.are_marks:
             right.insert(0, "full marks or more" if options.bonus else "full marks")
@@ -90,11 +93,9 @@ class Coding:
         return [counted, self._marks_note(items)] if self.are_marks and not self.key else [counted]
 
     def _marks_note(self, items: list[str]) -> str:
-        if column := self.options.full_marks_column:
-            return f"Full marks: as the column {quoted(column)} gives them in each row."
         marks = self.full_marks_of(items)
         if not marks:
-            return "Full marks: as each cell states them."
+            return "Full marks: as each row states them."
         return f"Full marks: {marks_in_words(marks, len(items))}."
 
 

@@ -207,7 +207,21 @@ def _told_apart(names: Row, other_lines: list[Row]) -> Row:
             longer[index] = f"{filled[index]} {longer[index]}".strip()
         if len({longer[index] for index in repeated}) == len(repeated):
             return longer
-    return names
+    return _after_their_questions(names)
+
+
+def _after_their_questions(names: Row) -> Row:
+    """Join a heading that follows each question, such as "Points" or none, to the question's."""
+    counts = Counter(names)
+    longer = list(names)
+    for name in [name for name in counts if counts[name] > 1]:
+        places = [index for index, own in enumerate(names) if own == name]
+        before = [names[index - 1] for index in places]
+        is_regular = len({b - a for a, b in pairwise(places)}) == 1 and places[0] > 0
+        if is_regular and all(x and counts[x] == 1 and not is_person(x) for x in before):
+            for index, question in zip(places, before, strict=True):
+                longer[index] = f"{question} {name or '(next column)'}"
+    return longer
 
 
 def _positions(rows: list[Row]) -> Row:

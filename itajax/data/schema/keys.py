@@ -6,6 +6,8 @@ from collections import Counter
 
 from itajax.data.cells import MISSING, as_number
 from itajax.data.codebooks import OUT_OF, as_option, meaning
+from itajax.data.options import Key, Options
+from itajax.data.schema import names
 from itajax.data.schema.coding import Coding
 from itajax.data.schema.doubts import Doubt, Readings, Values
 from itajax.display import listing, quoted
@@ -18,6 +20,26 @@ _MOST_OFFERED = 5  # Of an item's options, as its right one
 
 def hint() -> str:
     return f"If the cells hold the chosen options, give the right ones with {option('key')}."
+
+
+def from_file(options: Options) -> Key:
+    """Give the key in the file's only column of options, or in those that the user has chosen."""
+    keys = options.keys_in_file or {}
+    headings = list(keys)
+    if options.key_column:
+        headings = [headings[k] for k in names.find(options.key_column, headings, str(options.key))]
+    elif len(headings) > 1:
+        readings: Readings = {f"{quoted(x)} holds them": {"key_column": [x]} for x in headings}
+        partial = [x for x in headings if not all(map(any, keys[x].values()))]
+        if len(partial) == len(headings) - 1:
+            readings = {"each of them holds right options": {"key_column": headings}} | readings
+        listed = listing(map(quoted, headings))
+        raise Doubt(f"{options.key}: any of {listed} could hold the right options.", readings)
+    return {
+        item: [x for each in headings for x in keys[each].get(item, [])]
+        for each in headings
+        for item in keys[each]
+    }
 
 
 def check(coding: Coding, values: Values) -> None:
@@ -58,7 +80,9 @@ def _other_keys(item: str, right: list[str], chosen: Counter[str], coding: Codin
     candidates = [[each for each in chosen if text and meaning(each) == meaning(text)]]
     parts = [as_option(part) for part in re.split(r"\s*(?:[,;|/&+]|\bor\b)\s*|\s+", text)]
     if len(parts) == 1 and all(len(each) == 1 for each in chosen):
-        parts = [as_option(letter) for letter in text] if text.isalpha() else parts
+        parts = (
+            [as_option(letter) for letter in text] if set(text.upper()) <= set(chosen) else parts
+        )
     if len(parts) > 1 and not chosen.keys().isdisjoint(parts):
         candidates.append(parts)
     letters = dict(zip(map(str, range(1, 27)), string.ascii_uppercase, strict=True))
@@ -74,9 +98,14 @@ def _other_keys(item: str, right: list[str], chosen: Counter[str], coding: Codin
     return readings
 
 
+def as_accepted(item: str) -> str:
+    """On the command line the first = ends the item's name, so a wildcard takes its place."""
+    return item.replace("=", "?")
+
+
 def _accepting(item: str, options: list[str]) -> tuple[str, dict]:
     condition = f"{listing(map(quoted, options), separator=' or ')} is right in {quoted(item)}"
-    return condition, {"accept": {item: options}}
+    return condition, {"accept": {as_accepted(item): options}}
 
 
 def _check_spellings(item: str, right: list[str], chosen: Counter[str], values: Values) -> None:

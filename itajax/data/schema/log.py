@@ -7,11 +7,11 @@ import numpy as np
 from itajax.data.arrow import out_of
 from itajax.data.cells import MISSING
 from itajax.data.options import REPEATS
-from itajax.data.schema import names, order
+from itajax.data.schema import keys, names, order
 from itajax.data.schema.doubts import Doubt, Readings, Values
-from itajax.data.schema.head import Column, n_pairs
+from itajax.data.schema.head import ROWS_TO_TELL, Column, n_pairs
 from itajax.data.schema.roles import Roles
-from itajax.data.schema.values import checked_coding
+from itajax.data.schema.values import check_value_labels, checked_coding
 from itajax.display import quoted
 from itajax.errors import InputError, option
 
@@ -26,6 +26,7 @@ def settle(roles: Roles) -> None:
     repeating = [c for c in roles.open() if not c.is_binary and not c.is_distinct]
     repeating.sort(key=lambda column: -n_pairs(column, item))
     person = roles.choose("id", "ids", "respondents", repeating)
+    _check_column_of_keys(roles, item)
     answers = roles.choose("answers", "answer_column", "answers", _likely_answers(roles, item))
     if not (person and answers):
         raise InputError(
@@ -36,6 +37,7 @@ def settle(roles: Roles) -> None:
         raise doubt_about_blank_items(item.locate(blank[0]))
     rows = [row for row in rows if item.texts[row]]
     _check_column_of_full_marks(roles, answers)
+    check_value_labels(roles, [answers])
     if not roles.schema.judges_values_last:
         checked_coding(roles.schema.coding, _values(item, answers, rows))
     pairs = Counter((person.texts[row], item.texts[row]) for row in rows)
@@ -75,12 +77,44 @@ def _likely_answers(roles: Roles, item: Column) -> list[Column]:
         for c in named or given
         if c in in_words or c.is_binary or (0 in c.numbers and not c.is_distinct)
     ]
-    return sorted(marks, key=lambda c: (c not in in_words, not c.is_binary)) or named or given
+    return (
+        sorted(marks, key=lambda c: (c not in in_words, not names.is_mark(c.name), not c.is_binary))
+        or named
+        or given
+    )
 
 
 def _is_in_words(column: Column) -> bool:
     """Single letters could be chosen options, and "yes" could answer anything."""
     return any(map(names.means_credit, column.values)) and not column.numbers
+
+
+def _check_column_of_keys(roles: Roles, item: Column) -> None:
+    """Beside the chosen options, a log may repeat each item's right one and give no verdict."""
+    columns = [column for column in roles.open() if column.n_given]
+    if roles.having("answers") or roles.schema.coding.key or len(item.cells) < ROWS_TO_TELL:
+        return
+    n_items = len(set(item.texts))
+    constant = [column for column in columns if n_pairs(column, item) == n_items]
+    varying = [column for column in columns if column not in constant]
+    if any(
+        names.is_correctness(c.name) or names.is_mark(c.name) or _is_in_words(c) for c in varying
+    ):
+        return
+    for key in (column for column in constant if names.is_key(column.name)):
+        for chosen in (column for column in varying if names.is_answer(column.name)):
+            if not key.values.keys().isdisjoint(chosen.values):
+                pairs = zip(item.texts, key.texts, strict=True)
+                accept = {keys.as_accepted(name): [right] for name, right in pairs if name}
+                answers = {"answer_column": chosen.name}
+                readings: Readings = {"those are the right options": answers | {"accept": accept}}
+                if chosen.is_binary:
+                    readings[f"{quoted(chosen.name)} says whether each answer is right"] = answers
+                raise Doubt(
+                    f"{roles.origin}: {quoted(key.name)} seems to give each item's right option "
+                    f"for {quoted(chosen.name)}.",
+                    readings,
+                )
 
 
 def _check_column_of_full_marks(roles: Roles, answers: Column) -> None:

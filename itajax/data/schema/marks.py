@@ -155,6 +155,15 @@ def _doubt_about_excess(
     return Doubt(text, readings)
 
 
+def in_cells(values: Values) -> dict[str, float]:
+    """Give the full marks of each item whose cells all state the same, as in "1 / 2"."""
+    by_item = {
+        item: {as_number(value.partition(OUT_OF)[2]) for value in counts}
+        for item, counts in values.counts.items()
+    }
+    return {item: marks for item, own in by_item.items() if len(own) == 1 and (marks := own.pop())}
+
+
 def highest_of_all(values: Values) -> dict[str, float]:
     """Give each item's highest number, even one that looks like a code."""
     return compact(_highest({item: _numbers(own) for item, own in values.counts.items()}))

@@ -33,11 +33,11 @@ is_row_number = _like(r"|unnamed: 0|index level \d|null dask index|(index|row) ?
 is_item = _like(rf"(.* )?({_ITEMS}) ?(id|code|number|name|no)?( \(.*\))?|qid")
 is_correctness = _like(r"(.* |is)?correct(ly|ness)?( first attempt)?|right|acc(uracy)?")
 is_answer = _like(r"(.* )?(score|answer|resp(onse)?|result|outcome|value|points|mark|grade|earned)")
-is_mark = _like(r"(.* )?(score|points?|pts|marks?|grade|earned|credit)( .*)?")
+is_mark = _like(r"(.* )?(score|points?|pts|marks?|grade|earned|credit|result)( .*)?")
 is_full_marks = _like(
-    r"(.* )?(max|maximum|possible|worth|out of|full marks)( .*)?|max(score|points)"
+    r"(.* )?(max|maximum|possible|available|worth|out of|full marks)( .*)?|max(score|points)"
 )
-is_key = _like(r"(.* )?(key|answer|correct|right|option|solution)( .*)?")
+is_key = _like(r"(answer )?key|solution|answer|(correct|right)( (answer|option|resp(onse)?))?")
 is_about_answers = _like(
     r"(.* )?(max\w*|possible|prior|previous|hints?|correct (ans|resp)\w*)( .*)?"
 )
@@ -51,27 +51,38 @@ is_frequency = _like(
 )
 is_pattern = _like(r"(pattern|response|answers).*|")
 is_personal = _like(r"(is |it|student )?(sex|gender|female|male|girl|boy|woman|man)|geschlecht")
-is_summary = _like(r"(.* )?(total|sum|grade|percent\w*|earned|n (in)?correct|age)\b.*|score|mean")
+is_summary = _like(
+    r"(.* )?(total|sum|grade|percent(age)?|earned|n (in)?correct|age)\b.*|score|mean"
+)
 is_summary_row = _like(
     r"(grand |overall |class |group )?(total|sum|mean|average)s?|out of|% correct"
-    r"|points possible|max(imum)? (points|score)|maximum|(answer )?key"
+    r"|(points|marks) (possible|available)|(max(imum)?|full) (points|score|marks)|maximum"
+    r"|(answer )?key"
 )
 means_credit = _like(r"correct|right|full credit|solved|richtig")
 means_right = _like(r"correct|right|full credit|yes|y|pass(ed)?|solved|t|wahr|richtig|✓|1/1|100%")
-means_wrong = _like(r"incorrect|wrong|no credit|no|n|fail(ed)?|unsolved|f|falsch|✗|0/1|0%")
+means_wrong = _like(
+    r"incorrect|not correct|wrong|no credit|no|n|fail(ed)?|unsolved|f|falsch|✗|0/1|0%"
+)
 means_missing = _like(
     r"\W*|ex|.*(missing|omit|absent|excus|skip|not |no (resp|answ)|unansw|blank|#).*"
 )
 _is_prerequisite = _like(
-    r"((direct|immediate) )?(pre.?req(uisite)?|requires|required|requirement|needs|parent"
-    r"|depends(.?(up)?on)?|dependenc(y|ie)|pre.?decessor|prior knowledge|source|from|before"
+    r"((direct|immediate) )?(pre.?req(uisite)?|requires|requirement|needs|parent"
+    r"|depends(.?(up)?on)?|dependenc(y|ie)|pre.?decessor|prior knowledge"
     r"|builds.?on)(.?(id|name|item|skill|topic|kc))?(s| ?\(s\))?"
 )
-_is_topic = _like(r"(topic|concept|unit|lesson|objective|target|dependent)( ?(id|name))?|to|after")
-points_forward = _like(r"(.* )?(for|by|to|of|next|then|unlocks?|enables?)( .*)?")
+_is_topic = _like(r"(topic|concept|unit|lesson|objective|target|dependent)( ?(id|name))?|to")
+# These headings tell the direction only beside their counterpart, or in a list without remarks.
+_COUNTERPARTS = {"from": "to", "source": "target", "before": "after"}
+_is_required = _like("required")
+points_forward = _like(
+    r"(.* )?(for|by|to|of|next|then|unlock|enable|dependent|successor)(s| ?\(s\))?( .*)?"
+)
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _FULL_MARKS = re.compile(
     rf"[(\[] ?{_NUMBER} ?(?:pts?|points?|marks?|p|punkte?)\.? ?[)\]]"
+    rf"|[-–:,] {_NUMBER} (?:pts?|points?|marks?)\.?$"
     rf"|\b(?:out of|max(?:imum)?(?: points| marks| score)?[:.]?) {_NUMBER}[)\]]?$"
     rf"|[^\W\d](?:.* \(?)?/{_NUMBER}\)?$",
     re.I,
@@ -92,7 +103,15 @@ def is_topic_name(name: str) -> bool:
 
 def pair_columns(header: Sequence[str]) -> tuple[int, int] | None:
     """Find the prerequisites' column and their items', if the names of a list of pairs tell."""
-    lower = [index for index, name in enumerate(header) if _is_prerequisite(name)]
+    words = list(map(folded, header))
+    for first, second in _COUNTERPARTS.items():
+        if first in words and second in words:
+            return words.index(first), words.index(second)
+    lower = [
+        index
+        for index, name in enumerate(header)
+        if _is_prerequisite(name) or (_is_required(name) and len(header) == 2)
+    ]
     # The pairs of a review are no map, for some are contradicted.
     if len(lower) != 1 or "verdict" in header:
         return None

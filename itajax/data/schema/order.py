@@ -91,8 +91,9 @@ def _could_order(column: Column, person: Column, item: Column) -> bool:
         return False
     if names.is_order(column.name) or _looks_like_time(column):
         return True
-    if column.is_binary or column.is_text:
-        return False
+    if column.is_binary or column.is_text:  # Such as "pre" and "post"
+        attempts = list(zip(person.texts, item.texts, strict=True))
+        return len(set(zip(attempts, column.texts, strict=True))) > len(set(attempts))
     # What is the same in all of an item's rows, or of a respondent's, cannot order them.
     return all(n_pairs(column, other) > len(set(other.texts)) for other in (person, item))
 
@@ -126,6 +127,8 @@ def _formats(column: Column) -> Iterator[list[str]]:
     """Yield each set of formats that reads the whole column. Numbers and ISO times need none."""
     if sort_keys(column.cells) is not None:
         yield []
+        return
+    if not _looks_like_time(column):
         return
     month_first = _covering_formats(list(column.values), is_day_first=False)
     day_first = _covering_formats(list(column.values), is_day_first=True)

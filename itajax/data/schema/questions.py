@@ -80,10 +80,14 @@ class _Search:
         waiting = deque(_branches(likeliest, 0))
         n_nearest = len(waiting)
         paths: list[Path] = []
+        seen = [_with(self._options, likeliest)]
         while waiting and (n_nearest > 0 or len(paths) + 1 < _MOST_CALLS):
             start = waiting.popleft()
             n_nearest -= 1
-            if path := self.completed(start):
+            if (path := self.completed(start)) and (
+                options := _with(self._options, path)
+            ) not in seen:
+                seen.append(options)
                 paths.append(path)
                 # Taking every column for an item is a long shot, which gets one call.
                 if "items" not in start[-1].reading:

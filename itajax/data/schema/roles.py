@@ -10,8 +10,8 @@ import pyarrow as pa
 from itajax.data.arrow import as_text, column_codes, is_among
 from itajax.data.cells import INVALID, Locate, as_number
 from itajax.data.codebooks import Codebook
-from itajax.data.options import FILE_ORDER, REVERSED, Options, as_tuple
-from itajax.data.schema import names
+from itajax.data.options import FILE_ORDER, REVERSED, Key, Options, as_tuple
+from itajax.data.schema import keys, names
 from itajax.data.schema.coding import Coding
 from itajax.data.schema.doubts import Doubt, Readings
 from itajax.data.schema.head import Column
@@ -176,7 +176,7 @@ class Roles:
 
 def row_labels(options: Options) -> list[str]:
     """Give those of the rows that are no respondents."""
-    of_key = [options.key] if isinstance(options.key, str) else []
+    of_key = [options.key] if isinstance(options.key, str) and not options.keys_in_file else []
     return [*map(str, options.ignore_rows), *of_key]
 
 
@@ -209,8 +209,10 @@ def _stated(table: Tabular, options: Options, head: pa.RecordBatch) -> dict[str,
     return stated
 
 
-def _key(options: Options, head: pa.RecordBatch, origin: str) -> dict[str, list[str]] | None:
-    if isinstance(options.key, str):
+def _key(options: Options, head: pa.RecordBatch, origin: str) -> Key | None:
+    if options.keys_in_file:
+        given = keys.from_file(options)
+    elif isinstance(options.key, str):
         if (cells := _labelled_row(head, options.key)) is None:
             raise InputError(f"{origin}: the key {quoted(options.key)} is no file and no row.")
         given = {name: [cell] for name, cell in cells.items() if cell}

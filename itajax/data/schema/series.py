@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from itajax.data.cells import MISSING
+import numpy as np
+
+from itajax.data.cells import MISSING, RIGHT
 from itajax.data.codebooks import MOST_WITH_BONUS
 from itajax.data.schema import marks, names
 from itajax.data.schema.doubts import Doubt, Readings
@@ -22,6 +24,7 @@ Words = tuple[str, ...]
 
 _MOST_ADDED_WORDS = 3  # That turn a question's name into that of its companion
 _MOST_OFFERED = 3
+_PARTS = "abcdefgh"
 # With two columns for each question, about half follow from the others. A few are no questions.
 _LEAST_SHARE = 0.4
 
@@ -42,7 +45,8 @@ def check(
         return
     listed = listing((_named(roles, own) for own in series), separator="; ")
     text = f"{roles.origin}: each question seems to have several columns, in the series {listed}."
-    ranked = sorted(series, key=lambda own: _merits(own, series), reverse=True)
+    plainest_first = sorted(series, key=lambda own: bool(_marker(own, series)))
+    ranked = sorted(plainest_first, key=lambda own: _merits(own, series), reverse=True)
     offered = [own for own in ranked if _holds_answers(own)][:_MOST_OFFERED] or ranked[:1]
     readings: Readings = {}
     for own in offered:
@@ -51,7 +55,7 @@ def check(
     in_order = [column for column in candidates if column in everything]
     as_items: Readings = {"all these columns are items": {"items": roles.shortened(in_order)}}
     are_equals = _merits(ranked[0], series) == _merits(ranked[-1], series)
-    if are_equals and not any(map(_follows, ranked[0], ranked[1])):
+    if are_equals and not any(map(_follows, *ranked[:2])) and _go_together(*ranked[:2]):
         raise Doubt(text, as_items | readings)
     raise Doubt(text, readings | as_items if all(map(_may_be_items, series)) else readings)
 
@@ -67,7 +71,11 @@ def _by_names(columns: list[Column]) -> list[Series]:
             kinds.setdefault(difference, []).append((first, second))
     series: list[set[Column]] = []
     for difference, links in kinds.items():
-        are_beside = neighbours.issuperset(links) and not _counts_parts(*difference)
+        # Q1_hint belongs to Q1_correct wherever it stands, but sub1 does not belong to add1.
+        are_endings = all(_differ_at_the_end(words[a], words[b], difference) for a, b in links)
+        are_beside = (neighbours.issuperset(links) or are_endings) and not _counts_parts(
+            *difference
+        )
         is_addition = not all(difference)
         if len(links) > 1 and (are_beside or is_addition or all(_follows(*x) for x in links)):
             for side in map(set, zip(*links, strict=True)):
@@ -104,10 +112,14 @@ def _difference(first: Words, second: Words) -> tuple[Words, Words] | None:
     return tuple(map(names.family, only_first)), tuple(map(names.family, only_second))
 
 
+def _differ_at_the_end(first: Words, second: Words, difference: tuple[Words, Words]) -> bool:
+    return first[: len(first) - len(difference[0])] == second[: len(second) - len(difference[1])]
+
+
 def _counts_parts(first: Words, second: Words) -> bool:
     """Parts such as 1a and 1b are items of their own."""
     one, other = "".join(first), "".join(second)
-    return len(one) == len(other) == 1 and ord(other) == ord(one) + 1
+    return len(one) == len(other) == 1 and one + other in _PARTS
 
 
 def _by_values(columns: list[Column]) -> list[Series]:
@@ -124,6 +136,14 @@ def _follows(first: Column, second: Column) -> bool:
     return first.is_twin_of(second) or first.is_constant != second.is_constant
 
 
+def _go_together(first: Series, second: Series) -> bool:
+    """Tell whether those who solve more of one series solve more of the other, as with items."""
+    totals = [np.sum([column.codes == RIGHT for column in own], axis=0) for own in (first, second)]
+    one, other = (total - total.mean() for total in totals)
+    # Chance alone gives a correlation of about 1 / √n.
+    return bool(one @ other * np.sqrt(len(one)) > np.sqrt((one @ one) * (other @ other)))
+
+
 def _marker(own: Series, series: list[Series]) -> str:
     """Give the words that all of a series' names have, and that tell it from the others."""
 
@@ -138,13 +158,12 @@ def _merits(own: Series, series: list[Series]) -> tuple[bool, ...]:
     """The signs that a series holds the items, the weightiest first"""
     marker = _marker(own, series)
     return (
-        not names.is_about_answers(marker),
+        not (names.is_about_answers(marker) or (len(marker) > 1 and names.means_wrong(marker))),
         _holds_answers(own),
         not _is_sparse(own),
         names.is_mark(marker) or names.is_correctness(marker),
         all(column.is_binary for column in own),
         all(column.numbers for column in own),
-        not marker,
     )
 
 

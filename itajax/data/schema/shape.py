@@ -66,7 +66,12 @@ def _check_summary_rows(roles: Roles) -> None:
     for column in roles.columns[:2]:
         is_label = not column.is_binary and not names.is_item(column.name)
         ends = dict.fromkeys([*column.texts[:5], *column.texts[-5:]] if is_label else [])
-        if found := [x for x in ends if names.is_summary_row(x) and column.values[x] == 1]:
+        found = [x for x in ends if names.is_summary_row(x) and column.values[x] == 1]
+        # Max is a name too, but not among IDs with numbers.
+        lettered = [x for x in ends if x and names.family(x) == x]
+        if len(ends) > 2 and list(map(str.lower, lettered)) == ["max"]:
+            found += lettered
+        if found:
             readings: dict[str, dict] = {"it is no respondent": {"ignore_rows": found}}
             if "key" in found[0].lower():
                 readings = {"it holds the right options": {"key": found[0]}} | readings

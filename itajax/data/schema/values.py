@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from itajax.data.cells import INVALID, as_number
+from itajax.data.cells import INVALID, RIGHT, as_number, column_place
 from itajax.data.schema import keys, marks, names
 from itajax.data.schema.coding import Coding
 from itajax.data.schema.doubts import Doubt, Readings, Values
+from itajax.data.schema.head import Column
+from itajax.data.schema.roles import Roles
 from itajax.display import listing, quoted
 from itajax.errors import option
 
@@ -26,10 +28,25 @@ def checked_coding(coding: Coding, values: Values) -> Coding:
         unknown = {value: unknown[value] for value in sorted(unknown, key=_numbers_first)}
         has_answers = any(len(values.counts[item]) > len(own) for item, own in by_item.items())
         _check_words(values, unknown, has_answers)
+        if coding.general.named("0") == RIGHT and (
+            ones := [x for x in unknown if as_number(x) == 1]
+        ):
+            raise Doubt(values.found({ones[0]: unknown[ones[0]]}), {"1 is wrong": {"wrong": ["1"]}})
         marks.check(coding, values, by_item)
         raise _doubt_about_codes(values, unknown)
     marks.check_zero_and_one(coding, values)
-    return coding
+    return replace(coding, stated={**marks.in_cells(values), **coding.stated})
+
+
+def check_value_labels(roles: Roles, columns: list[Column]) -> None:
+    """A statistics file may give 0 and 1 labels that do not plainly mean wrong and right."""
+    if roles.options.right or roles.schema.coding.is_by_item:
+        return
+    for column in columns:
+        if labels := roles.table.unclear_labels.get(column.name):
+            readings: Readings = {"1 is right": {"right": ["1"]}}
+            readings["0 is right"] = {"right": ["0"], "wrong": ["1"]}
+            raise Doubt(f"{column_place(roles.origin, column.name)}: {labels}.", readings)
 
 
 def _unknown(coding: Coding, item: str, values: Values) -> list[str]:

@@ -13,7 +13,7 @@ from itajax.data.schema import names, series
 from itajax.data.schema.doubts import Doubt, Readings, Values
 from itajax.data.schema.head import ROWS_TO_TELL, Column
 from itajax.data.schema.roles import Roles, row_labels
-from itajax.data.schema.values import checked_coding
+from itajax.data.schema.values import check_value_labels, checked_coding
 from itajax.data.weights import COUNTS, KINDS_IN_WORDS, MOST_COUNTED, SURVEY
 from itajax.display import listing, quoted
 from itajax.errors import InputError, option
@@ -43,6 +43,7 @@ def settle(roles: Roles, id_like: list[Column]) -> None:
     _check_row_labels(roles)
     items = _with_overrides(roles, items)
     _check_ticks(roles, items)
+    check_value_labels(roles, items)
     try:
         schema.coding = checked_coding(schema.coding, _values(roles, items))
     except Doubt as doubt:
@@ -64,7 +65,7 @@ def _asked_items(roles: Roles) -> list[Column]:
         # The key may have skipped a column that is named like its items.
         families = {names.family(column.name) for column in items}
         skipped = [c for c in roles.open() if names.family(c.name) in families and c.n_given]
-        if isinstance(options.key, str):
+        if not set(items).issuperset(skipped):
             items = sorted({*items, *skipped}, key=lambda column: column.index)
         items = [column for column in items if schema.roles.get(column.index) != "ignored"]
     items = [c for c in items if c.name in asked or c.index not in schema.roles]
@@ -166,7 +167,10 @@ def _check_ticks(roles: Roles, items: list[Column]) -> None:
         return
     codes = np.array([column.codes for column in items])
     if codes.min() == RIGHT and codes.max() == MISSING:
-        readings = {"an empty cell is wrong": {"wrong": [""]}, "it is no answer": {"missing": [""]}}
+        readings = {
+            "an empty cell is wrong": {"wrong": [""]},
+            "an empty cell is no answer": {"missing": [""]},
+        }
         raise Doubt(f"{roles.origin}: no answer is wrong, but some cells are empty.", readings)
 
 
@@ -230,6 +234,8 @@ def _strange(roles: Roles, columns: list[Column]) -> list[Column]:
 
     def is_strange(column: Column, family: list[Column]) -> bool:
         name, is_lone = column.name, len(family) == 1
+        if name in (roles.options.full_marks or ()) or name in roles.options.purpose.full_marks:
+            return False
         if names.is_personal(name) or (
             names.is_about_answers(name) and len(column.values) == 1 and len(column.cells) > 1
         ):
@@ -262,8 +268,5 @@ def _strange(roles: Roles, columns: list[Column]) -> list[Column]:
 
 
 def _has_own_full_marks(roles: Roles, column: Column) -> bool:
-    options = roles.options
-    if column.name in (options.full_marks or ()) or column.name in options.purpose.full_marks:
-        return True
     in_cells = bool(column.unknown) and OUT_OF in column.unknown[0]
     return in_cells or roles.schema.coding.stated_marks(column.name) is not None
