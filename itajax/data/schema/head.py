@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from itajax.data.arrow import as_text, column_codes
-from itajax.data.cells import INVALID, MISSING, RIGHT, Locate, as_number, column_place
+from itajax.data.cells import INVALID, MISSING, RIGHT, WRONG, Locate, as_number, column_place
 from itajax.data.codebooks import Codebook
 
 _PLAIN = Codebook()
+_OPPOSITE = bytes.maketrans(bytes([WRONG, RIGHT]), bytes([RIGHT, WRONG]))
 # With fewer rows, a column may well be constant, or equal to another, by chance.
 ROWS_TO_TELL = 10
 
@@ -80,10 +81,10 @@ class Column:
 
     @cached_property
     def is_constant(self) -> bool:
-        if self.n_given < ROWS_TO_TELL:
+        first = self.codes[np.argmax(self.codes != MISSING)]
+        if self.n_given < ROWS_TO_TELL or np.count_nonzero(self.codes == first) < self.n_given:
             return False
-        given = self.codes[self.codes != MISSING]
-        return given.min() == given.max() and (given[0] != INVALID or len(self.values) == 1)
+        return first != INVALID or len(self.values) == 1
 
     def is_twin_of(self, other: "Column") -> bool:
         """Tell whether the two vary, and are the same or opposite in every row."""
@@ -91,8 +92,8 @@ class Column:
             return False
         if not (self.is_binary and other.is_binary):
             return self.cells.equals(other.cells)
-        opposite = np.where(self.codes < MISSING, self.codes ^ 1, self.codes)
-        return np.array_equal(self.codes, other.codes) or np.array_equal(opposite, other.codes)
+        own = self.codes.tobytes()
+        return other.codes.tobytes() in (own, own.translate(_OPPOSITE))
 
     def place(self, value: str) -> str:
         return column_place(self.locate(self.texts.index(value)), self.name)

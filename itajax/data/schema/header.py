@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from itertools import count, islice, pairwise, takewhile
 from types import MappingProxyType
 from typing import NamedTuple
@@ -18,7 +19,8 @@ from itajax.output import unquote_formula
 
 _DELIMITERS = ",;\t| "
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _MOST_LABEL_ROWS = 120, 200, 8
-_code = Codebook().of_text
+# The first lines are judged cell by cell, and hold few distinct texts.
+_code = lru_cache(1024)(Codebook().of_text)
 
 Row = list[str]
 
