@@ -396,5 +396,13 @@ def ability_log_likelihood(
         chunk_rows(network, chunk_room()),
     )
     return total_log_likelihood(
-        _log_likelihood, beta, eta, logits, network, responses, weights, size
+        _log_likelihood,
+        beta,
+        eta,
+        logits,
+        network,
+        responses,
+        weights,
+        size,
+        jnp.isfinite(logits).all(),
     )

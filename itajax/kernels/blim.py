@@ -34,6 +34,7 @@ from itajax.kernels.likelihood import (
     check_columns,
     check_shape,
     chunk_room,
+    is_distribution,
     summed_log_likelihood,
     total_log_likelihood,
 )
@@ -370,6 +371,7 @@ def blim_log_likelihood(
     It works under `jit`, `grad`, `hessian` and `vmap`, in the precision of the parameters. The
     gradient costs no further pass, and memory does not grow with rows × states. It is several
     times as fast if the `states` are constants under `jit`, for then they can be cut in halves.
+    Any other cell, a negative weight or an impossible parameter makes the result NaN.
     """
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(states)):
         listed = StateList(states := jnp.asarray(states, bool))
@@ -379,4 +381,6 @@ def blim_log_likelihood(
     check_columns(responses, states.shape[1])
     size = chunk_rows(len(states), chunk_room(), listed.halves is not None)
     listed = jax.tree.map(jnp.asarray, listed)
-    return total_log_likelihood(_log_likelihood, beta, eta, pi, listed, responses, weights, size)
+    return total_log_likelihood(
+        _log_likelihood, beta, eta, pi, listed, responses, weights, size, is_distribution(pi)
+    )

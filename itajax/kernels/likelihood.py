@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from itajax.errors import InputError
 from itajax.kernels.answers import chunked, lifted, safe_log, signs
+
+# Of probabilities that should sum to 1: room for rounded values, and for finite differences
+_SUM_TOLERANCE = 1e-3
 
 
 class Slope(NamedTuple):
@@ -89,16 +93,42 @@ def total_log_likelihood(
     responses: Any,
     weights: Any,
     chunk_rows: int,
+    is_prior_possible: jax.Array,
 ) -> jax.Array:
-    """Bring a user's arguments to one precision, and the responses into chunks."""
+    """Bring a user's arguments to one precision, and the responses into chunks.
+
+    Traced values cannot raise an error. So bad cells and impossible parameters give NaN, in the
+    result and in its derivatives.
+    """
     dtype = jnp.result_type(*map(jnp.asarray, (beta, eta, prior)), 0.0)
     n_rows, n_items = np.shape(responses)
     size = min(max(n_rows, 1), chunk_rows)
-    return summed(
-        jnp.broadcast_to(jnp.asarray(beta, dtype), (n_items,)),
-        jnp.broadcast_to(jnp.asarray(eta, dtype), (n_items,)),
+    beta = jnp.broadcast_to(jnp.asarray(beta, dtype), (n_items,))
+    eta = jnp.broadcast_to(jnp.asarray(eta, dtype), (n_items,))
+    weights = jnp.asarray(jnp.ones(n_rows) if weights is None else weights, dtype)
+    total = summed(
+        beta,
+        eta,
         jnp.asarray(prior, dtype),
         structure,
         chunked(signs(responses), size),
-        chunked(jnp.asarray(jnp.ones(n_rows) if weights is None else weights, dtype), size),
+        chunked(weights, size),
     )
+    are_rates_possible = are_probabilities(beta) & are_probabilities(eta) & is_prior_possible
+    is_usable = are_rates_possible & _are_answers(responses) & (weights >= 0).all()
+    return total * jnp.where(is_usable, 1, jnp.nan).astype(dtype)
+
+
+def are_probabilities(values: ArrayLike) -> jax.Array:
+    values = jnp.asarray(values)
+    return ((values >= 0) & (values <= 1)).all()
+
+
+def is_distribution(values: ArrayLike) -> jax.Array:
+    return are_probabilities(values) & (jnp.abs(jnp.asarray(values).sum() - 1) <= _SUM_TOLERANCE)
+
+
+def _are_answers(responses: ArrayLike) -> jax.Array:
+    """NumPy answers that `jit` closes over are checked once, while it traces."""
+    cells = responses if isinstance(responses, jax.Array) else np.asarray(responses)
+    return jnp.asarray(((cells == 0) | (cells == 1) | (cells != cells)).all())

@@ -56,9 +56,11 @@ def posterior(
     values = jnp.hstack([flags.learnt, flags.ready, *([] if moments is None else [moments])])
     features = jax.ops.segment_sum(shares[:, None] * values, **grouping)
     largest = jnp.maximum(jax.ops.segment_max(shares, **grouping), 0)
-    # Of tied profiles, only the skills that all have count, so that no order decides.
-    is_tied = shares >= (1 - _TIE) * largest[flags.state_of]
-    common = jax.ops.segment_sum(is_tied[:, None] * (1 - flags.learnt), **grouping) == 0
+    # Each state stands for its likeliest profile, and of tied ones for the first by `rank`.
+    is_tied = flags.is_state & (shares >= (1 - _TIE) * largest[flags.state_of])
+    least_rank = jax.ops.segment_min(jnp.where(is_tied, flags.rank, len(shares)), **grouping)
+    is_chosen = is_tied & (flags.rank == least_rank[flags.state_of])
+    chosen = jax.ops.segment_sum(is_chosen[:, None] * flags.learnt, **grouping) > 0
     describe = blim.posterior(beta, eta, pi, pi > 0, listed, features, floored_log(largest))
 
     def with_skills(answers: Array) -> Posterior:
@@ -68,7 +70,7 @@ def posterior(
         if moments is not None:
             found["ability"] = means[-2]
             found["ability_se"] = jnp.sqrt(jnp.maximum(means[-1] - means[-2] ** 2, 0))
-        best = {"profile": common[state].T, "profile_probability": probability}
+        best = {"profile": chosen[state].T, "profile_probability": probability}
         return Posterior(skills=skills, skills_ready=ready, **best, **found)
 
     return with_skills

@@ -22,6 +22,7 @@ from itajax.kernels.circuits import BLOCKED, MASTERED, READY, Circuit
 from itajax.kernels.likelihood import (
     Evaluation,
     Slope,
+    are_probabilities,
     check_columns,
     check_shape,
     chunk_room,
@@ -155,5 +156,8 @@ def slm_log_likelihood(
     `g` may instead follow the items, as a model's does. Each class then takes its first item's.
     """
     size, circuit = circuits.chunk_rows(circuit, chunk_room()), jax.tree.map(jnp.asarray, circuit)
+    is_possible = are_probabilities(g)
     g = by_class_or_item("g", g, circuit.first_items, len(circuit.class_index), responses)
-    return total_log_likelihood(_log_likelihood, beta, eta, g, circuit, responses, weights, size)
+    return total_log_likelihood(
+        _log_likelihood, beta, eta, g, circuit, responses, weights, size, is_possible
+    )

@@ -44,7 +44,8 @@ if TYPE_CHECKING:
 _GAIN_BEFORE_REFITTING = 1e-3
 # The last hundredths of the plain maximum would take as many passes as all the rest.
 _LARGE_PASS, _GAIN_IF_LARGE = 2**21, 1e-5
-_PASSES_IF_DIVERGING, _GAIN_IF_DIVERGING = 300, 1e-2
+# Without a finite maximum, the slopes would grow for as long as the search is allowed.
+_PASSES_IF_DIVERGING = 1_000
 
 
 class Fit(Solution, Summarised):
@@ -237,9 +238,14 @@ def _maximised(smoothed: Solution, layout: Layout, starts: int | None, seed: int
     if len(smoothed.patterns.codes) * model.summation.cells_per_row > _LARGE_PASS:
         gain = max(gain, _GAIN_IF_LARGE)
     if model.may_diverge:
-        starts, passes, gain = 1, min(passes, _PASSES_IF_DIVERGING), _GAIN_IF_DIVERGING
+        starts = 1
+        passes = min(passes, _PASSES_IF_DIVERGING)
     plain = Problem(model, layout, "ml", passes, gain, problem.precision)
-    return search(plain, smoothed.patterns, starts, seed)
+    maximum = search(plain, smoothed.patterns, starts, seed)
+    # Steeper slopes need more nodes, as in any other fit.
+    if (refined := maximum.model.refined()) is not maximum.model:
+        return search(replace(plain, model=refined), smoothed.patterns, 1, seed)
+    return maximum
 
 
 def fit_blim(

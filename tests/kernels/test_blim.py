@@ -31,7 +31,8 @@ def test_thirty_items_against_the_definition():
 
 
 def test_first_and_second_derivatives_match_finite_differences():
-    check_grads(jax.jit(log_likelihood), (*POINT, WEIGHTS), order=2, eps=1e-6, atol=1e-4, rtol=1e-5)
+    point = *POINT, WEIGHTS + 0.1  # A step from a weight of 0 could make it negative.
+    check_grads(jax.jit(log_likelihood), point, order=2, eps=1e-6, atol=1e-4, rtol=1e-5)
 
 
 def test_hessian_and_vmap():
@@ -47,6 +48,7 @@ def test_hessian_and_vmap():
 def test_gradients_on_the_boundary():
     point = [values.copy() for values in POINT]
     point[0][4] = point[1][2] = point[2][3] = 0
+    point[2] /= point[2].sum()
     slopes = jax.grad(log_likelihood, (0, 1, 2))(*point)
     for which, index in enumerate([4, 2, 3]):
         moved = [values.copy() for values in point]

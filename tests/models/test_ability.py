@@ -170,3 +170,15 @@ def test_refusals():
         AbilitySLM(SurmiseRelation(np.eye(2)), 0.1, 0.1, np.nan, 0)
     with pytest.raises(InputError, match="one of map, ml"):
         fit_slm(np.eye(3), ability=True, method="em")
+
+
+def test_a_smoothed_fit_and_a_plain_one_have_the_same_maximum():
+    names = tuple(f"q{k}" for k in range(12))
+    truth = AbilitySLM(SurmiseRelation.empty(names), 0.05, 0.1, 1.3, np.linspace(-1.5, 1.5, 12))
+    data = truth.simulate(5_000)
+    fits = [fit_slm(data, None, 1, ability=True, method=method) for method in ("map", "ml")]
+    table = itajax.compare_models(fits)
+    assert table["converged"].all()
+    assert table["delta_aic"].max() < 0.02
+    hurried = fit_slm(data, None, 1, ability=True, max_passes=3)
+    assert "without smoothing did not converge" in hurried.summary()

@@ -117,11 +117,18 @@ def test_the_rates_are_differentiable():
     np.testing.assert_allclose(slope, (states * (1 - model.beta - model.eta)).T, rtol=1e-6)
 
 
-def test_a_projection_that_scipys_nnls_gets_wrong():
-    crm = CRM([set(), {"b"}, {"a", "c"}, {"a", "b", "c"}])
-    np.testing.assert_allclose(
-        crm.nearest({"a": 0.3, "b": 0, "c": 0.7}), [0.5 * (q != "b") for q in crm.items], atol=1e-12
-    )
+@pytest.mark.parametrize(
+    ("rates", "nearest"),
+    [
+        ([0.3, 0.5, 0.1, 0.3], [0.3, 0.3, 0.3, 0.3]),
+        ([0.4, 0.0, 0.8, 0.2], [0.4, 0.4, 0.4, 0.2]),
+        ([0.7, 0.0, 0.6, 0.3], [0.7, 0.3, 0.3, 0.3]),
+    ],
+)
+def test_projections_that_scipys_nnls_gets_wrong(rates, nearest):
+    """Only b = c binds, so the projection takes their mean. SciPy 1.17 misses by 0.07 to 0.3."""
+    crm = CRM(list(map(set, ["", "a", "bc", "abc", "d", "abcd"])))
+    np.testing.assert_allclose(crm.nearest(np.array(rates)), nearest, atol=1e-12)
 
 
 def test_projection_where_the_constraints_depend_on_each_other():

@@ -20,8 +20,16 @@ def test_released_files_load_whole_and_score_as_recorded(name):
     model, expected = itajax.load_model(RELEASED / name), dict(EXPECTED[name])
     assert json.loads(model.to_json()) == json.loads((RELEASED / name).read_text())
     scores = model.score(np.array(expected.pop("answers"), float))
+    tolerance = expected.pop("tolerance", 0)
     for field, values in expected.items():
-        np.testing.assert_allclose(getattr(scores, field), values, rtol=1e-9, err_msg=field)
+        np.testing.assert_allclose(getattr(scores, field), values, 1e-9, tolerance, err_msg=field)
+
+
+def test_a_released_adaptive_test_goes_on():
+    state = json.loads((RELEASED / "adaptive_state.json").read_text())
+    test = itajax.load_model(RELEASED / "ability_pairs.json").adaptive_test(state=state)
+    assert json.loads(json.dumps(test.state)) == state
+    assert test.next_item() not in (None, "add", "divide")
 
 
 @pytest.mark.parametrize("model", [blim(), TWINS])

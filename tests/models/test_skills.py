@@ -97,7 +97,7 @@ def test_the_order_of_the_skills_decides_nothing(method):
     assert first.skills == pytest.approx(second.skills[:, ::-1], abs=1e-4)
     assert first.skills[:, 0] == pytest.approx(first.skills[:, 1], abs=1e-4)
     assert (first.profile == second.profile[:, ::-1]).all()
-    assert (first.profile[:, 0] == first.profile[:, 1]).all()
+    assert (first.profile[:, 0] >= first.profile[:, 1]).all()  # Of p and q, p comes first.
     assert list(first.learn_next) == list(second.learn_next)
     assert "No item tells these skills apart: p, q." in fits[0].summary()
     assert SkillMap(table).confounded_skills == ("p", "q")
@@ -165,3 +165,21 @@ def test_files_of_scores_tell_the_readiness_for_each_skill():
     model = itajax.SLM(itajax.SkillMap({"one": ["a"], "two": ["a", "b"]}), 0.1, 0.1, 0.6)
     scores = model.score([[1, 0], [0, 0]])
     np.testing.assert_array_equal(scores.to_frame(["ready_a", "ready_b"]), scores.skills_ready)
+
+
+def test_of_tied_profiles_the_likeliest_is_a_real_one():
+    for skills in (["x", "y"], ["y", "x"]):
+        either = SkillMap({"a": [["x"], ["y"]], "b": [["x"], ["y"]]}, skills=skills)
+        scores = SLM(either, 0.001, 0.001, 0.5).score([[1, 1]])
+        assert scores.to_frame()["profile"].tolist() == ["x"]
+        assert scores.profile_probability == pytest.approx(1 / 3, abs=1e-3)
+
+
+def test_a_skill_has_the_evidence_of_all_its_items():
+    rng = np.random.default_rng(0)
+    bank = SkillMap(np.eye(3).repeat([150, 150, 2], axis=0), skills=["x", "y", "rare"])
+    answers = SLM(bank, 0.1, 0.1, 0.5).simulate(500).to_numpy()
+    answers[rng.random(answers.shape) > 0.02] = np.nan
+    model = itajax.fit_slm(answers, bank, 1).model
+    assert model.doubtful_items == (300, 301)
+    assert {skill for row in model.score(answers).learn_next for skill in row} == {"x", "y"}

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from itajax.data.cells import MISSING, RIGHT
 from itajax.data.items import Items
 from itajax.data.patterns import Patterns
 from itajax.data.screening import Associations, threshold
-from itajax.data.tables import MIN_OVERLAP, Tables, contingency
+from itajax.data.tables import MIN_OVERLAP, contingency
 from itajax.display import Summarised, listing, paragraph, records, text_table
 from itajax.models.inference.margins import Residuals
 from itajax.models.model import LEAST_REACH, Model
 from itajax.models.scoring.totals import ScoreTotals
+from itajax.structures.skill_map import SkillMap
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,17 +42,39 @@ def _miskeyed(model: Model, associations: Associations) -> np.ndarray:
     return associations.miskeyed(related) | (is_reversed & (associations.pooled(related) < 0))
 
 
-def _too_few(tables: Tables) -> np.ndarray:
-    return tables.overlap.diagonal() < min(MIN_OVERLAP, tables.n / 2)
+def _too_few(n_answers: np.ndarray, n_respondents: float) -> np.ndarray:
+    return n_answers < min(MIN_OVERLAP, n_respondents / 2)
+
+
+def _too_few_to_advise(n_answers: np.ndarray, n_respondents: float) -> np.ndarray:
+    # Where only a sliver of a large group met an item, they are seldom typical of it.
+    is_rare = n_answers < min(_ENOUGH_ANSWERS, _LEAST_SHARE * n_respondents)
+    return is_rare | _too_few(n_answers, n_respondents)
 
 
 def doubts(model: Model, patterns: Patterns) -> np.ndarray:
     """Flag the items that look miskeyed, have too few answers, or that nobody solved."""
     tables = contingency(patterns)
-    # Where only a sliver of a large group met an item, they are seldom typical of it.
-    is_rare = tables.overlap.diagonal() < min(_ENOUGH_ANSWERS, _LEAST_SHARE * tables.n)
-    is_thin = _too_few(tables) | is_rare | (tables.a.diagonal() == 0)
-    return _miskeyed(model, Associations(tables)) | is_thin
+    is_miskeyed = _miskeyed(model, Associations(tables))
+    is_thin = _too_few_to_advise(tables.overlap.diagonal(), tables.n)
+    is_unsolved = tables.a.diagonal() == 0
+    if not model.skills:
+        return is_miskeyed | is_thin | is_unsolved
+    return is_miskeyed | np.where(
+        is_thin, _need_thin_skills(model.units.given, patterns), is_unsolved
+    )
+
+
+def _need_thin_skills(skill_map: SkillMap, patterns: Patterns) -> np.ndarray:
+    """Flag the items that need a skill with too little evidence, which is that of all its items."""
+    needs = np.zeros((len(skill_map.items), len(skill_map.skills)), bool)
+    np.logical_or.at(needs, skill_map.solves, skill_map.needs)
+    is_thin = np.empty(len(skill_map.skills), bool)
+    for skill, items in enumerate(needs.T):
+        codes = patterns.codes[:, items]
+        n_met = patterns.weights @ (codes != MISSING).any(axis=1)
+        is_thin[skill] = _too_few_to_advise(n_met, patterns.n) or not (codes == RIGHT).any()
+    return needs @ is_thin
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +102,7 @@ class ItemFit(Summarised):
         is_testable = (residuals.is_pair * tables.overlap).max(axis=1) >= _OVERLAP_TO_TELL
         faults = [
             _miskeyed(model, associations),
-            _too_few(tables),
+            _too_few(n, tables.n),
             (is_testable & ~associations.is_associated)
             | tables.constant
             | (np.abs(reach) < LEAST_REACH),

@@ -84,6 +84,10 @@ class FitReport:
             f"({counted(fit.n_parameters, 'parameter')})\n"
             f"Converged       {ending}"
         )
+        if is_smoothed and not fit.maximised.converged:
+            numbers += (
+                "\nThe search without smoothing did not converge, so AIC and BIC are too high."
+            )
         findings = paragraph(
             "The model is too large for this summary to include the rank and standard errors. "
             "In Python, see fit.identifiability and fit.standard_errors()."

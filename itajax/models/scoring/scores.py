@@ -57,7 +57,7 @@ class Scores(Summarised):
     ability_se: np.ndarray | None = None  # Its posterior standard deviation
     skills: np.ndarray | None = None  # Under a skill map: the probability of each skill
     skills_ready: np.ndarray | None = None  # The probability that it can be learnt next
-    profile: np.ndarray | None = None  # The skills of the likeliest profile, or of all that tie
+    profile: np.ndarray | None = None  # The skills of the likeliest profile
     profile_probability: np.ndarray | None = None
     next_skills: np.ndarray | None = None  # What can be learnt next in that profile
     carried: Any = None  # The Arrow columns that `carry` named

@@ -35,6 +35,7 @@ class StateFlags(NamedTuple):
     nodes: Any = None  # Of an ability
     state_of: Any = None  # Each profile's place in the list of the items' states
     shares: Any = None  # Of that state, under a free π
+    rank: np.ndarray | None = None  # Settles ties between profiles
 
 
 class Constants(NamedTuple):

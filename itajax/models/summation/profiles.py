@@ -34,7 +34,16 @@ class ProfileSum(ListedSum):
         room = fine_bucket(size := len(self._state_of))
         state_of, shares = (padded(x, room) for x in (self._state_of, self.shares))
         learnt, ready = self._unit_flags()
-        return StateFlags(np.arange(room) < size, learnt, ready, self._nodes, state_of, shares)
+        rank = padded(self._ranks(), room)
+        return StateFlags(
+            np.arange(room) < size, learnt, ready, self._nodes, state_of, shares, rank
+        )
+
+    def _ranks(self) -> np.ndarray:
+        """Fewer skills come first, and then earlier names, so that no order of a list decides."""
+        skill_map = self.units.given
+        by_name = skill_map.profiles.T[np.argsort(skill_map.skills)]
+        return np.argsort(np.lexsort([*~by_name[::-1], by_name.sum(axis=0)]))
 
     def probabilities(self, parameters: Any) -> np.ndarray:
         found = super().probabilities(parameters)
