@@ -41,7 +41,7 @@ def released_pass(given: tuple[blim.Sample, Path]) -> Measured:
 
 def preparing(given: blim.Sample) -> bool:
     halves._cuts.clear()
-    return itajax.BLIM.initial(given.states).summation.constants is not None
+    return itajax.BLIM.initial(given.states).summation.mixture is not None
 
 
 def fitting(given: blim.Sample) -> bool:

@@ -14,7 +14,7 @@ from benchmarks.recovery import DESIGNS, SIZES
 from benchmarks.studies import table
 from benchmarks.worlds import Design
 from itajax.analysis.contenders import methods_for
-from itajax.analysis.workflow import Plan
+from itajax.analysis.workflow import Procedure
 from itajax.data.patterns import Patterns
 from itajax.structures.known_pairs import KnownPairs
 
@@ -24,9 +24,7 @@ DEVELOPMENT_SEED, REPORTED_SEED = 0, 1001
 def relations(answers: np.ndarray) -> dict[str, Any]:
     """Give the relation of `analyze`, less its comparison and last fit, and that of `discover`."""
     patterns = Patterns.of(answers)
-    plan = Plan(
-        methods_for(len(patterns.items)), True, None, None, 0, KnownPairs.of(patterns.items)
-    )
+    plan = Procedure(methods_for(len(patterns.items)), None, 0, KnownPairs.of(patterns.items))
     derived = plan.derived(patterns)
     found = plan.searched(patterns, derived)[1].model.relation
     return {"analyze": found, "discover": derived["discover"].result.relation}

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import simulated
 from benchmarks.harness import Case, Measured, command, reference, timed
-from itajax.analysis.workflow import MAX_ITEMS
+from itajax.analysis.preparing import MAX_ITEMS
 
 DATA_SETS = (
     *("pisa", "doignon_falmagne", "endm", "density97", "probability"),

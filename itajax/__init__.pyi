@@ -27,6 +27,7 @@ from .files.structures import read_relation as read_relation
 from .files.structures import read_skills as read_skills
 from .files.structures import read_structure as read_structure
 from .files.text_formats import write as write
+from .kernels.posterior import Posterior as Posterior
 from .models.crm.model import CRM as CRM
 from .models.distributions.ability import AbilitySLM as AbilitySLM
 from .models.distributions.free import BLIM as BLIM

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import html
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     import pandas as pd
 
 WIDTH = 96
+
+Columns = Mapping[str, Collection[Any]]
+# A result as plain values, ready for JSON
+Plain = dict[str, Any]
 
 
 class Summarised:
@@ -29,6 +33,30 @@ class Summarised:
     def _repr_html_(self) -> str:
         table = self.to_frame().to_html(max_rows=30, max_cols=30)
         return f"<pre>{html.escape(self.summary())}</pre>{table}"
+
+
+class Tabular(Summarised):
+    """A result whose main table is columns of one length."""
+
+    reported: ClassVar[tuple[str, ...]] = ()  # The attributes that `to_dict` gives
+
+    @property
+    def index(self) -> str | None:
+        """The column that names the rows of the frame"""
+        return None
+
+    def table(self) -> Columns:
+        raise NotImplementedError
+
+    def to_frame(self) -> pd.DataFrame:
+        return frame(self.table(), self.index)
+
+    def to_records(self) -> list[Plain]:
+        return records(self.table())
+
+    def to_dict(self) -> Plain:
+        """Give the result as `--json` prints it."""
+        return attributes(self, self.reported)
 
 
 def printable(text: object) -> str:
@@ -77,7 +105,23 @@ def text_table(rows: Sequence[Sequence[object]], most: int = 40) -> str:
     return "\n".join(lines)
 
 
-def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Turn NumPy columns into rows of plain values, with None for NaN."""
-    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+def frame(columns: Columns, index: str | None = None) -> pd.DataFrame:
+    import pandas as pd
+
+    table = pd.DataFrame(dict(columns))
+    return table if index is None else table.set_index(index)
+
+
+def records(columns: Columns) -> list[Plain]:
+    """Turn columns into rows of plain values, with None for NaN."""
+    rows = zip(*map(_plain, columns.values()), strict=True)
     return [{k: v if v == v else None for k, v in zip(columns, row, strict=True)} for row in rows]
+
+
+def attributes(owner: object, names: Iterable[str]) -> Plain:
+    """Give some attributes by name, as plain values."""
+    return {name: _plain(getattr(owner, name)) for name in names}
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import itajax
-from itajax.analysis import contenders, findings, holdout, search, workflow
+from itajax.analysis import contenders, findings, holdout, preparing, search
 from itajax.cli import app
 from itajax.data.patterns import Patterns
 from itajax.structures.known_pairs import KnownPairs
@@ -206,7 +206,7 @@ def test_a_sample_of_patterns_keeps_each_respondent_alike():
 def test_overrides_and_sampling(monkeypatch):
     model = blim()
     data = pd.DataFrame(simulated(model, 6000, missing=0.1), columns=model.items).iloc[:, ::-1]
-    monkeypatch.setattr(workflow, "MOST_RESPONDENTS", 3000)
+    monkeypatch.setattr(preparing, "MOST_RESPONDENTS", 3000)
     given = itajax.analyze(data, structure=model.structure)
     assert (given.method, given.model.structure) == ("given", model.structure)
     assert given.fit.n == pytest.approx(3000, abs=150)
@@ -229,7 +229,7 @@ def test_a_choice_too_large_to_fit_gives_way(monkeypatch):
     derived = contenders.derive("iita", data, None, KnownPairs.of(data.items))
     small = derived.result.candidates.query("n_pairs < 20")
     assert derived.rank > 0
-    assert derived.structure == derived.result.candidate(small["diff"].idxmin())
+    assert derived.relation == derived.result.candidate(small["diff"].idxmin())
 
 
 def test_too_few_respondents():

@@ -15,42 +15,48 @@ from itajax.structures.structure import SurmiseRelation
 
 # Log-likelihoods for each respondent that differ by less predict alike.
 _ALIKE = 0.005
-_FEW_RESPONDENTS, _MANY_RESPONDENTS = 200, 2_000
+# In the recovery study, fewer respondents show hardly any pair, and more show nearly all.
+_FEW_RESPONDENTS = 200
+_MANY_RESPONDENTS = 2_000
+_NOT_REVIEWED = (
+    "The skill map has too many combinations of skills to be checked against the answers. To check "
+    "it, review one topic's skills at a time."
+)
 
 
 def of_analysis(outcome: Outcome) -> list[str]:
     """The most important come first."""
     of_items = outcome.fit.item_fit().findings()
-    found = [*filter(None, [of_items.pop("miskeyed", None)]), *_of_structure(outcome)]
-    found += _of_advice(outcome.group.totals.about.taught, outcome.group.recommended)
-    found.append(outcome.accuracy.sentence())
+    sentences = [*filter(None, [of_items.pop("miskeyed", None)]), *_of_structure(outcome)]
+    sentences += _of_advice(outcome.group.totals.about.topics, outcome.group.recommended)
+    sentences.append(outcome.accuracy.sentence())
     if (few := outcome.group.totals.mean("few_answers")) > 0:
         share = f"{few:.0%}" if few >= 0.01 else "Under 1%"
-        found.append(
+        sentences.append(
             f"{share} of the learners gave few answers. They are marked, and their scores "
             "mostly repeat the group's."
         )
     if outcome.discovery and (n_unknown := outcome.discovery.n_pairs_without_evidence):
-        found.append(
+        sentences.append(
             f"The answers say little about {counted(n_unknown, 'pair')} of items, which were "
             "seldom shown together, or shown according to earlier answers."
         )
     goodness = outcome.fit_report.goodness
-    found += [*of_items.values(), SELECTIVE if goodness.is_selective else goodness.verdict()]
+    sentences += [*of_items.values(), SELECTIVE if goodness.is_selective else goodness.verdict()]
     if not outcome.fit.converged:
-        found.append("The fit did not converge, so do not rely on its rates and scores.")
+        sentences.append("The fit did not converge, so do not rely on its rates and scores.")
     for method, derived in outcome.derived.items():
         if derived.rank and method == outcome.method:
-            found.append(
+            sentences.append(
                 f"The relation of {METHOD_NAMES[method]} was too dense to fit, so another of "
                 "its candidates was used."
             )
     if outcome.fit.n < 0.999 * outcome.n_respondents:
-        found.append(
+        sentences.append(
             "The model was learnt from a random "
             f"{counted(round(outcome.fit.n), 'respondent')}; all were scored."
         )
-    return found
+    return sentences
 
 
 def _of_structure(outcome: Outcome) -> list[str]:
@@ -58,25 +64,31 @@ def _of_structure(outcome: Outcome) -> list[str]:
     gain = outcome.best.log_likelihood - outcome.trials[0].log_likelihood
     if outcome.tested:
         if outcome.relation.n_pairs:
-            found = _of_search(outcome.relation, outcome.tested.support, outcome.best, gain)
+            sentences = _of_search(outcome.relation, outcome.tested.support, outcome.best, gain)
         else:
-            found = [_of_no_pairs(-gains[INDEPENDENT], outcome.patterns.n)]
+            sentences = [_of_no_pairs(-gains[INDEPENDENT], outcome.patterns.n)]
         is_certain = np.isinf(outcome.tested.prior_log_odds)
         if n_required := int(is_certain.sum()) - len(is_certain):
-            found[0] = (
+            sentences[0] = (
                 f"You required {counted(n_required, 'pair')}, whatever the answers say; review "
                 f"would test them. With those, there are {outcome.relation.n_pairs:,}."
             )
-        return found
-    if (advice := outcome.skill_review) is not None:
+        return sentences
+    if skills := outcome.model.skills:
         is_shown = ~avoided(outcome.model.units, outcome.model.is_doubtful)
-        skills, shares = advice.skill_map, outcome.group.totals.shares()[0]
-        found = _of_skills(skills.skills, shares, is_shown, gain)
-        return [*found, *advice.findings(), *skills.cautions()]
-    found = of_kept(outcome.relation, outcome.best, gain)
+        mastered, _ = outcome.group.totals.shares()
+        advice = outcome.skill_review.findings() if outcome.skill_review else [_NOT_REVIEWED]
+        return [
+            *_of_skills(skills, mastered, is_shown, gain),
+            *advice,
+            *outcome.model.units.cautions(),
+        ]
+    sentences = of_kept(outcome.relation, outcome.best, gain)
     if outcome.support is not None and outcome.relation.n_pairs:
-        found.append(_of_support(outcome.relation, outcome.support, outcome.stability is not None))
-    return found
+        sentences.append(
+            _of_support(outcome.relation, outcome.support, outcome.stability is not None)
+        )
+    return sentences
 
 
 def _of_no_pairs(of_ability: float, n: float) -> str:
@@ -98,7 +110,8 @@ def _of_search(
 ) -> list[str]:
     """`trial` is the same search on a part of the respondents, and `gain` its lead on the rest."""
     direct = relation.direct_pairs
-    n_firm, implied = np.count_nonzero(support[*direct.T] >= FIRM), ""
+    n_firm = np.count_nonzero(support[*direct.T] >= FIRM)
+    implied = ""
     if relation.n_pairs > len(direct):
         implied = f" ({relation.n_pairs:,} with those that follow from them)"
     return [
@@ -116,17 +129,17 @@ def _of_search(
 
 def of_kept(relation: SurmiseRelation, best: Trial, gain: float) -> list[str]:
     """Describe a relation that the user asked for."""
-    found = [
+    sentences = [
         f"As asked, the result is that of {METHOD_NAMES[best.method]}: "
         f"{counted(relation.n_pairs, 'pair')} among {len(relation.items):,} items.",
         f"It predicts new learners' answers {_compared(gain)} general ability alone.",
     ]
     if is_degenerate(relation):
-        found[0] += (
+        sentences[0] += (
             " It makes nearly all items equivalent, which says only that they all go together, "
             "and nothing about prerequisites."
         )
-    return found
+    return sentences
 
 
 def _of_skills(skills: Items, shares: np.ndarray, is_shown: np.ndarray, gain: float) -> list[str]:

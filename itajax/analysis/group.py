@@ -23,23 +23,38 @@ class Group:
 
     @classmethod
     def of(cls, batches: Iterable[Scores]) -> "Group":
-        totals, states, advice = [], Counter[bytes](), []
+        totals = []
+        advice = []
+        states = Counter[bytes]()
         for scores in batches:
             weights = (scores.n_answers > 0) * (1.0 if scores.weights is None else scores.weights)
             totals.append(replace(scores, weights=weights).totals())
-            likeliest = scores.state if scores.profile is None else scores.profile
-            words, position = distinct_rows(row_words(likeliest))
-            rows = map(np.ndarray.tobytes, row_flags(words, likeliest.shape[1]))
-            states.update(dict(zip(rows, np.bincount(position, weights), strict=True)))
-            # The first bin takes the empty places, and the last sums the weights.
-            places = np.c_[scores.recommended, np.full(len(scores), likeliest.shape[1])] + 1
-            sides = (x.repeat(places.shape[1]) for x in (weights * ~scores.few_answers, weights))
-            advice.append([np.bincount(places.ravel(), side)[1:] for side in sides])
+            states.update(_likeliest(scores, weights))
+            advice.append(
+                [_advice(scores, weights * ~scores.few_answers), _advice(scores, weights)]
+            )
         informed, everyone = np.sum(advice, axis=0)
         counts = informed if informed[-1] else everyone
         return cls(sum(totals[1:], totals[0]), counts[:-1] / counts[-1], states)
 
     def commonest_states(self, most: int) -> list[tuple[Items, float]]:
-        names, total = np.array(self.totals.about.taught, object), self._states.total()
+        names = np.array(self.totals.about.topics, object)
+        total = self._states.total()
         ranked = self._states.most_common(most)
         return [(tuple(names[np.frombuffer(state, bool)]), float(n / total)) for state, n in ranked]
+
+
+def _likeliest(scores: Scores, weights: np.ndarray) -> dict[bytes, float]:
+    """Count the learners by their likeliest set of topics."""
+    flags = scores.state if scores.profile is None else scores.profile
+    words, position = distinct_rows(row_words(flags))
+    rows = map(np.ndarray.tobytes, row_flags(words, flags.shape[1]))
+    return dict(zip(rows, np.bincount(position, weights), strict=True))
+
+
+def _advice(scores: Scores, weights: np.ndarray) -> np.ndarray:
+    """Count the learners who are told to learn each topic, and last all learners."""
+    is_given = scores.recommended >= 0
+    each = np.broadcast_to(weights[:, None], is_given.shape)[is_given]
+    n_topics = len(scores.about.topics)
+    return np.r_[np.bincount(scores.recommended[is_given], each, n_topics), weights.sum()]

@@ -53,13 +53,16 @@ def compare(
     """Give each contender that could be fitted in every split."""
     values: dict[Contender, list[tuple[float, float, int]]] = defaultdict(list)
     for split, sizes in enumerate(held_out):
-        training, test = map(patterns.with_sizes, (patterns.sizes - sizes, sizes))
+        training = patterns.with_sizes(patterns.sizes - sizes)
+        test = patterns.with_sizes(sizes)
         progress.report("Comparing methods", split / len(held_out))
         with progress.muted():
             for contender, judge in fitted(training):
                 values[contender].append((judge.log_likelihood_of(test), test.n, judge.n_pairs))
     progress.report("Comparing methods", 1)
-    means = {
-        k: np.mean(found, axis=0) for k, found in values.items() if len(found) == len(held_out)
-    }
-    return [Trial(*k, float(total / n), round(n_pairs)) for k, (total, n, n_pairs) in means.items()]
+    trials = []
+    for contender, by_split in values.items():
+        if len(by_split) == len(held_out):
+            total, n, n_pairs = np.mean(by_split, axis=0)
+            trials.append(Trial(*contender, float(total / n), round(n_pairs)))
+    return trials

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from itajax.analysis.contenders import GIVEN, Derived
+from itajax.analysis.contenders import GIVEN, Derived, discovery_among
 from itajax.analysis.group import Group
 from itajax.analysis.holdout import Trial
 from itajax.analysis.search import Tested
@@ -18,8 +18,10 @@ from itajax.data.patterns import Patterns
 from itajax.data.responses import Responses
 from itajax.derivation.discovery.result import Discovery
 from itajax.derivation.stability import Stability, stability
+from itajax.display import Columns, Plain, frame, records
+from itajax.models import effort
 from itajax.models.fit import Fit
-from itajax.models.inference.diagnostics import Accuracy
+from itajax.models.inference.accuracy import Accuracy
 from itajax.models.inference.goodness import goodness_of_fit
 from itajax.models.inference.report import FitReport
 from itajax.models.model import Model
@@ -31,10 +33,7 @@ from itajax.structures.structure import SurmiseRelation
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_LEARNERS = 5_000
-# What the two bootstraps may cost, in cells
-_STABILITY_CELLS, _GOODNESS_CELLS = 2**27, 2**21
-_REPLICATES, _MANY_ITEMS = 24, 700
+MOST_LEARNERS = 5_000  # A browser shows no more without a wait.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +45,9 @@ class Outcome:
     trials: list[Trial]  # The first is that of ability alone.
     best: Trial
     tested: Tested | None  # The search's result, unless the user chose the relation
+    # Under a skill map, the cells to check and the prerequisites among its skills. It needs a list
+    # of the map's profiles.
+    skill_review: SkillReview | None
     n_splits: int
     fit: Fit
     seed: int
@@ -70,10 +72,12 @@ class Outcome:
     def relation(self) -> SurmiseRelation:
         return self.model.relation
 
-    def _pair_columns(self) -> dict[str, np.ndarray]:
+    def _pair_columns(self) -> Columns:
         """The direct pairs, the best supported first."""
-        pairs, names = self.relation.direct_pairs, np.array(self.relation.items, object)
-        unknown, index = np.full(len(pairs), np.nan), self.relation.class_index
+        pairs = self.relation.direct_pairs
+        names = np.array(self.relation.items, object)
+        index = self.relation.class_index
+        unknown = np.full(len(pairs), np.nan)
         columns = {
             "prerequisite": names[pairs[:, 0]],
             "item": names[pairs[:, 1]],
@@ -87,9 +91,7 @@ class Outcome:
     @property
     def pairs(self) -> pd.DataFrame:
         """The direct pairs. `evidence` is the log-likelihood that each adds beside the ability."""
-        import pandas as pd
-
-        return pd.DataFrame(self._pair_columns())
+        return frame(self._pair_columns())
 
     @cached_property
     def scores(self) -> Scores:
@@ -104,38 +106,30 @@ class Outcome:
         """
         if self.method not in ("ita", "iita"):
             return None
-        n_rows, m = self.patterns.codes.shape
-        replicates = int(np.clip(_STABILITY_CELLS // (m * m * (m + n_rows // 100)), 20, 200))
         method = "minimized" if self.method == "iita" else self.method
-        return stability(
-            self.patterns,
-            method,
-            replicates,
-            self.seed,
-            min_overlap=self.min_overlap,
-        )
+        replicates = effort.stability_replicates(self.patterns)
+        return stability(self.patterns, method, replicates, self.seed, min_overlap=self.min_overlap)
 
     @property
     def discovery(self) -> Discovery | None:
         """The result of `discover`, unless the items were too many or another method was chosen."""
-        return self.derived["discover"].result if "discover" in self.derived else None
+        return discovery_among(self.derived)
 
     @property
     def support(self) -> np.ndarray | None:
         """How firm each pair is, by the search's evidence, or the kept method's own measure."""
         if self.tested:
             return self.tested.support
-        if self.method == "discover":
-            return self.derived[self.method].result.confidence
+        if self.discovery:
+            return self.discovery.confidence
         return None if self.stability is None else self.stability.support
 
     @cached_property
     def fit_report(self) -> FitReport:
         """With a test of fit, whose replicates are refitted where that is affordable."""
-        cells = len(self.fit.patterns.codes) * self.model.summation.cells_per_row
-        refits, uncertainty = _REPLICATES * cells <= _GOODNESS_CELLS, self.fit.uncertainty
-        # Over very many pairs the statistic hardly varies, and each replicate takes seconds.
-        replicates = _REPLICATES if len(self.model.items) <= _MANY_ITEMS else _REPLICATES // 4
+        refits = effort.can_refit_replicates(self.model, self.fit.patterns)
+        replicates = effort.report_replicates(len(self.model.items))
+        uncertainty = self.fit.uncertainty
         return FitReport(uncertainty, goodness_of_fit(uncertainty, replicates, self.seed, refits))
 
     @property
@@ -150,49 +144,44 @@ class Outcome:
         )
 
     @property
-    def skill_review(self) -> SkillReview | None:
-        """Under a skill map, the cells to check and the prerequisites among its skills."""
-        return self.derived[GIVEN].result if self.model.skills else None
-
-    @property
     def accuracy(self) -> Accuracy:
         return Accuracy.of(self.group.totals)
 
-    def _readiness_columns(self) -> dict[str, np.ndarray]:
-        totals, is_usable = self.group.totals, ~avoided(self.model.units, self.model.is_doubtful)
-        columns = np.array(totals.about.taught, object), *totals.shares(), self.group.recommended
-        names = "name", "mastered", "ready", "recommended"
-        return {name: x[is_usable] for name, x in zip(names, columns, strict=True)}
+    def _readiness_columns(self) -> Columns:
+        mastered, ready = self.group.totals.shares()
+        columns = {
+            "name": np.array(self.group.totals.about.topics, object),
+            "mastered": mastered,
+            "ready": ready,
+            "recommended": self.group.recommended,
+        }
+        is_usable = ~avoided(self.model.units, self.model.is_doubtful)
+        return {name: values[is_usable] for name, values in columns.items()}
 
     @property
     def readiness(self) -> pd.DataFrame:
         """The shares who master each item or skill, are ready for it, and are told to learn it."""
-        import pandas as pd
-
-        table = pd.DataFrame(self._readiness_columns()).set_index("name")
-        return table.rename_axis("skill" if self.model.skills else "item")
+        return frame(self._readiness_columns(), "name").rename_axis(self.model.units.topic_noun)
 
     def commonest_states(self, most: int = 8) -> list[tuple[Items, float]]:
         """The likeliest states, or profiles of skills, with their shares of the respondents."""
         return self.group.commonest_states(most)
 
-    def comparison_rows(self) -> list[dict[str, Any]]:
-        baseline = self.trials[0].log_likelihood
-        return [
-            {
-                "method": trial.method,
-                "model": trial.model,
-                "n_pairs": trial.n_pairs,
-                "held_out": trial.log_likelihood,
-                "gain": trial.log_likelihood - baseline,
-                "chosen": trial is self.best,
-            }
-            for trial in self.trials
-        ]
+    def _comparison_columns(self) -> Columns:
+        methods, models, held_out, n_pairs = zip(*self.trials, strict=True)
+        return {
+            "method": methods,
+            "model": models,
+            "n_pairs": n_pairs,
+            "held_out": held_out,
+            "gain": np.subtract(held_out, held_out[0]),
+            "chosen": [trial is self.best for trial in self.trials],
+        }
+
+    def comparison_rows(self) -> list[Plain]:
+        return records(self._comparison_columns())
 
     @property
     def comparison(self) -> pd.DataFrame:
         """Each contender's log-likelihood per held-out respondent, and its gain on the first."""
-        import pandas as pd
-
-        return pd.DataFrame(self.comparison_rows())
+        return frame(self._comparison_columns())

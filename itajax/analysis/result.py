@@ -6,24 +6,23 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import cast
 
 from itajax.analysis import findings
 from itajax.analysis.contenders import METHOD_NAMES
 from itajax.analysis.outcome import MOST_LEARNERS, Outcome
 from itajax.data.patterns import Patterns
 from itajax.derivation.classical import ita
-from itajax.display import Summarised, counted, paragraph, records, text_table
+from itajax.derivation.classical_result import ITAResult
+from itajax.display import Columns, Plain, Tabular, counted, paragraph, records, text_table
 from itajax.errors import InputError
-from itajax.models.inference.goodness import pair_residual_columns
+from itajax.models.inference import residuals
+from itajax.models.scoring.scores import ColumnNames
 from itajax.output import FilePath, all_or_none, check_not_inputs, write_text
 from itajax.runtime.programs import compiling_hastily
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 FILES = ("report.html", "learners.html", "relation.csv", "model.json", "scores.csv")
-_FEW_CELLS = 2**15
+_FEW_CELLS = 2**15  # With fewer answers, compiling takes longer than running.
 # Larger scores are streamed to their file, for their text would take much memory.
 _MOST_CELLS_AS_TEXT = 2**21
 # Past this Graphviz takes minutes, and nobody could read the result.
@@ -35,17 +34,17 @@ def compiling_for(patterns: Patterns) -> AbstractContextManager[None]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Analysis(Outcome, Summarised):
+class Analysis(Outcome, Tabular):
     """The result of `analyze`."""
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.comparison
+    def table(self) -> Columns:
+        return self._comparison_columns()
 
     def findings(self) -> list[str]:
         """The results in plain words, the most important first."""
         return findings.of_analysis(self)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Plain:
         return {
             "method": self.method,
             "findings": self.findings(),
@@ -61,62 +60,45 @@ class Analysis(Outcome, Summarised):
         }
 
     def summary(self) -> str:
-        size = (
-            f"{counted(self.n_respondents, 'respondent')}, {counted(len(self.model.items), 'item')}"
-        )
-        rows = [
-            [
-                METHOD_NAMES[row["method"]],
-                row["model"],
-                f"{row['n_pairs']:,}",
-                f"{row['held_out']:.3f}",
-                "<- kept" if row["chosen"] else "",
-            ]
-            for row in self.comparison_rows()
+        respondents = counted(self.n_respondents, "respondent")
+        title = f"Analysis: {respondents}, {counted(len(self.model.items), 'item')}"
+        sections = [
+            "\n".join([title, *self.assumptions]),
+            "\n".join(map(paragraph, self.findings())),
+            self._skill_table() if self.model.skills else self._pair_table(),
+            self._comparison_table(),
         ]
-        return "\n\n".join(
-            [
-                "\n".join([f"Analysis: {size}", *self.assumptions]),
-                "\n".join(map(paragraph, self.findings())),
-                *self._pair_tables(),
-                text_table(
-                    [
-                        [
-                            "How well each predicts new learners",
-                            "model",
-                            "pairs",
-                            "log-likelihood",
-                            "",
-                        ],
-                        *rows,
-                    ]
-                ),
-            ]
-        )
+        return "\n\n".join(filter(None, sections))
 
-    def _pair_tables(self) -> list[str]:
-        if self.model.skills:
-            found = records(self._readiness_columns())
-            rows = [[name, *(f"{x:.0%}" for x in rest)] for name, *rest in map(dict.values, found)]
-            return [text_table([["skill", "mastered", "ready to learn", "to learn next"], *rows])]
+    def _comparison_table(self) -> str:
+        rows = [["How well each predicts new learners", "model", "pairs", "log-likelihood", ""]]
+        for trial in self.trials:
+            figures = f"{trial.n_pairs:,}", f"{trial.log_likelihood:.3f}"
+            mark = "<- kept" if trial is self.best else ""
+            rows.append([METHOD_NAMES[trial.method], trial.model, *figures, mark])
+        return text_table(rows)
+
+    def _skill_table(self) -> str:
+        rows = [["skill", "mastered", "ready to learn", "to learn next"]]
+        for name, *shares in zip(*self._readiness_columns().values(), strict=True):
+            rows.append([name, *(f"{share:.0%}" for share in shares)])
+        return text_table(rows)
+
+    def _pair_table(self) -> str:
         if not self.relation.n_pairs:
-            return []
-        rows = [
-            [
-                f"{row['item']} {'=' if row['equivalent'] else '<-'} {row['prerequisite']}",
-                f"{row['evidence']:,.1f}",
-                f"{row['support']:.0%}",
-            ]
-            for row in (records(self._pair_columns()) if self.tested else [])
-        ]
-        if rows:
-            return [text_table([["item <- what it needs", "evidence", "support"], *rows])]
-        return ["\n".join(self.relation.outline())]
+            return ""
+        if not self.tested:
+            return "\n".join(self.relation.outline())
+        rows = [["item <- what it needs", "evidence", "support"]]
+        for pair in records(self._pair_columns()):
+            names = f"{pair['item']} {'=' if pair['equivalent'] else '<-'} {pair['prerequisite']}"
+            rows.append([names, f"{pair['evidence']:,.1f}", f"{pair['support']:.0%}"])
+        return text_table(rows)
 
     @property
-    def _classical(self) -> Any:
+    def _classical(self) -> ITAResult:
         if "ita" in self.derived:
-            return self.derived["ita"].result
+            return cast(ITAResult, self.derived["ita"].result)
         return ita(self.patterns, min_overlap=self.min_overlap)
 
     def to_html(self, title: str = "the answers") -> str:
@@ -124,10 +106,10 @@ class Analysis(Outcome, Summarised):
         from itajax.report.diagrams import draw_parts
         from itajax.report.page import render
 
-        classical, advice, model = self._classical, self.skill_review, self.model
-        relation, support = (
-            (advice.suggested.relation, None) if advice else (self.relation, self.support)
-        )
+        classical = self._classical
+        model = self.model
+        relation = self.skill_review.suggested.relation if self.skill_review else model.units.order
+        support = None if model.skills else self.support
         is_drawn = relation.n_pairs > 0 and relation.class_covers.sum() <= _MOST_EDGES
         return render(
             "report.html",
@@ -147,17 +129,20 @@ class Analysis(Outcome, Summarised):
             ),
             pairs=records(self._pair_columns()),
             goodness=self.fit_report.goodness,
-            residuals=records(pair_residual_columns(self.fit.uncertainty.residuals, 5)),
+            residuals=records(residuals.of_pairs(self.fit.uncertainty.residuals, 5)),
         )
 
     def learners_html(self, title: str = "the answers") -> str:
         """Give the page that shows each learner, with their IDs; of over 5,000, only a pointer."""
         from itajax.report.learners import render_learners
 
-        scores, doubtful = self.scores if self._is_small else None, self.model.doubtful_items
+        scores = self.scores if self._is_small else None
+        doubtful = self.model.doubtful_items
         return render_learners(scores, title, MOST_LEARNERS, () if self.model.skills else doubtful)
 
-    def write(self, folder: FilePath, title: str = "the answers", columns: Any = None) -> None:
+    def write(
+        self, folder: FilePath, title: str = "the answers", columns: ColumnNames = None
+    ) -> None:
         """Write report.html, learners.html, relation.csv, model.json and scores.csv.
 
         `columns` chooses those of the scores, as `Scores.to_frame` takes them.

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from itajax.analysis import contenders
+from itajax.analysis.preparing import in_order, learning_sample
 from itajax.analysis.search import MOST_GATES, Search, Tested, is_affordable
 from itajax.analysis.skill_review import SkillReview, review_skills
-from itajax.analysis.workflow import Plan, in_order, learning_sample
+from itajax.analysis.workflow import Procedure
 from itajax.data.items import positions_of
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, OtherColumns, Responses
@@ -161,14 +162,14 @@ def review(
     if not relation.n_pairs:
         raise InputError("The map has no pairs to review. To find some, use analyze.")
     known = KnownPairs.of(patterns.items)
-    plan = Plan(contenders.methods_for(len(patterns.items)), True, None, min_overlap, seed, known)
+    plan = Procedure(contenders.methods_for(len(patterns.items)), min_overlap, seed, known)
     derived = plan.derived(patterns)
     alone, found = plan.searched(patterns, derived)
     tables, pairs = contingency(patterns), _direct_pairs(relation, given)
     is_judged = tables.evidence(min_overlap)
-    if "discover" in derived:
-        confidence = derived["discover"].result.confidence
-        is_judged = derived["discover"].result.has_evidence
+    if discovered := contenders.discovery_among(derived):
+        confidence = discovered.confidence
+        is_judged = discovered.has_evidence
     else:
         confidence = _confidences(patterns, pairs, min_overlap)
     is_refuted = is_judged & (confidence < _DOUBT) & (tables.c >= _LEAST_COUNTEREXAMPLES)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from statistics import NormalDist
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from itajax.data.patterns import Patterns
 from itajax.data.tables import contingency
 from itajax.models.distributions.ability import LEAST_NODES, AbilitySLM, logistic
 from itajax.models.fit import Fit, fit_model
+from itajax.models.fitting.estimation import Method
 from itajax.models.inference.dependence import Dependence
 from itajax.runtime import progress
 from itajax.structures.known_pairs import KnownPairs
@@ -106,13 +107,13 @@ def is_affordable(relation: SurmiseRelation, most_gates: int) -> bool:
 
 def fit_ability_alone(patterns: Patterns) -> Fit:
     start = AbilitySLM.initial(SurmiseRelation.empty(patterns.items))
-    return _fit_roughly(start.with_settings(nodes=LEAST_NODES), patterns)
+    return _fit_roughly(start.with_nodes(LEAST_NODES), patterns)
 
 
 def _fit_roughly(start: AbilitySLM, patterns: Patterns) -> Fit:
     is_large = len(patterns.codes) * start.summation.cells_per_row > _LARGE_PASS
     with progress.muted():
-        return fit_model(start, patterns, None, 1, 0, _MOST_PASSES, gain=_GAINS[is_large])
+        return fit_model(start, patterns, Method(None, 1, 0, _MOST_PASSES, _GAINS[is_large]))
 
 
 def search(
@@ -131,7 +132,7 @@ def search(
     most = max(_ENOUGH_PATTERNS, _ENOUGH_CELLS // m, n // 5)
     discovered = relations.get("discover")
     if discovered is not None and discovered.n_pairs and not is_degenerate(discovered):
-        n_gates = discovered.among_linked.circuit.gates.size // 4
+        n_gates = discovered.among_linked.circuit.n_gates
         most = min(most, max(_LEAST_PATTERNS, _GATES_PER_PASS // n_gates))
     else:
         discovered = None
@@ -158,10 +159,15 @@ class Search:
         right, wrong = map(self._patterns.weighted_count, (RIGHT, WRONG))
         self._ease = (right + 0.5) / (right + wrong + 1)
 
-    def best(self, nominated: np.ndarray, discovered: Any, confidence: Any) -> Tested:
+    def best(
+        self,
+        nominated: np.ndarray,
+        discovered: SurmiseRelation | None,
+        confidence: np.ndarray | None,
+    ) -> Tested:
         """Give the better of the two relations, or no pairs if neither is worth its pairs."""
         rival, to_beat = self._alone, 0.0
-        if discovered is not None:
+        if discovered is not None and confidence is not None:
             found = self._discovered(discovered, confidence)
             costs = np.full(found.is_open.sum(), _COST_OF_DISCOVERED)
             if (margin := self._worth(found, costs) - self._cost(0) - _COST_OF_DISCOVERY) > 0:
@@ -183,7 +189,7 @@ class Search:
         alone = logistic(tested.dependence.evidence - self._cost(0))
         return replace(tested, most_support=np.where(tested.is_open, np.maximum(of_set, alone), 1))
 
-    def _cost(self, n_others: Any) -> Any:
+    def _cost(self, n_others: int | np.integer | np.ndarray) -> np.ndarray:
         """The evidence that a pair needs. Among many true pairs, one more is less of a surprise."""
         least = max(_LEAST_EFFECT * self._patterns.n, 1)
         return np.maximum(np.log(self._n_candidates / (n_others + 1)), least)
@@ -249,7 +255,7 @@ class Search:
 
     def _by_multiplicity(self, fit: Fit) -> Tested:
         tested = Tested(fit, np.zeros(self._is_judged.shape))
-        n_likely = np.count_nonzero(tested.dependence.evidence > 2)
+        n_likely = int(np.count_nonzero(tested.dependence.evidence > 2))
         tested.prior_log_odds[:] = self._certainty - self._cost(max(n_likely - 1, 0))
         return tested
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from itajax.analysis.contenders import short_fit
 from itajax.data.patterns import Patterns
 from itajax.data.responses import OtherColumns
 from itajax.display import Summarised, counted, listing, paragraph, text_table
+from itajax.models import effort
 from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.distributions.free import BLIM
 from itajax.models.fit import Fit
@@ -30,8 +31,6 @@ _MOST_ROUNDS, _MOST_TRIED_PAIRS, _MOST_FREE_SKILLS = 3, 20, 12
 # and those would be so many. It stays if it adds so much log-likelihood.
 _RARE, _LEAST_EXPECTED, _LEAST_PAIR_GAIN = 0.2, 10, 2.0
 _COMMON = 0.35  # From this share of them on, a given pair is contradicted.
-# The most patterns times states of one pass, unless that would leave fewer than so many patterns
-_CELLS_PER_PASS, _LEAST_PATTERNS, _ENOUGH_PATTERNS = 2**25, 2_000, 10_000
 # Beyond the logarithm of the number of candidates, evidence must reach this; and so much for each
 # respondent, for no real answers obey a model exactly.
 _MARGIN, _LEAST_EFFECT = 2.0, 0.002
@@ -120,19 +119,18 @@ class SkillReview(Summarised):
 
 def review_skills(skills: SkillMap, patterns: Patterns, seed: int) -> SkillReview:
     n_respondents = patterns.n_respondents
-    most = np.clip(_CELLS_PER_PASS // skills.n_states, _LEAST_PATTERNS, _ENOUGH_PATTERNS)
-    patterns = patterns.sample(int(most), seed)
+    patterns = effort.review_sample(patterns, skills.n_states, seed)
     # A wrong prerequisite would make sound cells look wrong, so none is assumed if that is cheap.
     is_cheap = len(skills.skills) <= _MOST_FREE_SKILLS
     free, changes = _changed(skills.changed(relation=[]) if is_cheap else skills, patterns)
-    seen, by_chance = counterexample_shares(free.model)
-    is_seen = ~np.isin(skills.skills, free.model.units.given.confounded_skills)
+    seen, by_chance = counterexample_shares(free.model, _map_of(free))
+    is_seen = ~np.isin(skills.skills, _map_of(free).confounded_skills)
     is_refuted = (seen > _COMMON * by_chance) & (seen * patterns.n > _LEAST_EXPECTED)
     is_refuted &= np.outer(is_seen, is_seen)
     edges = zip(skills.relation.edges, is_refuted[*skills.relation.edge_positions.T], strict=True)
     kept = skills.relation.matrix & ~is_refuted
     relation = SurmiseRelation.closure(kept, skills.skills)
-    ordered, pairs = _ordered(free, free.model.units.given.changed(relation=relation))
+    ordered, pairs = _ordered(free, _map_of(free).changed(relation=relation))
     refuted = [pair for pair, holds in edges if holds]
     return SkillReview(skills, ordered, n_respondents, refuted, changes, pairs, patterns.columns)
 
@@ -140,6 +138,10 @@ def review_skills(skills: SkillMap, patterns: Patterns, seed: int) -> SkillRevie
 def _fit(start: Any, patterns: Patterns) -> Fit:
     with progress.muted():
         return short_fit(start, patterns)
+
+
+def _map_of(fit: Fit) -> SkillMap:
+    return cast(SkillMap, fit.model.units.given)
 
 
 def _needed(n_candidates: int, patterns: Patterns) -> float:
@@ -151,7 +153,7 @@ def _changed(skills: SkillMap, patterns: Patterns) -> tuple[Fit, list[tuple[Any,
     needed, changes = _needed(skills.needs.size, patterns), dict[int, tuple[Any, ...]]()
     fit = _fit(BLIM.initial(skills), patterns)
     for done in range(1, _MOST_ROUNDS + 1):
-        gains = cell_gains(fit.model, patterns)
+        gains = cell_gains(fit.model, skills, patterns)
         gains[np.isin(skills.solves, list(changes))] = -np.inf
         progress.report("Reviewing the skill map", done / (2 * _MOST_ROUNDS))
         if gains.max() <= needed:
@@ -186,7 +188,7 @@ def _ordered(free: Fit, skills: SkillMap) -> tuple[SkillMap, list[tuple[Any, ...
             return alone
         return _fit(last.model.moved_to(relation), patterns)
 
-    seen, by_chance = counterexample_shares(free.model)
+    seen, by_chance = counterexample_shares(free.model, _map_of(free))
     is_candidate = (
         (seen < _RARE * by_chance) & (seen <= seen.T) & (by_chance * patterns.n > _LEAST_EXPECTED)
     )

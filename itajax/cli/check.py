@@ -27,7 +27,9 @@ def check(
         from itajax.structures.structure import SurmiseRelation, as_structure
 
         constraints = parse_constraints(beta=(fixed_beta, tied_beta), eta=(fixed_eta, tied_eta))
-        given = given_structure(structure, kind, skill_relation, prerequisite_column)
+        given = given_structure(
+            structure, kind, skill_relation, prerequisite_column, lists_profiles=True
+        )
         crm = CRM(given)
         found: dict = {"structure": None, "crm": crm.to_dict(), "blim": None}
         texts = [given.summary(), crm.summary()]

@@ -95,6 +95,7 @@ def fit(
     from itajax.files.models import load_model
     from itajax.models.catalogue import MODELS
     from itajax.models.fit import fit_model
+    from itajax.models.fitting.estimation import Method
     from itajax.models.fitting.restart import structure_for
     from itajax.structures.structure import SurmiseRelation
 
@@ -126,9 +127,10 @@ def fit(
     given = None if earlier else SurmiseRelation.empty(data.items)
     if structure:
         items = (*data.items, *(earlier.items if earlier else ()))
-        given = given_structure(structure, kind, skill_relation, prerequisite_column, items)
+        reading = kind, skill_relation, prerequisite_column, items
+        given = given_structure(structure, *reading, lists_profiles=family.kind == "blim")
     first = family.initial(structure_for(earlier, given, data, retire or retire_unseen))
-    found = fit_model(first, data, method, starts, seed, max_passes, settings, earlier=earlier)
+    found = fit_model(first, data, Method(method, starts, seed, max_passes), settings, earlier)
     report = found.report(bootstrap, seed)
     if out and is_first.get():
         found.model.save(out)

@@ -36,8 +36,8 @@ def review(
 ) -> None:
     """Say which parts of an expert's prerequisites or skill map the answers support."""
     read.check_outputs(out, diagram)
+    from itajax.analysis.preparing import MAX_ITEMS
     from itajax.analysis.review import review
-    from itajax.analysis.workflow import MAX_ITEMS
     from itajax.files.structures import read_as_given
     from itajax.report.pictures import kind_of
 

@@ -37,7 +37,7 @@ def score(
     if not answers.is_dir():
         read.check_outputs(out)
     loaded = load_model(model)
-    data = read(answers, loaded.purpose(skip_unknown))
+    data = read(answers, loaded.scorer.purpose(skip_unknown))
     if answers.is_dir() and not data.is_log:
         totals = score_parts(
             loaded,

@@ -16,6 +16,7 @@ def given_structure(
     skill_relation: Path | None,
     heading: list[str] | None,
     items: Iterable[object] = (),
+    lists_profiles: bool = False,
 ) -> Any:
     """Skills that are too many to score may still give few states, which are then used alone."""
     from itajax.files.structures import read_as_given, read_structure
@@ -23,7 +24,7 @@ def given_structure(
     given = read_as_given(path, kind, skill_relation, heading or (), items)
     if kind == "skills" and not skill_relation:
         try:
-            given.structure()
+            given.structure() if lists_profiles else given.check_sets()
         except TooLarge as limit:
             try:
                 given = read_structure(path, kind)

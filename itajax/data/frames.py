@@ -36,11 +36,7 @@ def frame_source(frame: Any, ids: Any, weights: Any, options: Options) -> Source
     is_pandas = "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
     if is_pandas and options.turned:
         frame = frame if _is_plain_index(frame.index) else frame.reset_index()
-    try:
-        columns = _from_pandas(frame) if is_pandas else pa.table(frame)
-        table = _Frame(without_run_ends(columns), "The table")
-    except pa.ArrowException as error:
-        raise InputError(f"The table has a column of a type that cannot be used: {error}") from None
+    table = _as_table(frame, is_pandas)
     given, n_rows = dict[str, Any](), table.table.num_rows
     for name, values in {"ids": ids, "weights": weights}.items():
         if isinstance(values, str):
@@ -64,6 +60,14 @@ def frame_source(frame: Any, ids: Any, weights: Any, options: Options) -> Source
         has_ids = "ids" in given or source.kind_if_whole == SURVEY
         source = replace(source, kind_if_whole=kind_of_whole(weights, has_ids))
     return _with_given(source, table, given) if given else source
+
+
+def _as_table(frame: Any, is_pandas: bool) -> _Frame:
+    try:
+        columns = _from_pandas(frame) if is_pandas else pa.table(frame)
+        return _Frame(without_run_ends(columns), "The table")
+    except pa.ArrowException as error:
+        raise InputError(f"The table has a column of a type that cannot be used: {error}") from None
 
 
 def _with_given(source: Source, table: _Frame, given: dict[str, Any]) -> Source:

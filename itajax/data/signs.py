@@ -7,8 +7,9 @@ import jax
 import numpy as np
 
 from itajax.data.cells import RIGHT, WRONG
-from itajax.kernels.answers import chunked, signs
+from itajax.kernels.answers import signs
 from itajax.kernels.bits import pad_to_multiples
+from itajax.kernels.chunks import chunked
 from itajax.runtime.devices import scope
 from itajax.runtime.shapes import model_width
 

@@ -141,7 +141,8 @@ def kind_of_whole(weights: object, has_ids: bool) -> str | None:
 def as_array(data: Any, what: str) -> np.ndarray:
     if isinstance(data, jax.core.Tracer):
         raise InputError(
-            f"{what} are being traced by jit, grad or vmap. Use itajax.kernels inside those."
+            f"{what} are being traced by jit, grad or vmap. Inside those, use a model's "
+            "log_prob and posterior, or itajax.kernels."
         )
     try:
         return data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)

@@ -1,6 +1,8 @@
 """The model file: JSON, with a format name and a version."""
 
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from itajax.data.items import positions_of
 from itajax.errors import InputError
 from itajax.models.catalogue import MODELS
 from itajax.models.model import FILE_FORMAT, FILE_VERSION, Model
+from itajax.models.notes import Doubts
 from itajax.output import FilePath
 from itajax.structures.matrices import digit_rows
 from itajax.structures.skill_map import SkillMap
@@ -45,10 +48,12 @@ def _model(stored: dict[str, Any]) -> Model:
     if (family := MODELS.get(stored["model"])) is None:
         raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
     blocks = {block.name: list(stored[block.name]) for block in family.blocks}
-    model = family(_structure(stored), **blocks, **{k: stored.get(k) for k in family.settings})
+    constructor: Callable[..., Model] = family
+    model = constructor(_structure(stored), **blocks, **{k: stored.get(k) for k in family.settings})
     model = model.with_full_marks(stored.get("full_marks", {}))
     doubtful = positions_of(stored.get("doubtful_items", ()), model.items)
-    return model.doubting(np.isin(np.arange(len(model.items)), doubtful).copy)
+    doubts = Doubts(np.isin(np.arange(len(model.items)), doubtful))
+    return model.with_notes(replace(model.notes, doubtful=doubts))
 
 
 def _structure(stored: dict[str, Any]) -> Any:
@@ -56,10 +61,15 @@ def _structure(stored: dict[str, Any]) -> Any:
     if skills := stored.get("skills"):
         needs, order = (_digits(stored[key], len(skills)) for key in ("needs", "skill_relation"))
         rows = [items[item] for item in stored["solves"]]
-        found = SkillMap(needs, rows, skills, SurmiseRelation(order, skills))
-        if list(found.items) != items or digit_rows(found.structure().states) != stored["states"]:
+        skill_map = SkillMap(needs, rows, skills, SurmiseRelation(order, skills))
+        # From version 3 on, the states may be too many to list.
+        is_listed = stored["version"] < 3 or "states" in stored
+        has_other_states = (
+            is_listed and digit_rows(skill_map.structure().states) != stored["states"]
+        )
+        if list(skill_map.items) != items or has_other_states:
             raise InputError("its items or states are not those of its skill map.")
-        return found
+        return skill_map
     if "relation" in stored:
         return SurmiseRelation(_digits(stored["relation"], len(items)), items)
     return KnowledgeStructure(_digits(stored["states"], len(items)), items)

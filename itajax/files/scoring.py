@@ -45,7 +45,7 @@ def score_parts(
     answers, out = Path(answers).expanduser(), Path(out).expanduser()
     if out.resolve().is_relative_to(answers.resolve()) or out.is_file():
         raise InputError(f"The scores of a folder need a folder of their own, which {out} is not.")
-    folder, options = opened(answers, reading | {"purpose": model.purpose(skip_unknown)})
+    folder, options = opened(answers, reading | {"purpose": model.scorer.purpose(skip_unknown)})
     if not isinstance(folder, PartsFolder):
         raise InputError(f"{answers} is no folder of parts with a column for each item.")
     with asking(folder, options):

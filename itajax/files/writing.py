@@ -90,7 +90,7 @@ def write_scores(
 
     def encoded() -> Iterator[Any]:
         parts = (
-            model.map_scores(prepare, data, skip_unknown) if scores is None else [prepare(scores)]
+            model.scorer.map(prepare, data, skip_unknown) if scores is None else [prepare(scores)]
         )
         for more, table in parts:
             totals[:] = [sum(totals, more)]

@@ -1,11 +1,11 @@
 from . import bits as bits
-from .ability import ability_log_likelihood as ability_log_likelihood
 from .agreement import correlations as correlations
 from .answers import correct_rates as correct_rates
-from .blim import blim_log_likelihood as blim_log_likelihood
 from .counts import gram as gram
 from .counts import weighted_gram as weighted_gram
 from .inductive import diff as diff
 from .levels import first_contradiction as first_contradiction
 from .levels import minimax_closure as minimax_closure
-from .slm import slm_log_likelihood as slm_log_likelihood
+from .likelihood import ability_log_likelihood as ability_log_likelihood
+from .likelihood import blim_log_likelihood as blim_log_likelihood
+from .likelihood import slm_log_likelihood as slm_log_likelihood

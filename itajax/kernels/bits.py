@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 
+from itajax.kernels.arrays import Planned
+
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, UInt8
 
@@ -32,6 +34,6 @@ def pad_to_multiples(array: Array, *multiples: int, fill: float = 0) -> Array:
     return jnp.pad(array, ends + [(0, 0)] * (array.ndim - len(ends)), constant_values=fill)
 
 
-def gathered(array: Array, index: Array | tuple[Array, ...]) -> Array:
+def gathered(array: Planned, index: Planned | tuple[Array, ...]) -> Array:
     """Index without checks, by positions that are known to be within the array."""
-    return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jnp.asarray(array).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)

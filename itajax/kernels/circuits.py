@@ -1,44 +1,53 @@
 """Variable elimination as an arithmetic circuit, evaluated in any semiring.
 
-Each gate is a ⊗ b ⊕ c ⊗ d of earlier nodes. Gates come in blocks of one size, so the compiled
+Each gate is a ⊗ b ⊕ c ⊗ d of earlier wires. Gates come in blocks of one size, so the compiled
 program is one short loop, whatever the diagram. Respondents lie along the last axis.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
+from itajax.kernels.arrays import LOG_ZERO, TIE, Planned
 from itajax.kernels.bits import gathered
-from itajax.kernels.underflow import is_safe, where_not_underflowed
+from itajax.kernels.chunks import rows_within
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, Float, Int
+    from jaxtyping import Array, Float
 
-# The nodes are these two, then the inputs, then the gates.
+# The wires are these two, then the inputs, then the gates.
 ZERO, ONE, FIRST_INPUT = range(3)
 # The inputs: a row of classes for each way that a class can stand in a state
 MASTERED, READY, BLOCKED = range(3)
-_TIE = 1e-9
+# On a CPU, circuits of up to so many wires run best on the first number of rows, and larger ones
+# on the second. Both are quicker than 32 or 64 rows.
+_FEW_WIRES = 2**13
+_ROWS_IF_FEW, _ROWS_IF_MANY = 128, 16
+_MOST_ROWS = 2**14  # Enough to fill a GPU
 
 
 class Circuit(NamedTuple):
     """Sums, over the states of a relation, the product of each class's input."""
 
-    gates: Any  # blocks × 4 operands × gates
-    root: Any
+    gates: Planned  # blocks × 4 operands × gates
+    root: Planned
     # A second circuit, of plain sums and products, gives what flows from the root through each
-    # node. Its inputs are the shares of the two terms of each gate.
-    flow_gates: Any
-    input_flows: Any  # 3 × class: its nodes for the inputs
-    class_index: Any  # Of each item
-    first_items: Any  # Of each class
+    # wire. Its inputs are the shares of the two terms of each gate.
+    flow_gates: Planned
+    input_flows: Planned  # 3 × class: its wires for the inputs
+    class_index: Planned  # Of each item
+    first_items: Planned  # Of each class
     # A count for each of the two. If given, later blocks are skipped, at the price of reverse mode.
-    n_blocks: Any = None
+    n_blocks: Planned | None = None
+
+    @property
+    def n_gates(self) -> int:
+        return self.gates.shape[0] * self.gates.shape[2]
 
 
 class Semiring(NamedTuple):
@@ -61,25 +70,23 @@ def _log_proportions(first: Array, second: Array) -> tuple[Array, Array]:
 
 
 def _winner(first: Array, second: Array) -> tuple[Array, Array]:
-    takes_second = (second > first + _TIE).astype(jnp.int8)
+    takes_second = (second > first + TIE).astype(jnp.int8)
     return 1 - takes_second, takes_second
 
 
-# Not -inf, whose differences are NaN
-_LOG_ZERO = -1e30
 SUM = Semiring(0, 1, jnp.multiply, jnp.add, _proportions)
-LOG_SUM = Semiring(_LOG_ZERO, 0, jnp.add, jnp.logaddexp, _log_proportions)
-LOG_MAX = Semiring(_LOG_ZERO, 0, jnp.add, jnp.maximum, _winner)
+LOG_SUM = Semiring(LOG_ZERO, 0, jnp.add, jnp.logaddexp, _log_proportions)
+LOG_MAX = Semiring(LOG_ZERO, 0, jnp.add, jnp.maximum, _winner)
 
 
 def _written(values: Array, start: Array | int, rows: Array) -> Array:
     return lax.dynamic_update_slice_in_dim(values, rows, start, 0, allow_negative_indices=False)
 
 
-def _nodes(n_nodes: int, zero: float, one: float, row: Array) -> Array:
-    """Make room for the nodes, of which only the first two are set."""
+def _wires(n_wires: int, zero: float, one: float, row: Array) -> Array:
+    """Make room for the wires, of which only the first two are set."""
     # Any filler will do, but a constant one XLA would build once and then copy for each chunk.
-    filler = jnp.broadcast_to(lax.stop_gradient(row[0]), (n_nodes, len(row)))
+    filler = jnp.broadcast_to(lax.stop_gradient(row[0]), (n_wires, len(row)))
     return _written(filler, 0, jnp.full((2, len(row)), jnp.array([[zero], [one]]), row.dtype))
 
 
@@ -90,22 +97,25 @@ def evaluate(
 
     For sums those shares are posterior probabilities; for maxima they mark the best state.
     """
-    (n_blocks, _, size), flat = circuit.gates.shape, inputs.reshape(-1, inputs.shape[-1])
+    n_blocks, _, size = circuit.gates.shape
     n_flow_blocks, _, flow_size = circuit.flow_gates.shape
-    first_gate, first_flow = FIRST_INPUT + len(flat), FIRST_INPUT + 2 * n_blocks * size
-    values = _nodes(first_gate + n_blocks * size, semiring.zero, semiring.one, flat[0])
+    flat = inputs.reshape(-1, inputs.shape[-1])
+    first_gate = FIRST_INPUT + len(flat)
+    first_flow = FIRST_INPUT + 2 * n_blocks * size
+    values = _wires(first_gate + n_blocks * size, semiring.zero, semiring.one, flat[0])
     values = _written(values, FIRST_INPUT, flat)
-    kind = jax.eval_shape(semiring.shares, flat, flat)[0].dtype
-    flows = _nodes(first_flow + n_flow_blocks * flow_size, 0, 1, flat[0].astype(kind))
+    share_dtype = jax.eval_shape(semiring.shares, flat, flat)[0].dtype
+    flows = _wires(first_flow + n_flow_blocks * flow_size, 0, 1, flat[0].astype(share_dtype))
     used = (n_blocks, n_flow_blocks) if circuit.n_blocks is None else circuit.n_blocks
 
-    def upward(block: Array, nodes: tuple[Array, Array]) -> tuple[Array, Array]:
-        a, b, c, d = gathered(nodes[0], gathered(circuit.gates, block))
+    def upward(block: Array, wires: tuple[Array, Array]) -> tuple[Array, Array]:
+        values, flows = wires
+        a, b, c, d = gathered(values, gathered(circuit.gates, block))
         terms = semiring.times(a, b), semiring.times(c, d)
         shares = jnp.stack(semiring.shares(*terms), 1).reshape(2 * size, -1)
         return (
-            _written(nodes[0], first_gate + size * block, semiring.plus(*terms)),
-            _written(nodes[1], FIRST_INPUT + 2 * size * block, shares),
+            _written(values, first_gate + size * block, semiring.plus(*terms)),
+            _written(flows, FIRST_INPUT + 2 * size * block, shares),
         )
 
     def downward(block: Array, flows: Array) -> Array:
@@ -121,39 +131,8 @@ def log_inputs(learnt: Float[Array, "class row"], only_ready: Array) -> Float[Ar
     return jnp.stack([learnt, jnp.broadcast_to(only_ready, learnt.shape), jnp.zeros_like(learnt)])
 
 
-def log_sum(
-    circuit: Circuit, learnt: Float[Array, "class row"], only_ready: Float[Array, "class 1"]
-) -> tuple[Array, Array]:
-    """`evaluate` these `log_inputs` in `LOG_SUM`, by way of the far quicker `SUM` if it is safe."""
-    # Each class's inputs are scaled so that the largest is 1.
-    is_likelier = learnt > 0
-    lesser = jnp.exp(jnp.where(is_likelier, -learnt, learnt))
-    has, lacks = jnp.where(is_likelier, 1, lesser), jnp.where(is_likelier, lesser, 1)
-    total, flows = evaluate(SUM, circuit, jnp.stack([has, lacks * jnp.exp(only_ready), lacks]))
-    scale = jnp.where(is_likelier, learnt, 0).sum(0)
-    return where_not_underflowed(
-        total,
-        (jnp.log(jnp.where(is_safe(total), total, 1)) + scale, flows),
-        lambda: evaluate(LOG_SUM, circuit, log_inputs(learnt, only_ready)),
-    )
-
-
-def by_class(circuit: Circuit, n_classes: int, values: Float[Array, "item row"]) -> Array:
-    return jnp.zeros((n_classes, values.shape[1]), values.dtype).at[circuit.class_index].add(values)
-
-
-def nearest_distance(circuit: Circuit, answers: Int[Array, "item row"]) -> Array:
-    """Give the Hamming distance from each row's `signs` to its nearest state.
-
-    The circuit must have room for a class for each item.
-    """
-    agreement = by_class(circuit, len(answers), answers.astype(jnp.float32))
-    best, _ = evaluate(LOG_MAX, circuit, log_inputs(agreement, 0 * agreement))
-    return (answers > 0).sum(0) - best
-
-
 def chunk_rows(circuit: Circuit, room: int | None) -> int:
-    n_nodes = circuit.gates.size // 4 + 3 * len(circuit.class_index)
-    if room is None:  # On a CPU, 32 or 64 rows are slower than either of these.
-        return 128 if n_nodes <= 2**13 else 16
-    return min(max(room >> (n_nodes - 1).bit_length(), 32), 2**14)
+    n_wires = circuit.n_gates + 3 * len(circuit.class_index)
+    if room is None:
+        return _ROWS_IF_FEW if n_wires <= _FEW_WIRES else _ROWS_IF_MANY
+    return rows_within(room, n_wires, _MOST_ROWS)

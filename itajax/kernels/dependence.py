@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-import jax
 import jax.numpy as jnp
 
-from itajax.kernels.ability import AtNodes, Network, added, logits_at
-from itajax.kernels.answers import evidence
+from itajax.kernels.arrays import dot, spread
 from itajax.kernels.circuits import MASTERED
+from itajax.kernels.distributions import Parameters
+from itajax.kernels.mixture import Answered, Mixture, Prepared
+from itajax.kernels.parts.base import Mode
+from itajax.kernels.parts.linked import AnsweredLinkedUnits
+from itajax.kernels.parts.lone import AnsweredLoneItems
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
 
+_TINY = 1e-300  # Keeps a quotient of two zeros at 0
 
-class Dependence(NamedTuple):
+
+class RowDependence(NamedTuple):
     # Each answer less its chance given the ability and the other answers: the posterior mean,
     residual: Float[Array, "item row"]
     # and how that changes with one standard error of the ability
@@ -23,49 +29,76 @@ class Dependence(NamedTuple):
     evidence: Float[Array, "pair row"]
 
 
-def dependence(
-    at: dict[str, Array], network: Network, pairs: Int[Array, "2 pair"], answers: Array
-) -> Dependence:
-    """`pairs` holds prerequisites and their items, by their places among the linked items.
+def dependence_kernel(
+    mixture: Mixture,
+    parameters: Parameters,
+    pairs: Int[Array, "2 pair"],
+    marks_underflow: bool = False,
+) -> Callable[[Int[Array, "item row"]], RowDependence]:
+    """The parts are the lone items and, if there are any, the linked ones.
 
-    A pair's evidence is the log-likelihood that is lost if its two classes are made independent
-    given the ability and all other answers, each keeping its own chance of mastery. Two equivalent
-    items stand for the second one and the rest of their class.
+    `pairs` holds prerequisites and their items, by their places among the linked items.
     """
-    beta, eta, nodes = at["beta"], at["eta"], network.nodes
-    model = AtNodes(beta, eta, logits_at(at, nodes), network)
-    given, gain = model.given(answers), evidence(beta, eta, answers).gain
-    centred = nodes[:, None] - (nodes @ given.nodes)[None]
-    centred /= jnp.sqrt((given.nodes * centred**2).sum(0) + 1e-12)[None]
-    # The chance of mastery without the item's own answer, averaged plainly and against the ability
-    g = network.is_lone[:, None] * jax.nn.sigmoid(model.logits[network.class_index])
-    mastery, trend = g @ given.nodes, g @ (given.nodes * centred)
-    lost = jnp.zeros((pairs.shape[1], answers.shape[1]))
-    if network.circuit is not None:
-        index, own = network.circuit.class_index, gain.at[network.items].get(mode="clip")
-        has = given.flows[MASTERED][index]
-        unbiased = has * jnp.exp(-own)[:, None]
-        weighed = given.nodes[None] * unbiased / (unbiased + _rest(given.nodes[None], has) + 1e-300)
-        mastery = added(mastery, network.items, weighed.sum(1))
-        trend = added(trend, network.items, (weighed * centred[None]).sum(1))
-        lower, upper = model.linked_evidence(answers)[0][index[pairs]]
-        is_one_class = (index[pairs[0]] == index[pairs[1]])[:, None]
-        upper = jnp.where(is_one_class, own[pairs[1]], upper)
-        lower = jnp.where(is_one_class, lower - upper, lower)
-        lost = _lost(given.nodes[None], has[pairs], jnp.exp(lower), jnp.exp(upper))
-    reach, is_answered = (1 - beta - eta)[:, None], answers != 0
-    residual = (answers > 0) - eta[:, None] - reach * mastery
-    return Dependence(is_answered * residual, is_answered * reach * trend, lost)
+    mode = Mode(marks_underflow=marks_underflow)
+    prepared = Prepared(mixture, mixture.log_chances(parameters), mode)
+    population = mixture.population
+    eta = parameters["eta"][:, None]
+    reach = 1 - parameters["beta"][:, None] - eta
+
+    def describe(answered: Answered) -> tuple[Array, Array, Array]:
+        """Average each item's chance of mastery without its own answer, also against ability."""
+        posterior = answered.posterior
+        offsets = population.nodes[:, None] - population.mean(posterior)[None]
+        standardised = offsets / (population.deviation(posterior)[None] + 1e-12)
+        g = cast(AnsweredLoneItems, answered.parts[0]).prepared.g
+        mastery = dot(g, posterior)
+        trend = dot(g, posterior * standardised)
+        if len(answered.parts) == 1:
+            return mastery, trend, jnp.zeros((pairs.shape[1], posterior.shape[1]))
+        linked = cast(AnsweredLinkedUnits, answered.parts[1])
+        weighed = posterior[None] * _without_own_answer(linked)
+        mastery += spread(weighed.sum(1), linked.part.items, len(g))
+        trend += spread((weighed * standardised[None]).sum(1), linked.part.items, len(g))
+        return mastery, trend, _evidence(linked, posterior, pairs)
+
+    def of_chunk(answers: Array) -> RowDependence:
+        mastery, trend, evidence = prepared.describe(describe, answers)
+        is_answered = answers != 0
+        residual = (answers > 0) - eta - reach * mastery
+        return RowDependence(is_answered * residual, is_answered * reach * trend, evidence)
+
+    return of_chunk
 
 
-def _rest(whole: Array, part: Array) -> Array:
+def _without_own_answer(linked: AnsweredLinkedUnits) -> Float[Array, "item node row"]:
+    has = linked.flows[MASTERED][linked.part.class_of_item]
+    unbiased = has * jnp.exp(-linked.terms.log_ratio)[:, None]
+    return unbiased / (unbiased + _rest(1, has) + _TINY)
+
+
+def _evidence(linked: AnsweredLinkedUnits, posterior: Array, pairs: Array) -> Array:
+    """Give the log-likelihood that is lost if a pair's two classes are made independent.
+
+    That is given the ability and all other answers, with each class keeping its own chance of
+    mastery. Two equivalent items stand for the second one and the rest of their class.
+    """
+    classes = linked.part.class_of_item[pairs]
+    is_one_class = (classes[0] == classes[1])[:, None]
+    log_lower, log_upper = linked.log_ratio[classes]
+    log_upper = jnp.where(is_one_class, linked.terms.log_ratio[pairs[1]], log_upper)
+    log_lower = jnp.where(is_one_class, log_lower - log_upper, log_lower)
+    # The likelihood ratios of the two classes' answers
+    lower = jnp.exp(log_lower)[:, None]
+    upper = jnp.exp(log_upper)[:, None]
+    # The posterior of the pair's three states, with those answers taken out
+    has_lower, has_upper = linked.flows[MASTERED][classes] * posterior[None, None]
+    neither = _rest(posterior[None], has_lower)
+    only_lower = _rest(has_lower, has_upper) / lower
+    both = has_upper / (lower * upper)
+    of_lower = neither + (only_lower + both) * lower
+    of_upper = neither + only_lower + both * upper
+    return -jnp.log((of_lower * of_upper / (neither + only_lower + both + _TINY)).sum(1))
+
+
+def _rest(whole: Array | int, part: Array) -> Array:
     return jnp.maximum(whole - part, 0)
-
-
-def _lost(nodes: Array, has: Array, lower: Array, upper: Array) -> Array:
-    """`lower` and `upper` are the likelihood ratios of the two classes' answers."""
-    lower, upper = lower[:, None], upper[:, None]
-    neither = _rest(nodes, has[0])
-    only_lower, both = _rest(has[0], has[1]) / lower, has[1] / (lower * upper)
-    of_lower, of_upper = neither + (only_lower + both) * lower, neither + only_lower + both * upper
-    return -jnp.log((of_lower * of_upper / (neither + only_lower + both + 1e-300)).sum(1))

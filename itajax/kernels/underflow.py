@@ -1,66 +1,64 @@
 """Taking a quick way that may underflow, and paying for a safe way only when it does."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+from jax import Array
+
+from itajax.kernels.arrays import floor_of
 
 Result = TypeVar("Result")
 
-_is_marking = ContextVar("is_marking", default=False)
+# A sum is raised to this share of the floor at least. Its square is still above the least float.
+_BELOW_FLOOR = 1e-3
 
 
-@jax.custom_batching.custom_vmap
-def _all(flags: jax.Array) -> jax.Array:
-    return flags.all()
-
-
-@_all.def_vmap
-def _all_of_the_batch(size: int, is_batched: Any, flags: jax.Array) -> tuple[jax.Array, bool]:
-    """With one decision for the whole batch, `vmap` keeps the branches and does not run both."""
-    return _all(flags), False
-
-
-def is_safe(total: jax.Array) -> jax.Array:
+def is_clear_of_underflow(total: Array) -> Array:
     """Tell where a sum of scaled terms leaves room below it for the terms that matter."""
-    return total > jnp.finfo(total.dtype).tiny ** 0.4
+    return total > floor_of(total.dtype)
 
 
-@contextmanager
-def marking(is_on: bool) -> Iterator[None]:
-    """Trace kernels that give NaN where a sum underflows, and so compile no safe way at all."""
-    token = _is_marking.set(is_on)
-    try:
-        yield
-    finally:
-        _is_marking.reset(token)
+def above_underflow(total: Array) -> Array:
+    """Keep a sum that has underflowed above 0, so that no derivative of the quick way is NaN."""
+    return jnp.maximum(total, _BELOW_FLOOR * floor_of(total.dtype))
 
 
-def _marked(quick: Result, safe: jax.Array) -> Result:
-    def mark(x: jax.Array) -> jax.Array:
-        factor = jnp.broadcast_to(jnp.where(safe, 1, jnp.nan), x.shape)
-        return x * factor.astype(x.dtype) if jnp.issubdtype(x.dtype, jnp.floating) else x
+def marked(quick: Result, is_safe: Array) -> Result:
+    """Give NaN where the quick way was not safe, so that the caller can take the safe way later."""
+
+    def mark(values: Array) -> Array:
+        if not jnp.issubdtype(values.dtype, jnp.floating):
+            return values
+        factor = jnp.where(is_safe, 1, jnp.nan).astype(values.dtype)
+        return values * jnp.broadcast_to(factor, values.shape)
 
     return jax.tree.map(mark, quick)
 
 
 def unless_underflowed(
-    total: jax.Array, quickly: Callable[[], Result], safely: Callable[[], Result]
+    is_safe: Array, quickly: Callable[[], Result], safely: Callable[[], Result]
 ) -> Result:
-    if _is_marking.get():
-        return _marked(quickly(), is_safe(total).all())
-    return jax.lax.cond(_all(is_safe(total)), quickly, safely)
+    """Decide for all rows at once."""
+    return jax.lax.cond(_all(is_safe), quickly, safely)
 
 
-def where_not_underflowed(total: jax.Array, quick: Result, safely: Callable[[], Result]) -> Result:
+def where_not_underflowed(is_safe: Array, quick: Result, safely: Callable[[], Result]) -> Result:
     """Decide for each row, along the last axes, so that no row's result depends on the others."""
 
-    def choose(quick: jax.Array, safe: jax.Array) -> jax.Array:
-        return jnp.where(jnp.broadcast_to(is_safe(total), quick.shape), quick, safe)
+    def choose(quick: Array, safe: Array) -> Array:
+        return jnp.where(jnp.broadcast_to(is_safe, quick.shape), quick, safe)
 
-    if _is_marking.get():
-        return _marked(quick, is_safe(total))
-    return unless_underflowed(total, lambda: quick, lambda: jax.tree.map(choose, quick, safely()))
+    return unless_underflowed(is_safe, lambda: quick, lambda: jax.tree.map(choose, quick, safely()))
+
+
+@jax.custom_batching.custom_vmap
+def _all(flags: Array) -> Array:
+    return flags.all()
+
+
+@_all.def_vmap
+def _all_of_the_batch(size: int, is_batched: list[bool], flags: Array) -> tuple[Array, bool]:
+    """With one decision for the whole batch, `vmap` keeps the branches and does not run both."""
+    return _all(flags), False

@@ -1,1 +1,1 @@
-"""A model is its latent `units`, their `distributions` and a `summation` over the states."""
+"""The models: their parameters, fitting, scoring and inference. docs/development.md has a map."""

@@ -30,7 +30,7 @@ def render_learners(scores: Scores | None, title: str, most: int, doubtful: Item
 
 
 def _content(scores: Scores, doubtful: Items) -> dict[str, Any]:
-    names, has_skills = scores.about.taught, scores.skills is not None
+    names, has_skills = scores.about.topics, scores.skills is not None
     # What most know comes first, so that the table reads like a staircase.
     order = np.argsort(-scores.known.mean(axis=0), kind="stable")
     place = np.r_[np.argsort(order), -1]

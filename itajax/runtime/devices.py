@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from itajax.errors import InputError, option
-from itajax.kernels.likelihood import chunk_room
+from itajax.kernels.chunks import chunk_room
 
 _chosen: ContextVar[tuple[Any, ...] | None] = ContextVar("devices", default=None)
 _precision: ContextVar[str] = ContextVar("precision", default="float64")

@@ -10,8 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from itajax.kernels import underflow
-from itajax.kernels.answers import map_chunks
+from itajax.kernels.chunks import map_chunks
 from itajax.runtime.devices import on_cpu, scope
 from itajax.runtime.sharding import joined, layout_of, per_shard, shard
 
@@ -67,17 +66,17 @@ def sharded_program(
     """Like `program`, for arguments that may be sharded. Results have a first axis of shards.
 
     The call takes a `precision` for its floats. Underflow is rare, so a kernel's safe way is
-    compiled only once some result needs it.
+    compiled only once some result needs it. Such a kernel takes the keyword `marks_underflow`.
     """
 
     def whole(layouts: tuple[Any, ...], precision: str, is_quick: bool, *arguments: Any) -> Any:
         def cast(x: jax.Array) -> jax.Array:
             return x.astype(precision) if x.dtype == np.float64 else x
 
-        bound = partial(kernel, *arguments[:n_static])
+        keywords = {"marks_underflow": is_quick} if may_underflow else {}
+        bound = partial(kernel, *arguments[:n_static], **keywords)
         on_shards = per_shard(bound, layouts) if any(layouts) else bound
-        with underflow.marking(is_quick):
-            return on_shards(*jax.tree.map(cast, arguments[n_static:]))
+        return on_shards(*jax.tree.map(cast, arguments[n_static:]))
 
     whole.__name__ = kernel.__name__
     compiled = program(whole, threaded=True, static_argnums=range(3 + n_static))
@@ -102,18 +101,16 @@ def _is_marked(results: list[np.ndarray]) -> bool:
 
 
 @cache
-def row_program(
-    prepare: Callable[..., Any], *static: Any, is_quick: bool = True
-) -> Callable[..., Any]:
+def row_program(prepare: Callable[..., Any], may_underflow: bool = False) -> Callable[..., Any]:
     """Turn a kernel on one chunk of signs into a call on many, whose results have rows first.
 
-    `prepare` makes that kernel from the `static` arguments and the call's constants.
+    `prepare` makes that kernel from the call's constants.
     """
 
-    def on_chunks(constants: Any, answers: Any, n_chunks: Any) -> Any:
-        return map_chunks(prepare(*static, *constants), answers, n_chunks)
+    def on_chunks(constants: Any, answers: Any, n_chunks: Any, **keywords: bool) -> Any:
+        return map_chunks(prepare(*constants, **keywords), answers, n_chunks)
 
-    compiled = sharded_program(on_chunks, may_underflow=is_quick)
+    compiled = sharded_program(on_chunks, may_underflow=may_underflow)
 
     def run(constants: Any, answers: Any, n_rows: int, precision: str = "float64") -> Any:
         size, answers = answers.shape[-1], shard(answers)

@@ -7,12 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from itajax.runtime.devices import local_devices, using
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 CELLS_WORTH_A_THREAD = 2**19  # About a millisecond of a kernel
 _MOST_THREADS = 16
@@ -52,6 +53,12 @@ def parallel_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    """Run two different jobs, together if there are threads."""
+    results = list(parallel_map(lambda job: job(), [first, second]))
+    return cast(Result, results[0]), cast(Other, results[1])
 
 
 def side_by_side(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:

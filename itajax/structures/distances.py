@@ -11,8 +11,9 @@ from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, as_responses
 from itajax.data.signs import chunks_of_signs
 from itajax.kernels import circuits
-from itajax.kernels.blim import chunk_rows, nearest_distances
 from itajax.kernels.circuits import Circuit
+from itajax.kernels.distances import distance_by_circuit, distances_to_list
+from itajax.kernels.parts.listed import list_chunk_rows
 from itajax.runtime.devices import accelerator_cells
 from itajax.runtime.programs import row_program, sharded_program
 from itajax.runtime.shapes import bucket, chunk_bucket, model_width, padded
@@ -21,7 +22,7 @@ from itajax.runtime.threads import parallel_map
 from itajax.structures.gates import standardised
 
 _CHUNKS_PER_TASK = 32
-_nearest_distances = sharded_program(nearest_distances)
+_nearest_distances = sharded_program(distances_to_list)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
     # Repeating states up to a standard size changes no minimum. float32 holds these sums exactly.
     repeated = np.resize(states, (bucket(len(states), 64), len(items))).astype(np.float32)
     repeated = replicate(padded(repeated, len(repeated), model_width(len(items))))
-    size = chunk_rows(len(repeated), accelerator_cells())
+    size = list_chunk_rows(len(repeated), accelerator_cells())
     n_chunks = min(bucket(-(-len(patterns.codes) // size)), _CHUNKS_PER_TASK)
 
     def measure(start: int) -> tuple[float, np.ndarray]:
@@ -59,7 +60,7 @@ def distances(states: np.ndarray, items: Items, data: Data) -> Distances:
     return Distances(float(total / patterns.n), float(nearest.mean()))
 
 
-_by_elimination = row_program(lambda circuit: partial(circuits.nearest_distance, circuit))
+_by_elimination = row_program(lambda circuit: partial(distance_by_circuit, circuit))
 
 
 def distance_by_elimination(circuit: Circuit, items: Items, data: Data) -> np.ndarray:

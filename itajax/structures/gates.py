@@ -131,11 +131,14 @@ def standardised(circuit: Circuit, width: int | None = None) -> Circuit:
 
     With a `width` of the caller's, most circuits on a CPU get one shape, for some loss of speed.
     """
-    is_coarse, n_classes = width is not None and on_cpu(), len(circuit.first_items)
+    is_coarse = width is not None and on_cpu()
+    n_classes = len(circuit.first_items)
     width = width or model_width(len(circuit.class_index))
-    gates, flow_gates = circuit.gates, circuit.flow_gates
+    gates = np.asarray(circuit.gates)
+    flow_gates = np.asarray(circuit.flow_gates)
     if is_coarse:
-        gates, flow_gates = (_in_blocks(np.hstack(x), _BLOCK_SIZES[0]) for x in (gates, flow_gates))
+        gates = _in_blocks(np.hstack(list(gates)), _BLOCK_SIZES[0])
+        flow_gates = _in_blocks(np.hstack(list(flow_gates)), _BLOCK_SIZES[0])
     rooms = _rooms(len(gates), len(flow_gates), width if is_coarse else None)
 
     def moved(nodes: np.ndarray) -> np.ndarray:
@@ -148,11 +151,11 @@ def standardised(circuit: Circuit, width: int | None = None) -> Circuit:
 
     return Circuit(
         padded(moved(gates), rooms[0]),
-        moved(circuit.root),
+        moved(np.asarray(circuit.root)),
         padded(moved_flows(flow_gates), rooms[1]),
-        padded(moved_flows(circuit.input_flows), 3, width),
-        padded(circuit.class_index, width),
-        padded(circuit.first_items, width),
+        padded(moved_flows(np.asarray(circuit.input_flows)), 3, width),
+        padded(np.asarray(circuit.class_index), width),
+        padded(np.asarray(circuit.first_items), width),
         # A GPU would wait for the host at each step of a loop of unknown length.
         np.array([len(gates), len(flow_gates)], np.int32) if on_cpu() else None,
     )

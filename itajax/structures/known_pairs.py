@@ -1,14 +1,18 @@
 """Pairs that an expert requires or forbids."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from itajax.data.items import Items
+from itajax.data.items import Item, Items
 from itajax.display import paragraph, printable, quoted
 from itajax.errors import InputError
 from itajax.structures.matrices import pair_list, pair_matrix
 from itajax.structures.structure import SurmiseRelation
+
+# Of a prerequisite and its item
+Pairs = Iterable[Sequence[Item]] | SurmiseRelation
 
 
 class KnownPairs(NamedTuple):
@@ -16,7 +20,9 @@ class KnownPairs(NamedTuple):
     forbidden: np.ndarray
 
     @classmethod
-    def of(cls, items: Items, required: Any = None, forbidden: Any = None) -> "KnownPairs":
+    def of(
+        cls, items: Items, required: Pairs | None = None, forbidden: Pairs | None = None
+    ) -> "KnownPairs":
         """Each is a list of (prerequisite, item) pairs, or a relation."""
         edges, barred = (_matrix(pairs, items) for pairs in (required, forbidden))
         closed = SurmiseRelation.closure(edges).matrix
@@ -43,7 +49,7 @@ class KnownPairs(NamedTuple):
         return not self.forbidden[np.ix_(order[:, prerequisite], order[item])].any()
 
 
-def _matrix(pairs: Any, items: Items) -> np.ndarray:
+def _matrix(pairs: Pairs | None, items: Items) -> np.ndarray:
     if isinstance(pairs, SurmiseRelation):
         pairs = pairs.spanning(items).stated_pairs
     found = pair_matrix(pair_list(() if pairs is None else pairs), items)

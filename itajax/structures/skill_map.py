@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
@@ -17,13 +18,16 @@ from itajax.errors import TooLarge, option
 from itajax.output import FilePath, csv_text, write_text
 from itajax.structures.listing import by_size, most_states, order_ideals, solved
 from itajax.structures.matrices import compose, frozen, pair_list, pair_matrix
+from itajax.structures.skill_sets import FEW_PROFILES, MAX_PROFILES, SkillSet, skill_sets
 from itajax.structures.skills import skill_matrix
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_PROFILES = 2**18
+# Listed together, a row costs a product for each profile. In separate sets it costs one at each
+# node, and nodes are at least this many.
+_COST_OF_SEPARATION = 16
 
 
 class SkillMap(Summarised):
@@ -78,17 +82,53 @@ class SkillMap(Summarised):
         return found
 
     @cached_property
+    def sets(self) -> list[SkillSet]:
+        """The sets of skills that no item or pair joins to others."""
+        return skill_sets(self.needs, self.solves, self.relation)
+
+    def check_sets(self) -> None:
+        """Refuse a set that can be summed neither by a list nor by a circuit."""
+        for each in self.sets:
+            if not each.is_summable:
+                joined = f" that items or pairs join ({listing(each.relation.items, 5)})"
+                raise self._too_many(len(each.skills), joined * (len(self.sets) > 1))
+
+    @property
+    def _most_profiles(self) -> int:
+        return min(MAX_PROFILES, most_states(len(self.solves)))
+
+    def _too_many(self, n_skills: int, which: str = "") -> TooLarge:
+        return TooLarge(
+            f"The {n_skills:,} skills{which} have more than {self._most_profiles:,} profiles, the "
+            "most that can be listed. Merge some skills, fit separate topics one by one, or give "
+            f"prerequisites among the skills ({option('skill_relation')}), which leave fewer."
+        )
+
+    @cached_property
+    def is_listed_whole(self) -> bool:
+        """Whether a model of learning lists the profiles of all skills, not those of each set."""
+        if 2 ** len(self.skills) <= min(FEW_PROFILES, self._most_profiles):
+            return True
+        sizes = [math.inf if each.profiles is None else len(each.profiles) for each in self.sets]
+        worthwhile = max(FEW_PROFILES, _COST_OF_SEPARATION * sum(sizes))
+        return math.prod(map(float, sizes)) <= min(worthwhile, self._most_profiles)
+
+    @cached_property
     def profiles(self) -> np.ndarray:
         """A row of flags for each set of skills that the relation allows."""
-        most = min(MAX_PROFILES, most_states(len(self.solves)))
-        found = order_ideals(self.relation.class_order, self.relation.class_index, most)
+        relation = self.relation
+        found = order_ideals(relation.class_order, relation.class_index, self._most_profiles)
         if found is None:
-            raise TooLarge(
-                f"The {len(self.skills):,} skills have more than {most:,} profiles, the most that "
-                "can be summed. Merge some skills, fit separate topics one by one, or give "
-                f"prerequisites among the skills ({option('skill_relation')}), which leave fewer."
-            )
+            raise self._too_many(len(self.skills))
         return frozen(by_size(found))
+
+    @cached_property
+    def can_be_listed(self) -> bool:
+        """Whether the profiles of all skills together are few enough for `profiles`."""
+        try:
+            return len(self.profiles) > 0
+        except TooLarge:
+            return False
 
     def can_take(self, needs: np.ndarray) -> np.ndarray:
         """Tell, for each profile and each row of skills, whether it has them all."""
@@ -117,9 +157,11 @@ class SkillMap(Summarised):
     @cached_property
     def confounded_skills(self) -> Items:
         """The skills that even faultless answers to all items leave open for some learners."""
-        sizes = np.bincount(self.state_of)
-        having = (np.bincount(self.state_of, column) for column in self.profiles.T)
-        return tuple(compress(self.skills, (np.any((n > 0) & (n < sizes)) for n in having)))
+        self.check_sets()
+        is_confounded = np.zeros(len(self.skills), bool)
+        for each in self.sets:
+            is_confounded[each.skills] = each.is_confounded()
+        return tuple(compress(self.skills, is_confounded))
 
     def confounded_profiles(self) -> list[list[Items]]:
         """List each group of profiles that master the same items."""
@@ -144,11 +186,13 @@ class SkillMap(Summarised):
             if len(group) > 1
         ]
         if self.confounded_skills:
+            share = "not all"
+            if self.is_listed_whole:
+                share = f"only {self.n_states:,} of the {len(self.profiles):,}"
             found.append(
-                f"The items tell only {self.n_states:,} of the {len(self.profiles):,} combinations "
-                f"of skills apart. For some learners they cannot show "
-                f"{listing(self.confounded_skills)}, which the scores then estimate from the other "
-                "skills. An item that needs just one such skill would settle it."
+                f"The items tell {share} combinations of skills apart. For some learners they "
+                f"cannot show {listing(self.confounded_skills)}, which the scores then estimate "
+                "from the other skills. An item that needs just one such skill would settle it."
             )
         return found
 

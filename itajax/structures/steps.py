@@ -70,6 +70,9 @@ class Steps:
             self._has_fringes[new] = True
         return self._fringes[0].take(rows, axis=0), self._fringes[1].take(rows, axis=0)
 
+    def fringes_of(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.fringes(self.find(row_words(states)))
+
     def _find_fringes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         states = self._states[rows]
         fringe = (self.toggled(rows, self._class_words) >= 0)[:, self.class_index]

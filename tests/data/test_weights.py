@@ -6,7 +6,7 @@ import pytest
 
 import itajax
 from itajax import InputError, Responses
-from itajax.analysis import workflow
+from itajax.analysis import preparing
 from tests.advice import asked
 from tests.samples import answers, blim, simulated
 
@@ -81,10 +81,10 @@ def test_the_summary_of_scores_counts_rows_as_often_as_their_weights_say():
 
 
 def test_a_sample_of_counts_draws_respondents_and_not_rows(monkeypatch):
-    monkeypatch.setattr(workflow, "MOST_RESPONDENTS", 300)
+    monkeypatch.setattr(preparing, "MOST_RESPONDENTS", 300)
     rows = np.vstack([DATA, np.ones(DATA.shape[1])])
     data = Responses(rows, weights=[1] * 400 + [3600], weight_kind="counts")
-    _, patterns, n = workflow.learning_sample(data, None, 0)
+    _, patterns, n = preparing.learning_sample(data, None, 0)
     assert n == 4000
     assert patterns.weights[patterns.codes.all(axis=1)] / patterns.n == pytest.approx(0.9, abs=0.05)
 

@@ -99,7 +99,7 @@ def test_doubling_the_nodes_changes_next_to_nothing_at_300_items():
         SurmiseRelation(np.eye(300)), 0.02, 0.05, slope, slope * rng.normal(size=300)
     )
     data = simulated(model, 250)
-    coarse, fine = (m.score(data) for m in (model, model.with_settings(nodes=2 * model.nodes)))
+    coarse, fine = (m.score(data) for m in (model, model.with_nodes(2 * model.nodes)))
     assert np.abs(coarse.log_likelihood - fine.log_likelihood).max() < 1e-3
 
 

@@ -10,7 +10,6 @@ import itajax
 from itajax import BLIM, KnowledgeStructure, SurmiseRelation, kernels
 from itajax.data.patterns import Patterns
 from itajax.kernels import halves
-from itajax.kernels.halves import state_list
 from itajax.models.inference.derivatives import observed_information
 from tests import naive_models as naive
 from tests.samples import ml_blim, simulated
@@ -36,7 +35,7 @@ def model_on(structure, low=0.03, high=0.2):
     rng = np.random.default_rng(0)
     errors = rng.uniform(low, high, (2, len(structure.items)))
     model = BLIM(structure, *errors, rng.dirichlet(np.ones(len(structure))))
-    assert model.summation.constants.listed.halves is not None
+    assert model.summation.mixture.parts[0].halves is not None
     return model
 
 
@@ -157,4 +156,4 @@ def test_the_halves_need_no_more_memory_than_the_list():
 
 
 def test_random_states_are_not_cut():
-    assert state_list(np.random.default_rng(0).random((500, 30)) < 0.5).halves is None
+    assert halves.halves_of(np.random.default_rng(0).random((500, 30)) < 0.5) is None

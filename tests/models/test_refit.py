@@ -7,6 +7,7 @@ import pytest
 
 import itajax
 from itajax import SLM, AbilitySLM, InputError, SkillMap, SurmiseRelation
+from itajax.models.notes import Doubts, ItemNotes
 from tests.advice import in_one_line
 
 NAMES = list("abcdefgh")
@@ -75,7 +76,7 @@ def test_a_name_in_another_letter_case_is_refused():
 
 
 def test_doubts_outlast_copies_and_refits():
-    model = MODELS["slm"].doubting(lambda: np.isin(NAMES, ["d", "h"]))
+    model = MODELS["slm"].with_notes(ItemNotes(Doubts(np.isin(NAMES, ["d", "h"]))))
     again = refit(model, model.simulate(400).to_frame()[NAMES[:6]]).model
     assert again.doubtful_items == ("h",)
     for other in (model, model.to_blim()):

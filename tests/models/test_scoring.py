@@ -151,7 +151,7 @@ def test_format_version_1_opens(tmp_path):
     [
         (json.dumps(VERSION_1)[:-9], "not JSON"),
         ("[1]", "no itajax model"),
-        (json.dumps(VERSION_1 | {"version": 3}), "version 3.*Upgrade"),
+        (json.dumps(VERSION_1 | {"version": 99}), "version 99.*Upgrade"),
         (json.dumps(VERSION_1 | {"pi": [0.5, 0.5, 0.5]}), "damaged: pi must sum to 1"),
         (json.dumps(VERSION_1 | {"pi": None}), "damaged"),
         (json.dumps(VERSION_1 | {"beta": [0.1, 7]}), "between 0 and 1"),

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import itajax
 from itajax import BLIM, SLM, AbilitySLM, InputError, SkillMap
-from itajax.kernels.ability import grid
+from itajax.kernels.population import normal_nodes
 from tests import samples
 
 # "e" can be solved in two ways, and "z" shows only beside "x".
@@ -26,7 +26,7 @@ MODELS = {
 
 def literal(kind, row):
     """Give the profiles, their states, the nodes, and the joint probabilities with the answers."""
-    nodes = grid(24) if kind == "ability" else np.zeros(1)
+    nodes = normal_nodes(24) if kind == "ability" else np.zeros(1)
     g = expit(SLOPE[:, None] * nodes + INTERCEPT[:, None]) if kind == "ability" else G[:, None]
     profiles, states, joint = [], [], []
     for w, x, y, z in product((False, True), repeat=4):

@@ -9,6 +9,7 @@ from jax.test_util import check_grads
 import itajax
 from itajax import SLM, InputError, SurmiseRelation
 from itajax.models.fitting import ridge
+from itajax.models.parameters.tables import entry_names
 from tests import naive_models as naive
 from tests.samples import counted, flat, ml_slm, quasi_orders, simulated, structure_of
 
@@ -179,7 +180,7 @@ def test_the_ridge_changes_no_prediction():
     data = simulated(model, 300)
     rules = ml_slm(data, relation, starts=1).problem.layout
     moved, settled = ridge.settle(model, rules, np.zeros((2, 7), bool), 300)
-    names = ridge.errors_of(model.parameter_names())[settled].tolist()
+    names = ridge.errors_of(entry_names(model.blocks, model.units))[settled].tolist()
     assert names == ["beta[3]", "beta[5]", "beta[6]", "eta[0]", "eta[1]", "eta[6]"]
     assert names == itajax.identifiability(model).to_fix
     np.testing.assert_allclose(moved.beta[[3, 5, 6]], model.beta[[0, 1, 2, 4]].mean())

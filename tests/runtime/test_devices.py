@@ -15,10 +15,12 @@ from itajax.data import on_device
 from itajax.data.codebooks import Codebook
 from itajax.derivation.discovery import network, strata
 from itajax.derivation.discovery.evidence import evidence_of
-from itajax.kernels import blim as blim_kernels
-from itajax.kernels.ability import Network
-from itajax.kernels.dependence import dependence
+from itajax.kernels.dependence import dependence_kernel
 from itajax.kernels.discovery.beliefs import believe
+from itajax.kernels.mixture import evaluate
+from itajax.kernels.parts import listed
+from itajax.kernels.parts.base import Mode
+from itajax.kernels.posterior import posterior_kernel
 from itajax.models.inference.jacobians import BOUNDARY
 from tests.samples import answers, blim, ml_blim, ml_slm, simulated
 
@@ -34,7 +36,7 @@ from tests.samples import blim, simulated
 sources.batch_rows = lambda n_items: 150
 expectation.CELLS_WORTH_A_THREAD = 100
 model, cut = blim(), itajax.BLIM(itajax.SurmiseRelation(np.kron(np.eye(4), np.tri(3))), 0.1, 0.2)
-assert cut.summation.constants.listed.halves
+assert cut.summation.mixture.parts[0].halves
 assert len(sharding.shard(np.zeros(9)).devices()) == 4
 
 def results(data):
@@ -209,11 +211,10 @@ def test_both_lowerings_of_the_likelihood_agree():
     states = 1.0 * (rng.random((50, 9)) < 0.5)
     flags = np.vstack([states.T, np.ones(50)])
     operands = [
-        jnp.asarray(x)
-        for x in (states, rng.normal(size=(50, 1)), rng.normal(size=(9, 32)), flags, rng.random(32))
+        jnp.asarray(x) for x in (states, rng.normal(size=(50, 1)), rng.normal(size=(9, 32)), flags)
     ]
     for split, plain in zip(
-        blim_kernels._weigh_in_bfloat16(*operands), blim_kernels._weigh(*operands), strict=True
+        listed._weigh_in_bfloat16(*operands), listed._weigh(*operands), strict=True
     ):
         np.testing.assert_allclose(split, plain, rtol=1e-4)
 
@@ -260,13 +261,13 @@ def test_the_sums_of_every_model_lower_for_cuda(family, on_skills):
     model = family.initial(itajax.SkillMap(np.eye(9), relation=relation) if on_skills else relation)
     sums, answers = model.summation, np.ones((2, 12, 32), np.int8)
 
-    def everything(at, constants):
-        found = [sums.evaluate(sums.kernels, at, constants, answers, jnp.ones((2, 32)), 2)]
-        if isinstance(constants, Network):
-            found.append(dependence(at, constants, jnp.array([[0], [1]]), answers[0]))
-        return found, sums.posterior(sums.kernels, at, constants)(answers[0])
+    def everything(at, mixture):
+        found = [evaluate(mixture, Mode(), at, answers, jnp.ones((2, 32)), 2)]
+        if model.has_ability and not on_skills:
+            found.append(dependence_kernel(mixture, at, jnp.array([[0], [1]]))(answers[0]))
+        return found, posterior_kernel(mixture, at)(answers[0])
 
     with jax.enable_x64(True):
         answers = jnp.array(answers)
-        lowered = jax.jit(everything).trace(sums.padded(model.parameters), sums.constants)
+        lowered = jax.jit(everything).trace(sums.padded(model.parameters), sums.mixture)
         assert "stablehlo.while" in lowered.lower(lowering_platforms=("cuda",)).as_text()

@@ -36,12 +36,8 @@ class Header(NamedTuple):
 
 def header_of(text: str, header: bool | int | None, delimiter: str | None) -> Header:
     """`header` says whether there is one, or in which line."""
-    parsed = {each: _rows(text, each) for each in delimiter or _DELIMITERS}
-    # Names and options have spaces in them, so spaces separate only where nothing else does.
-    if any(_is_rectangle(rows) for mark, rows in parsed.items() if mark != " "):
-        parsed.pop(" ", None)
-    delimiter = max(parsed, key=lambda mark: _plausibility(list(parsed[mark].values())))
-    if not (rows := parsed[delimiter]):
+    delimiter, rows = _best_split(text, delimiter or _DELIMITERS)
+    if not rows:
         return Header(delimiter, 0, [])
     width = _width(list(rows.values()))
     full = [row for row in rows.values() if len(row) == width]
@@ -84,6 +80,15 @@ def header_of(text: str, header: bool | int | None, delimiter: str | None) -> He
     return Header(
         delimiter, last, names, True, "" if last == next(iter(rows)) else note, full_marks
     )
+
+
+def _best_split(text: str, delimiters: str) -> tuple[str, dict[int, Row]]:
+    parsed = {each: _rows(text, each) for each in delimiters}
+    # Names and options have spaces in them, so spaces separate only where nothing else does.
+    if any(_is_rectangle(rows) for mark, rows in parsed.items() if mark != " "):
+        parsed.pop(" ", None)
+    best = max(parsed, key=lambda mark: _plausibility(list(parsed[mark].values())))
+    return best, parsed[best]
 
 
 def _rows(text: str, delimiter: str) -> dict[int, Row]:

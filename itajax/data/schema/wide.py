@@ -234,14 +234,8 @@ def _strange(roles: Roles, columns: list[Column]) -> list[Column]:
 
     def is_strange(column: Column, family: list[Column]) -> bool:
         name, is_lone = column.name, len(family) == 1
-        if name in (roles.options.full_marks or ()) or name in roles.options.purpose.full_marks:
-            return False
-        if names.is_personal(name) or (
-            names.is_about_answers(name) and len(column.values) == 1 and len(column.cells) > 1
-        ):
-            return True
-        if _has_own_full_marks(roles, column) and not names.is_summary(name):
-            return False
+        if (verdict := _is_strange_by_name(roles, column)) is not None:
+            return verdict
         if is_lone and is_mostly_series and names.family(name) == name:
             return True
         if column.is_binary:
@@ -265,6 +259,17 @@ def _strange(roles: Roles, columns: list[Column]) -> list[Column]:
         return len(column.values) > _MOST_OPTIONS or len(family) <= n_marked
 
     return [c for c in columns if is_strange(c, families[_kin(c.name)])]
+
+
+def _is_strange_by_name(roles: Roles, column: Column) -> bool | None:
+    """Give None where the other columns must decide."""
+    name = column.name
+    if name in (roles.options.full_marks or ()) or name in roles.options.purpose.full_marks:
+        return False
+    is_constant = len(column.values) == 1 and len(column.cells) > 1
+    if names.is_personal(name) or (names.is_about_answers(name) and is_constant):
+        return True
+    return False if _has_own_full_marks(roles, column) and not names.is_summary(name) else None
 
 
 def _has_own_full_marks(roles: Roles, column: Column) -> bool:

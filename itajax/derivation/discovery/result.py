@@ -150,6 +150,10 @@ class Discovery(DerivedRelation):
                     f"More rows are all {kind} than errors seem to allow: about "
                     f"{count / self.tables.n:.1%} of the respondents were left out."
                 )
+        return cautions + self._cautions_on_items()
+
+    def _cautions_on_items(self) -> list[str]:
+        cautions = []
         pairs = zip(self.items, (self.items[k] for k in self._originals), strict=True)
         if copies := listing(f"{item} = {other}" for item, other in pairs if item != other):
             cautions.append(

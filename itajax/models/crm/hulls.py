@@ -25,9 +25,11 @@ def _nnls(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
     SciPy's solvers, as of 1.17, can stop at a wrong answer where columns depend on each other, as
     these do. Here a column enters only if it clearly helps, which a dependent one never does.
     """
-    x, used = np.zeros(matrix.shape[1]), np.zeros(matrix.shape[1], bool)
+    x = np.zeros(matrix.shape[1])
+    used = np.zeros(matrix.shape[1], bool)
     while (gains := (target - matrix[:, used] @ x[used]) @ matrix * ~used).max() > 1e-13:
-        used[gains.argmax()], before = True, x.copy()
+        used[gains.argmax()] = True
+        before = x.copy()
         while True:
             best = np.linalg.lstsq(matrix[:, used], target)[0]
             if np.all(best > 0):
@@ -36,7 +38,8 @@ def _nnls(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
             room = np.where(best > 0, np.inf, x[used] / np.maximum(x[used] - best, 1e-300))
             x[used] += room.min() * (best - x[used])
             leaving = np.flatnonzero(used)[room.argmin()]
-            x[leaving], used[leaving] = 0, False
+            x[leaving] = 0
+            used[leaving] = False
         x[used] = best
         if np.array_equal(x > 0, before > 0):  # The gain was rounding.
             break
@@ -45,7 +48,8 @@ def _nnls(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 class ListedHull:
     def __init__(self, structure: KnowledgeStructure) -> None:
-        self._states, self._steps = structure.states, structure.steps
+        self._states = structure.states
+        self._steps = structure.steps
 
     def has_state(self, flags: np.ndarray) -> bool:
         return bool(self._steps.find(row_words(flags[None]))[0] >= 0)
@@ -53,8 +57,8 @@ class ListedHull:
     def non_state(self) -> np.ndarray | None:
         # Unless every set is a state, adding some item to some state leads outside.
         for item, words in enumerate(self._steps.item_words):
-            if (found := self._steps.find(self._steps.words | words)).min() < 0:
-                return self._states[found.argmin()] | (np.arange(self._states.shape[1]) == item)
+            if (places := self._steps.find(self._steps.words | words)).min() < 0:
+                return self._states[places.argmin()] | (np.arange(self._states.shape[1]) == item)
         return None
 
     def equation(self) -> np.ndarray | None:

@@ -10,27 +10,26 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from itajax.data.items import Items, positions_of
-from itajax.display import Summarised, listing, paragraph
+from itajax.data.items import Item, Items, positions_of
+from itajax.display import Columns, Plain, Tabular, attributes, listing, paragraph
 from itajax.errors import InputError
 from itajax.kernels.answers import correct_rates
 from itajax.models.crm.hulls import ListedHull, OrderPolytope
-from itajax.models.parameters.blocks import distribution, rates_by_item
-from itajax.models.units import ItemUnits
+from itajax.models.parameters.values import distribution, values_by_name
+from itajax.models.units.base import Structure
 from itajax.runtime.programs import program
-from itajax.structures.structure import as_structure
+from itajax.structures.structure import SurmiseRelation, as_structure
 
-if TYPE_CHECKING:
-    import pandas as pd
-
+# One for all items, one for each in their order, or a dict by item
+Rates = ArrayLike | Mapping[Item, float]
 # From each state, as its items, to its probability
 Distribution = dict[Items, float]
 
-_TOLERANCE = 1e-9
+_TOLERANCE = 1e-9  # Room for rounding in a rate
 _correct_rates = program(correct_rates)
 
 
@@ -61,7 +60,7 @@ class Membership:
         return self.distribution is not None
 
 
-class CRM(Summarised):
+class CRM(Tabular):
     """What a structure predicts about the items' rates of right answers.
 
     Args:
@@ -71,23 +70,31 @@ class CRM(Summarised):
         free_errors: Take β and η as unknown. Any rates are then predicted, in many ways.
     """
 
+    index = "question"
+
     def __init__(
-        self, structure: Any, beta: Any = 0, eta: Any = 0, *, free_errors: bool = False
+        self, structure: Structure, beta: Rates = 0, eta: Rates = 0, *, free_errors: bool = False
     ) -> None:
-        units = ItemUnits(structure)
-        self.structure, self.items, self.free_errors = units.given, units.items, free_errors
-        self._hull = (
-            OrderPolytope(units.relation) if units.is_order else ListedHull(units.structure)
-        )
-        self.beta = rates_by_item(beta, self.items, "beta")
-        self.eta = rates_by_item(eta, self.items, "eta")
+        self.structure: Structure
+        self._hull: OrderPolytope | ListedHull
+        if isinstance(structure, SurmiseRelation):
+            self.structure = structure
+            self._hull = OrderPolytope(structure)
+        else:
+            self.structure = listed = as_structure(structure)
+            is_order = listed.is_quasi_ordinal
+            self._hull = OrderPolytope(listed.relation()) if is_order else ListedHull(listed)
+        self.items = self.structure.items
+        self.free_errors = free_errors
+        self.beta = values_by_name(beta, self.items, "beta")
+        self.eta = values_by_name(eta, self.items, "eta")
         self._slope = 1 - self.beta - self.eta
         if useless := list(compress(self.items, self._slope <= 0)):
             raise InputError(f"β + η must be below 1, but is not for {listing(useless)}.")
         if free_errors and np.any(self._slope < 1):
             raise InputError("Pass known beta and eta, or free_errors=True, but not both.")
 
-    def predict(self, pi: Any) -> np.ndarray:
+    def predict(self, pi: ArrayLike | Mapping[Iterable[Item], float]) -> np.ndarray:
         """Give each item's rate, from a probability for each listed state or from a dict of states.
 
         `itajax.kernels.correct_rates` does the same under `grad`.
@@ -145,9 +152,9 @@ class CRM(Summarised):
         """
         if self.free_errors:
             return {(): 1.0}, {self.items: 1.0}
-        if (found := self._hull.affine_dependence()) is None:
+        if (dependence := self._hull.affine_dependence()) is None:
             return None
-        states, weights = found
+        states, weights = dependence
         weights = 2 * weights / np.abs(weights).sum()
         return self._named(states, weights), self._named(states, -weights)
 
@@ -171,9 +178,9 @@ class CRM(Summarised):
         if self.free_errors:
             raise InputError("With free errors all rates are predicted. Give beta and eta instead.")
 
-    def _mastery(self, rates: Any) -> np.ndarray:
+    def _mastery(self, rates: Rates) -> np.ndarray:
         self._check_known_errors()
-        return (rates_by_item(rates, self.items, "the rates") - self.eta) / self._slope
+        return (values_by_name(rates, self.items, "the rates") - self.eta) / self._slope
 
     def facets(self) -> list[Inequality]:
         """Characterize the predictions of a quasi-ordinal space: its order polytope (Stanley 1986).
@@ -182,76 +189,73 @@ class CRM(Summarised):
         """
         return list(map(self._inequality, *self._order_polytope().inequalities()))
 
-    def membership(self, rates: Any) -> Membership:
+    def membership(self, rates: Rates) -> Membership:
         """Tell whether these rates are predicted, with the proof either way."""
         mastery = self._mastery(rates)
         if (broken := self._hull.violated(mastery, _TOLERANCE)) is not None:
             return Membership(None, self._inequality(*broken))
         return Membership(self._named(*self._hull.mixture(mastery)), None)
 
-    def nearest(self, rates: Any) -> np.ndarray:
+    def nearest(self, rates: Rates) -> np.ndarray:
         """Give the predicted rates with the least sum of squared differences from these."""
         return self.eta + self._slope * self._hull.nearest(self._mastery(rates), self._slope)
 
-    def chain_distribution(self, rates: Any) -> Distribution:
+    def chain_distribution(self, rates: Rates) -> Distribution:
         """Give the only distribution on a chain of states that predicts these rates.
 
         Allowing no others makes the model of a quasi-ordinal space identifiable.
         """
         self._order_polytope()
-        found = self.membership(rates)
-        if found.distribution is None:
-            raise InputError(f"These rates break {found.violated}. Take nearest(rates) first.")
-        return found.distribution
+        proof = self.membership(rates)
+        if proof.distribution is None:
+            raise InputError(f"These rates break {proof.violated}. Take nearest(rates) first.")
+        return proof.distribution
 
-    def to_dict(self) -> dict[str, Any]:
-        verdicts = {
-            k: getattr(self, k) for k in ("testable", "numerically_testable", "identifiable")
-        }
-        rates, equation = self.unpredicted_rates, self.equation
-        return verdicts | {
-            "unpredicted_rates": None if rates is None else rates.tolist(),
-            "equation": equation
-            and {"coefficients": equation.coefficients.tolist(), "value": equation.bound},
-            "confounded": self.confounded
-            and [
-                [{"state": state, "pi": p} for state, p in one.items()] for one in self.confounded
-            ],
+    def to_dict(self) -> Plain:
+        verdicts = "testable", "numerically_testable", "identifiable"
+        equation = None
+        if self.equation:
+            coefficients = self.equation.coefficients.tolist()
+            equation = {"coefficients": coefficients, "value": self.equation.bound}
+        confounded = [
+            [{"state": state, "pi": chance} for state, chance in pi.items()]
+            for pi in self.confounded or ()
+        ]
+        return {
+            **attributes(self, (*verdicts, "unpredicted_rates")),
+            "equation": equation,
+            "confounded": confounded or None,
         }
 
     def _answers(self) -> dict[str, str]:
-        def mixture(pi: Distribution) -> str:
-            return listing(
-                (f"{p:.3g} {{{listing(state, 6)}}}" for state, p in pi.items()), 4, " + "
-            )
-
-        rates = self.unpredicted_rates
+        answers = {"Testable": "no", "Numerically testable": "no", "Identifiable": "yes"}
+        if self.unpredicted_rates is not None:
+            rates = listing(f"{rate:.3g}" for rate in self.unpredicted_rates)
+            answers["Testable"] = f"yes; it never predicts the rates {rates}"
+        if self.equation:
+            answers["Numerically testable"] = f"yes; {self.equation}".replace("≤", "=")
+        if self.confounded:
+            first, second = map(_in_words, self.confounded)
+            answers["Identifiable"] = f"no; {first} predicts the same as {second}"
         characterized = "by one projection on the states' hull for each vector of rates"
         if self.free_errors:
             characterized = "all rates are predicted"
         elif isinstance(self._hull, OrderPolytope):
             characterized = f"by {self._hull.n_inequalities:,} linear inequalities"
-        return {
-            "Testable": "no"
-            if rates is None
-            else f"yes; it never predicts the rates {listing(f'{x:.3g}' for x in rates)}",
-            "Numerically testable": f"yes; {self.equation}".replace("≤", "=")
-            if self.equation
-            else "no",
-            "Identifiable": "yes"
-            if self.confounded is None
-            else f"no; {' predicts the same as '.join(map(mixture, self.confounded))}",
-            "Characterizable": f"yes; {characterized}",
-        }
+        return answers | {"Characterizable": f"yes; {characterized}"}
 
-    def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
-        return pd.Series(self._answers(), name="answer").to_frame()
+    def table(self) -> Columns:
+        answers = self._answers()
+        return {"question": list(answers), "answer": list(answers.values())}
 
     def summary(self) -> str:
         errors = "free" if self.free_errors else "known" if np.any(self._slope < 1) else "no"
-        lines = (
-            paragraph(f"{question}: {answer}", "  ") for question, answer in self._answers().items()
-        )
-        return "\n".join([f"Correct response model, with {errors} errors", *lines])
+        lines = [f"Correct response model, with {errors} errors"]
+        for question, answer in self._answers().items():
+            lines.append(paragraph(f"{question}: {answer}", "  "))
+        return "\n".join(lines)
+
+
+def _in_words(pi: Distribution) -> str:
+    terms = (f"{chance:.3g} {{{listing(state, 6)}}}" for state, chance in pi.items())
+    return listing(terms, 4, " + ")

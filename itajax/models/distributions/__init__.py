@@ -1,1 +1,1 @@
-"""The distributions of the states. Each subclasses `Model`, and is named in `models.catalogue`."""
+"""The kinds of model, by the distribution of their states. `models.catalogue` names them."""

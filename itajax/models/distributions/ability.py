@@ -2,40 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Self
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from itajax.errors import InputError, whole_number
-from itajax.kernels import ability
-from itajax.models.model import Model
-from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters, Pooled
+from itajax.kernels.distributions import LearningByAbility
+from itajax.kernels.population import Population, normal_nodes
+from itajax.models.information import explained_variance
+from itajax.models.model import ItemCurvature, Model
+from itajax.models.parameters.blocks import BETA, ERROR_SMOOTHING, ETA, Block, Parameters, Pooled
+from itajax.models.parameters.constraints import Options
 from itajax.models.parameters.transforms import Real
-from itajax.models.scoring.questions import explained_variance
-from itajax.models.scoring.scores import Scores
-from itajax.models.summation.base import Summation
-from itajax.models.summation.circuit import CircuitKernels
-from itajax.models.summation.listed import ListedKernels
-from itajax.models.summation.profiles import ProfileSum
-from itajax.models.summation.quadrature import QuadratureSum
-from itajax.models.units import units_of
+from itajax.models.summation import Summation
+from itajax.models.units.catalogue import units_of
+from itajax.models.units.items import ListedItems
 from itajax.runtime.shapes import bucket
+from itajax.structures.structure import SurmiseRelation
 
-SLOPE = Block("slope", "units", Real(1.0, 1.5), 1.5, (0.5, 2.5), (0.8, 2.0))
-INTERCEPT = Block("intercept", "units", Real(0.0, 2.0), 0.5, (-1.0, 2.0), (0.0, 1.5))
-LEAST_NODES, MOST_NODES = 16, 256
-# A typical rate, and the answers that its prior is worth
-_ERROR_PRIORS = {"beta": (0.04, 15), "eta": (0.08, 10)}
+# The ranges are those that item response models show on real tests.
+SLOPE = Block(
+    "slope", "units", Real(1.0, 1.5), start=1.5, other_starts=(0.5, 2.5), generic=(0.8, 2.0)
+)
+INTERCEPT = Block(
+    "intercept", "units", Real(0.0, 2.0), start=0.5, other_starts=(-1.0, 2.0), generic=(0.0, 1.5)
+)
+_DEVIATIONS = {"slope_prior": 1.0, "intercept_prior": 2.0}
+# For items without pairs: a typical rate of such models, and the answers that its prior is worth
+_LONE_ERRORS = {"beta": (0.04, 15), "eta": (0.08, 10)}
+
+# Fewer nodes miss even the prior's shape, and more than the most are closer than any test needs.
+LEAST_NODES = 16
+MOST_NODES = 256
+# Sums over equally spaced nodes are good to about 1e-3 if the nodes are this close: in standard
+# errors of the ability, and in the logits of the steepest unit.
+_SPACING_IN_ERRORS = 1.45
+_SPACING_IN_LOGITS = 2.2
 
 
 def logistic(x: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(x / 2)
-
-
-def _would_learn(at: Parameters, rng: np.random.Generator, n: int) -> np.ndarray:
-    logits = np.outer(at["slope"], rng.normal(size=n)) + at["intercept"][:, None]
-    return rng.random(logits.shape) < logistic(logits)
 
 
 class AbilitySLM(Model):
@@ -54,119 +62,175 @@ class AbilitySLM(Model):
         nodes: Over how many abilities to sum. By default as many as the parameters need.
     """
 
-    kind, title, methods = "ability", "SLM with an ability", ("map", "ml")
-    blocks, settings, file_version = (BETA, ETA, SLOPE, INTERCEPT), ("nodes",), 2
-    least_gain, may_diverge, priors_follow_fit = 1e-5, True, True
-    on_circuit = CircuitKernels(ability.evaluate, ability.posterior, _would_learn)
-    on_list = ListedKernels(
-        ability.state_probabilities, ability.state_slopes, ability_moments=ability.state_moments
-    )
-    slope: np.ndarray
-    intercept: np.ndarray
-    nodes: int
+    kind = "ability"
+    title = "SLM with an ability"
+    blocks = BETA, ETA, SLOPE, INTERCEPT
+    distribution = LearningByAbility()
+    settings = ("nodes",)
+    file_version = 2
+    methods = "map", "ml"
+    tolerance = 1e-5  # The sum over the nodes is no more exact than that.
+    may_diverge = True
 
     def __init__(
         self,
-        relation: Any,
-        beta: Any,
-        eta: Any,
-        slope: Any,
-        intercept: Any,
+        relation: object,
+        beta: object,
+        eta: object,
+        slope: object,
+        intercept: object,
         nodes: int | None = None,
     ) -> None:
-        if not ((units := units_of(relation)).skills or units.is_order):
+        units = units_of(relation)
+        if isinstance(units, ListedItems):
             raise InputError("An ability needs a relation, but no relation has just these states.")
-        if nodes is not None and whole_number("nodes", nodes, 3) > 4 * MOST_NODES:
-            raise InputError(f"nodes must be at most {4 * MOST_NODES:,}, not {nodes}.")
-        vars(self)["nodes"] = nodes and int(nodes)
-        super().__init__(units, beta=beta, eta=eta, slope=slope, intercept=intercept)
+        summation = Summation(units, self.distribution, self.blocks, _checked_nodes(nodes))
+        super().__init__(
+            summation, {"beta": beta, "eta": eta, "slope": slope, "intercept": intercept}
+        )
+        if nodes is None:
+            self._fill(replace(summation, n_nodes=self._nodes_needed()), self.notes, self._leaves)
 
-    def _summation(self) -> Summation:
-        vars(self)["nodes"] = self.nodes or self._nodes_needed()
-        if self.skills:
-            return ProfileSum(self.units, self.on_list, self.blocks, nodes=ability.grid(self.nodes))
-        return QuadratureSum(self.units, self.on_circuit, self.blocks, n_nodes=self.nodes)
+    @cached_property
+    def slope(self) -> np.ndarray:
+        return self.by_name("slope")
+
+    @cached_property
+    def intercept(self) -> np.ndarray:
+        return self.by_name("intercept")
+
+    @property
+    def nodes(self) -> int:
+        return self.summation.n_nodes
+
+    def with_nodes(self, nodes: int) -> Self:
+        """Give the model that sums over so many abilities."""
+        return self._copy(replace(self.summation, n_nodes=_checked_nodes(nodes)))
 
     def refined(self) -> Self:
         needed = self._nodes_needed()
-        return self if needed <= self.nodes else self.with_settings(nodes=needed)
+        return self if needed <= self.nodes else self.with_nodes(needed)
 
-    def priors(self, is_fitted: bool) -> dict[str, Any]:
+    def coarsened(self, share_answered: float) -> Self:
+        """Long diagrams, and learners with few answers, need fewer nodes than the rule gives."""
+        nodes = bucket(round(self.nodes * np.sqrt(share_answered) / 2))
+        return self.with_nodes(max(nodes, LEAST_NODES))
+
+    def _nodes_needed(self) -> int:
+        g, ready = self._curves(self.parameters, np.linspace(-3, 3, 25))
+        reach = 1 if self.skills else np.abs(1 - self.beta - self.eta)
+        information = (reach * self.slope**2) @ (ready * g * (1 - g))
+        least_error = 1 / np.sqrt(1 + information.max())
+        steepest = max(np.abs(self.slope).max(), 1)
+        spacing = min(_SPACING_IN_ERRORS * least_error, _SPACING_IN_LOGITS / steepest)
+        sizes = (bucket(n) for n in range(LEAST_NODES, MOST_NODES, 8))
+        return next((n for n in sizes if np.diff(normal_nodes(n))[0] <= spacing), MOST_NODES)
+
+    def _curves(
+        self, parameters: Parameters, abilities: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give each topic's chance of being learnt once ready, and of being ready, by ability."""
+        order = self.units.order
+        g = logistic(
+            parameters["slope"][..., None] * abilities + parameters["intercept"][..., None]
+        )
+        ready = np.ones_like(g)
+        if order.class_order.any():
+            ready = np.exp(order.class_order.T.astype(float) @ np.log(g + 1e-300))
+        return g[..., order.class_index, :], ready[..., order.class_index, :]
+
+    def _draw_chances_of_learning(
+        self, parameters: Parameters, rng: np.random.Generator, n: int
+    ) -> np.ndarray:
+        abilities = rng.normal(size=n)
+        return logistic(np.outer(parameters["slope"], abilities) + parameters["intercept"][:, None])
+
+    def chances_of_learning(self, ability: np.ndarray | None) -> np.ndarray:
+        return logistic(np.outer(self.slope, np.asarray(ability)) + self.intercept[:, None]).T
+
+    def question_worth(self, mastery: np.ndarray, ability_se: np.ndarray | None) -> np.ndarray:
+        if self.skills or ability_se is None:
+            return super().question_worth(mastery, ability_se)
+        trend = self.slope * mastery * (1 - mastery) * ability_se[:, None]
+        return explained_variance(mastery, trend, self.beta, self.eta, self.relation.matrix)
+
+    @property
+    def priors_follow_fit(self) -> bool:
+        return not self.skills
+
+    def priors(self, is_fitted: bool) -> Options:
         """The error rates start from low ones, as item response models have them.
 
         Once fitted, those of items with pairs are smoothed as in the SLM. Where lone items are the
         majority, theirs are drawn to the mean rate instead.
         """
-        found: dict[str, Any] = {"slope_prior": 1.0, "intercept_prior": 2.0}
-        if self.skills:
-            return found | super().priors(is_fitted)
+        priors = {**_DEVIATIONS, **super().priors(is_fitted)}
+        if not self.priors_follow_fit:
+            return priors
         is_linked = self.relation.is_linked
         is_pooled = (is_linked | (is_linked.mean() >= 0.5)) & is_fitted
-        for block in (BETA, ETA):
-            typical, worth = _ERROR_PRIORS[block.name]
-            centre = np.mean(
-                [typical, typical, *(self.parameters[block.name] if is_fitted else ())]
+        for name, (typical, worth) in _LONE_ERRORS.items():
+            # The typical rate counts as two further items.
+            centre = np.mean([typical, typical, *(self.parameters[name] if is_fitted else ())])
+            priors[f"{name}_prior"] = Pooled(
+                worth=np.where(is_pooled, ERROR_SMOOTHING.worth, 0),
+                usual=np.where(is_pooled, ERROR_SMOOTHING.usual, centre),
+                worth_of_usual=np.where(is_pooled, ERROR_SMOOTHING.worth_of_usual, worth),
             )
-            fields = zip(block.smoothing, (0, centre, worth), strict=True)  # type: ignore[arg-type]
-            found[f"{block.name}_prior"] = Pooled(*(np.where(is_pooled, *x) for x in fields))
-        return found
-
-    def moved_to(self, relation: Any) -> AbilitySLM:
-        """Give a start for a fit with other prerequisites, and units mastered about as often."""
-        nodes, first = np.linspace(-2, 2, 9), relation.first_of_classes
-        g, ready = (x[first] for x in self._curves(self.parameters, nodes))
-        mastered, slope, intercept = g * ready, self.slope[first], self.intercept[first]
-        has_moved = (relation.matrix != self.units.order.matrix).any(axis=0)[first]
-        for unit in np.argsort(relation.class_order.sum(axis=0), kind="stable"):
-            if has_moved[unit]:
-                is_ready = g[relation.class_order[:, unit]].prod(axis=0)
-                wanted = np.clip(mastered[unit] / (is_ready + 1e-9), 0.02, 0.9)
-                weights = np.sqrt(np.exp(-(nodes**2) / 2) * is_ready * wanted * (1 - wanted)) + 1e-6
-                line = np.polyfit(nodes, np.log(wanted / (1 - wanted)), 1, w=weights)
-                slope[unit], intercept[unit] = (slope[unit] + line[0]) / 2, line[1]
-                g[unit] = logistic(slope[unit] * nodes + intercept[unit])
-        by_item = slope[relation.class_index], intercept[relation.class_index]
-        given = self.units.given.changed(relation=relation) if self.skills else relation
-        return AbilitySLM(given, self.beta, self.eta, *by_item, self.nodes)
-
-    def _curves(self, at: Mapping[str, np.ndarray], nodes: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Give each item's chance of being learnt, and of being ready, at each ability."""
-        g = logistic(at["slope"][..., None] * nodes + at["intercept"][..., None])
-        order, index = self.units.order.class_order, self.units.order.class_index
-        ready = (
-            np.exp(self.units.ancestors @ np.log(g + 1e-300)) if order.any() else np.ones_like(g)
-        )
-        return g[..., index, :], ready[..., index, :]
-
-    def _nodes_needed(self) -> int:
-        """Space them by the least standard error of an ability, and by the steepest item."""
-        g, ready = self._curves(self.parameters, np.linspace(-3, 3, 25))
-        reach = 1 if self.skills else np.abs(1 - self.beta - self.eta)
-        information = (reach * self.slope**2) @ (ready * g * (1 - g))
-        spacing = min(1.45 / np.sqrt(1 + information.max()), 2.2 / max(np.abs(self.slope).max(), 1))
-        sizes = (bucket(n) for n in range(LEAST_NODES, MOST_NODES, 8))
-        return next((n for n in sizes if np.ptp(ability.grid(n)) / (n - 1) <= spacing), MOST_NODES)
-
-    def question_worth(self, scores: Scores) -> np.ndarray:
-        if self.skills:
-            return super().question_worth(scores)
-        return explained_variance(scores, self.beta, self.eta, self.slope, self.relation.matrix)
-
-    def within_reach(self, scores: Scores) -> np.ndarray:
-        return logistic(np.outer(self.slope, scores.ability) + self.intercept[:, None]).T  # type: ignore[arg-type]
+        return priors
 
     @property
-    def curvature(self) -> Any:
+    def curvature(self) -> ItemCurvature | None:
         return None if self.skills else self._item_curvature
 
-    def _item_curvature(self, at: Parameters, answered: np.ndarray) -> np.ndarray:
+    def _item_curvature(self, parameters: Parameters, answered: np.ndarray) -> np.ndarray:
         """Give the information of an item's answers if the ability and the readiness were known."""
-        nodes = ability.grid(LEAST_NODES)
-        shares = np.exp(-(nodes**2) / 2) / np.exp(-(nodes**2) / 2).sum()
-        (g, ready), beta, eta = self._curves(at, nodes), at["beta"][..., None], at["eta"][..., None]
-        right, by_logit = eta + (1 - beta - eta) * g, (1 - beta - eta) * g * (1 - g)
-        slopes = np.stack([-g, 1 - g, by_logit * nodes, by_logit], axis=-2)
+        population = Population.normal(LEAST_NODES)
+        nodes = np.asarray(population.nodes)
+        shares = np.exp(population.log_weights)
+        g, ready = self._curves(parameters, nodes)
+        eta = parameters["eta"]
+        reach = (1 - parameters["beta"] - eta)[..., None]
+        right = eta[..., None] + reach * g
+        by_logit = reach * g * (1 - g)
+        # Of the chance of a right answer, in β, η, the slope and the intercept
+        gradient = np.stack([-g, 1 - g, by_logit * nodes, by_logit], axis=-2)
         weights = shares * ready / (right * (1 - right) + 1e-12)
-        information = (slopes * weights[..., None, :]) @ slopes.mT
-        information[..., 1, 1] += (1 - ready) @ shares / (at["eta"] * (1 - at["eta"]) + 1e-12)
+        information = (gradient * weights[..., None, :]) @ gradient.mT
+        # Those who are not ready tell of η alone.
+        information[..., 1, 1] += (1 - ready) @ shares / (eta * (1 - eta) + 1e-12)
         return information * answered[..., None, None]
+
+    def moved_to(self, order: SurmiseRelation) -> AbilitySLM:
+        """Give a start for a fit with other prerequisites, and units mastered about as often."""
+        abilities = np.linspace(-2, 2, 9)
+        first = order.first_of_classes
+        g, ready = (curves[first] for curves in self._curves(self.parameters, abilities))
+        mastered = g * ready
+        slope = self.slope[first]
+        intercept = self.intercept[first]
+        has_moved = (order.matrix != self.units.order.matrix).any(axis=0)[first]
+        bottom_up = np.argsort(order.class_order.sum(axis=0), kind="stable")
+        for unit in bottom_up[has_moved[bottom_up]]:
+            now_ready = g[order.class_order[:, unit]].prod(axis=0)
+            new_slope, intercept[unit] = _line_through(abilities, mastered[unit], now_ready)
+            slope[unit] = (slope[unit] + new_slope) / 2
+            g[unit] = logistic(slope[unit] * abilities + intercept[unit])
+        by_topic = slope[order.class_index], intercept[order.class_index]
+        return AbilitySLM(self.units.with_order(order), self.beta, self.eta, *by_topic, self.nodes)
+
+
+def _line_through(abilities: np.ndarray, mastered: np.ndarray, ready: np.ndarray) -> np.ndarray:
+    """Give the slope and the intercept with which those who are `ready` give that mastery."""
+    # A start nearer to 0 or 1 would leave the search no gradient to follow.
+    g = np.clip(mastered / (ready + 1e-9), 0.02, 0.9)
+    weights = np.sqrt(np.exp(-(abilities**2) / 2) * ready * g * (1 - g)) + 1e-6
+    return np.polyfit(abilities, np.log(g / (1 - g)), 1, w=weights)
+
+
+def _checked_nodes(nodes: int | None) -> int:
+    if nodes is None:
+        return LEAST_NODES
+    if whole_number("nodes", nodes, 3) > 4 * MOST_NODES:
+        raise InputError(f"nodes must be at most {4 * MOST_NODES:,}, not {nodes}.")
+    return int(nodes)

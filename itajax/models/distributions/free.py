@@ -3,33 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from itajax.errors import InputError, TooLarge, on_command_line, option
-from itajax.kernels.blim import free_probabilities, free_slopes
+from itajax.kernels.distributions import FreeStates
 from itajax.models.model import Model
-from itajax.models.parameters.blocks import (
-    BETA,
-    ETA,
-    Block,
-    Parameters,
-    distribution,
-    probabilities,
-)
+from itajax.models.parameters.blocks import BETA, ETA, Block, Parameters
 from itajax.models.parameters.transforms import SIMPLEX
-from itajax.models.summation.base import Summation
-from itajax.models.summation.listed import ListedKernels, ListedSum
-from itajax.models.summation.profiles import ProfileSum
-from itajax.models.units import units_of
+from itajax.models.parameters.values import probabilities
+from itajax.models.summation import Summation
+from itajax.models.units.catalogue import listed_units
+from itajax.models.units.listed import ListedUnits
 from itajax.structures.matrices import frozen
 from itajax.structures.skill_map import SkillMap
-from itajax.structures.structure import as_structure
 
-# A probability that is 0 but for the tolerance of the search
-_NOBODY = 1e-6
-_SIZE_KNOTS = 6
+_NOBODY = 1e-6  # A probability that is 0 but for the tolerance of the search
+_SIZE_KNOTS = 6  # Enough for a smooth distribution of the states' sizes to have two peaks
+
+
+class _Moves(NamedTuple):
+    """The states between which one item's rates move probability."""
+
+    without: np.ndarray  # Those that can gain the item,
+    with_it: np.ndarray  # and what they then become
+    cannot_lose: np.ndarray
+    cannot_gain: np.ndarray
 
 
 class BLIM(Model):
@@ -44,80 +46,109 @@ class BLIM(Model):
         shares: For each profile of a skill map, its share of its state. By default they are equal.
     """
 
-    kind, title, methods = "blim", "BLIM", ("map", "ml", "em", "md", "mdml")
+    kind = "blim"
+    title = "BLIM"
     blocks = BETA, ETA, Block("pi", "states", SIMPLEX)
-    on_list = ListedKernels(free_probabilities, free_slopes, needs_units=False)
+    distribution = FreeStates()
     settings = ("shares",)
-    pi: np.ndarray
-    shares: np.ndarray | None
+    methods = "map", "ml", "em", "md", "mdml"
 
     def __init__(
-        self, structure: Any, beta: Any, eta: Any, pi: Any = None, shares: Any = None
+        self, structure: object, beta: object, eta: object, pi: object = None, shares: object = None
     ) -> None:
-        try:
-            structure = structure if isinstance(structure, SkillMap) else as_structure(structure)
-        except TooLarge as limit:
-            other = option("model", "slm") if on_command_line.get() else "fit_slm"
-            raise TooLarge(f"{limit} For a relation use {other}, which lists no states.") from None
-        n_states = len((units := units_of(structure)).structure)
-        if shares is not None:
-            shares = frozen(probabilities(shares, "shares"))
-            if units.state_of is None or shares.shape != units.state_of.shape or not shares.all():
-                raise InputError("shares needs a value above 0 for each profile of a skill map.")
-        vars(self)["shares"] = shares
-        pi = distribution(np.full(n_states, 1 / n_states) if pi is None else pi, n_states)
-        super().__init__(units, beta=beta, eta=eta, pi=pi)
+        units = _listed(structure)
+        if pi is None:
+            pi = np.full(len(units.structure), 1 / len(units.structure))
+        summation = Summation(units, self.distribution, self.blocks, 1, _checked(shares, units))
+        super().__init__(summation, {"beta": beta, "eta": eta, "pi": pi})
 
-    def _summation(self) -> Summation:
-        given = self.units, self.on_list, self.blocks
-        return ProfileSum(*given, shares=self.shares) if self.skills else ListedSum(*given)
+    @cached_property
+    def pi(self) -> np.ndarray:
+        return self.by_name("pi")
+
+    @property
+    def shares(self) -> np.ndarray | None:
+        return self.summation.shares
+
+    @property
+    def units(self) -> ListedUnits:
+        return cast(ListedUnits, self.summation.units)
+
+    def profile_chances(self) -> np.ndarray:
+        return self.checked_parameters["pi"][self.units.state_of] * self.units.shares(self.shares)
 
     def with_profiles(self, chances: np.ndarray) -> Self:
-        if (state_of := self.units.state_of) is None:
+        """Give the model with these probabilities of the units' profiles."""
+        if not self.skills:
             return self.with_parameters(pi=chances)
-        pi = np.bincount(state_of, chances := chances.clip(1e-300))
-        return self.with_parameters(pi=pi).with_settings(shares=frozen(chances / pi[state_of]))
+        chances = chances.clip(1e-300)
+        pi = np.bincount(self.units.state_of, chances)
+        shares = frozen(chances / pi[self.units.state_of])
+        return self._copy(replace(self.summation, shares=shares)).with_parameters(pi=pi)
 
     def state_features(self) -> Parameters:
-        states, fringes = self.units.profiles()
-        sizes = states.mean(axis=1, keepdims=True) * (_SIZE_KNOTS - 1)
+        """Give what π varies smoothly with: groups of columns from 0 to 1, by profile."""
+        has, ready = self.units.profiles()
+        sizes = has.mean(axis=1, keepdims=True) * (_SIZE_KNOTS - 1)
         near_knots = np.maximum(1 - np.abs(sizes - np.arange(_SIZE_KNOTS)), 0)
-        ends = np.c_[~states.any(axis=1), states.all(axis=1)]
-        return {"mastered": states, "ready": fringes, "size": np.c_[near_knots, ends]}
+        ends = np.c_[~has.any(axis=1), has.all(axis=1)]
+        return {"mastered": has, "ready": ready, "size": np.c_[near_knots, ends]}
 
     def graded_errors(self) -> np.ndarray:
         graded = (self.structure.backward_graded, self.structure.forward_graded)
         return np.array([[item in items for item in self.items] for items in graded])
 
+    def _moves(self, item: int) -> _Moves:
+        partners = self.structure.steps.partners(item)
+        has = self.structure.states[:, item]
+        without = np.flatnonzero(~has & (partners >= 0))
+        return _Moves(without, partners[without], has & (partners < 0), ~has & (partners < 0))
+
     def ridge_errors(self) -> np.ndarray:
         """States that nobody is in do not stand in the way of gradedness."""
-        stranded = np.zeros((2, len(self.items)))
-        for item, has in enumerate(self.structure.states.T):
-            alone = self.structure.steps.partners(item) < 0
-            stranded[:, item] = self.pi[alone & has].sum(), self.pi[alone & ~has].sum()
-        return stranded < _NOBODY
+        stranded = [
+            [self.pi[moves.cannot_lose].sum(), self.pi[moves.cannot_gain].sum()]
+            for moves in map(self._moves, range(len(self.items)))
+        ]
+        return np.transpose(stranded) < _NOBODY
 
     def ridge(self, loose: np.ndarray) -> Callable[[np.ndarray], Parameters]:
-        sides = {}
-        for item in np.flatnonzero(loose.any(axis=0)):
-            partners, has = self.structure.steps.partners(item), self.structure.states[:, item]
-            without = np.flatnonzero(~has & (partners >= 0))
-            sides[item] = without, partners[without], has & (partners < 0), ~has & (partners < 0)
+        by_item = {item: self._moves(item) for item in np.flatnonzero(loose.any(axis=0)).tolist()}
 
         def move(errors: np.ndarray) -> Parameters:
             pi = self.pi.copy()
-            for item, (without, with_it, cannot_lose, cannot_gain) in sides.items():
+            for item, moves in by_item.items():
                 beta, eta = errors[:, item]
-                more_beta, more_eta = beta - self.beta[item], eta - self.eta[item]
-                lost = abs(more_beta * pi[cannot_lose].sum()) + abs(
-                    more_eta * pi[cannot_gain].sum()
-                )
-                if lost > _NOBODY:
-                    return {"pi": pi - 1}
+                more_beta = beta - self.beta[item]
+                more_eta = eta - self.eta[item]
+                stranded = abs(more_beta * pi[moves.cannot_lose].sum())
+                stranded += abs(more_eta * pi[moves.cannot_gain].sum())
+                if stranded > _NOBODY:
+                    return {"pi": np.full_like(pi, -1)}
                 if more_beta or more_eta:
-                    gained = (more_beta * pi[with_it] - more_eta * pi[without]) / (1 - beta - eta)
-                    pi[with_it] += gained
-                    pi[without] -= gained
+                    flow = more_beta * pi[moves.with_it] - more_eta * pi[moves.without]
+                    pi[moves.with_it] += flow / (1 - beta - eta)
+                    pi[moves.without] -= flow / (1 - beta - eta)
             return {"pi": pi}
 
         return move
+
+
+def _listed(structure: object) -> ListedUnits:
+    try:
+        return listed_units(structure)
+    except TooLarge as limit:
+        other = option("model", "slm") if on_command_line.get() else "fit_slm"
+        if not isinstance(structure, SkillMap):
+            raise TooLarge(f"{limit} For a relation use {other}, which lists no states.") from None
+        structure.check_sets()
+        raise TooLarge(f"{limit} Or use {other}, which need not list them.") from None
+
+
+def _checked(shares: object, units: ListedUnits) -> np.ndarray | None:
+    if shares is None:
+        return None
+    values = probabilities(shares, "shares")
+    if not units.skills or values.shape != units.state_of.shape or not values.all():
+        raise InputError("shares needs a value above 0 for each profile of a skill map.")
+    return frozen(values)

@@ -4,48 +4,56 @@ An item's error rates, slope and intercept trade off against each other so close
 which takes them as independent needs ten times the passes.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from itajax.models.model import Model
+from itajax.models.fitting.lbfgs import Division
+from itajax.models.model import ItemCurvature
 from itajax.models.parameters.layout import Layout
+from itajax.models.parameters.tables import by_noun
+from itajax.models.units.base import Units
 
 # This share of the complete data's information keeps flat directions from taking huge steps.
 DAMPING = 0.02
 
 
 class Curvature:
-    def __init__(self, model: Model, layout: Layout) -> None:
-        self._model, self._layout, size = model, layout, len(layout.is_state)
+    def __init__(self, of_items: ItemCurvature, units: Units, layout: Layout) -> None:
+        self._of_items = of_items
+        self._layout = layout
         # Where each item's entry of each block lies in the vector; a fixed one just past its end
-        columns = model.tables(layout.parameters(np.arange(size), fixed=size))["item"]
-        self._places = np.column_stack(list(columns.values()))
-        self._sharers = np.bincount(self._places.ravel(), minlength=size + 1)[self._places]
+        places = layout.parameters(np.arange(layout.size), fixed=layout.size)
+        blocks = [block.declared for block in layout.blocks.values()]
+        self._places = np.column_stack(list(by_noun(places, blocks, units)["item"].values()))
+        self._n_sharers = np.bincount(self._places.ravel())[self._places]
 
     def inverse(
-        self, at: np.ndarray, answered: np.ndarray, slopes: np.ndarray, diagonal: np.ndarray
-    ) -> Callable[[np.ndarray], np.ndarray]:
+        self,
+        points: np.ndarray,
+        answered: np.ndarray,
+        derivatives: np.ndarray,
+        diagonal: np.ndarray,
+    ) -> Division:
         """Give a function that divides gradients by the curvature, in the search's coordinates.
 
         Args:
-            at: A row for each point, as in all arguments.
-            answered: How many answered each item.
-            slopes: The derivative of each parameter in its coordinate.
+            points: A row for each, as in all arguments.
+            answered: The share who answered each item.
+            derivatives: That of each parameter in its coordinate.
             diagonal: Further curvature in each coordinate.
         """
-        slopes = self._by_item(slopes)
-        blocks = self._model.curvature(self._layout.parameters(at), answered)
-        blocks *= slopes[..., None] * slopes[..., None, :]
+        derivatives = self._by_item(derivatives)
+        matrices = self._of_items(self._layout.parameters(points), answered)
+        matrices *= derivatives[..., None] * derivatives[..., None, :]
         # An entry that several items share takes the mean of their steps.
-        own = np.einsum("...ii->...i", blocks)
-        own[:] = own * self._sharers**2 + self._by_item(diagonal, 1) * self._sharers
-        inverses, size = np.linalg.inv(blocks), at.shape[1] + 1
-        places = (self._places[None] + size * np.arange(len(at))[:, None, None]).ravel()
+        own = np.einsum("...ii->...i", matrices)
+        own[:] = own * self._n_sharers**2 + self._by_item(diagonal, 1) * self._n_sharers
+        inverses = np.linalg.inv(matrices)
+        size = self._layout.size + 1
+        places = (self._places[None] + size * np.arange(len(points))[:, None, None]).ravel()
 
         def divided(vectors: np.ndarray) -> np.ndarray:
             steps = inverses @ self._by_item(vectors)[..., None]
-            return np.bincount(places, steps.ravel(), size * len(at)).reshape(-1, size)[:, :-1]
+            return np.bincount(places, steps.ravel(), size * len(points)).reshape(-1, size)[:, :-1]
 
         return divided
 

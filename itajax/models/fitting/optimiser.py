@@ -1,27 +1,26 @@
-"""Maximising a likelihood, or a posterior, from a batch of starting points.
+"""Maximising an objective from a batch of starting points: by gradients, or by EM.
 
-The search runs in each block's own coordinates, scaled so that the complete data's Fisher
-information is the identity. A point is a row in the order of a `Layout`.
+The search by gradients runs in each block's own coordinates, scaled so that the complete data's
+Fisher information is the identity.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from itajax.errors import option
-from itajax.kernels.likelihood import Evaluation, Slope
 from itajax.models.fitting import lbfgs
 from itajax.models.fitting.curvature import DAMPING, Curvature
+from itajax.models.fitting.objective import Measured, Objective
+from itajax.models.fitting.status import Status
 from itajax.models.parameters.blocks import ERRORS
-from itajax.models.parameters.layout import Layout
+from itajax.models.parameters.transforms import UNIT_INFORMATION
 from itajax.runtime import progress
 
 
-class _Resolution(NamedTuple):
+class Resolution(NamedTuple):
     edge: float  # Rates keep this far from 0 and 1, where rounding would swamp their gradients.
     gradient: float  # The least that can be followed, for one respondent
     noise: float  # In the log-likelihood, relative to it
@@ -29,28 +28,17 @@ class _Resolution(NamedTuple):
 
 EDGE = 1e-11
 RESOLUTIONS = {
-    "float64": _Resolution(EDGE, 1e-7, lbfgs.NOISE),
-    "float32": _Resolution(1e-6, 1e-5, 1e-6),
+    "float64": Resolution(EDGE, 1e-7, lbfgs.NOISE),
+    "float32": Resolution(1e-6, 1e-5, 1e-6),
 }
-# A probability that an EM step would raise by more than this share is not at a maximum.
-GROWTH = 3e-3
-_WARM_UP_STEPS, _MOST_RESTARTS = 5, 4
-_MINIMUM_DISCREPANCY_EDGE, _MINIMUM_DISCREPANCY_CHANGE = 1e-6, 1e-7
-
-
-class Status(StrEnum):
-    """Why a search ended."""
-
-    CONVERGED = "converged"  # The gradient vanishes, and no probability is stuck at 0.
-    OUT_OF_PASSES = "out_of_passes"
-    STALLED = "stalled"  # No step improves the likelihood, although the gradient is not 0.
-    SADDLE = "saddle"  # A probability stays at 0, although the likelihood would have it grow.
-
-    @property
-    def advice(self) -> str:
-        if self is Status.OUT_OF_PASSES:
-            return f"The fit did not converge: allow more passes with {option('max_passes')}."
-        return f"The fit did not converge ({self}): try more {option('starts')}, or a prior."
+_WARM_UP_STEPS = 5  # Of EM, which is quick far from a maximum and slow near one
+_MOST_RESTARTS = 4  # From saddle points
+_MARGIN = 1e-4  # This far from a boundary, gradients in the search's coordinates can be followed.
+# A parameter that few respondents inform is scaled as if this share did, so that it takes no leaps.
+_LEAST_SHARE = 1e-2
+# Those of R's pks, whose estimates by minimum discrepancy are then reproduced
+_MINIMUM_DISCREPANCY_EDGE = 1e-6
+_MINIMUM_DISCREPANCY_CHANGE = 1e-7
 
 
 class Estimates(NamedTuple):
@@ -66,194 +54,178 @@ class Estimates(NamedTuple):
 class Optimiser:
     def __init__(
         self,
-        expectation: Callable[..., Evaluation],
-        layout: Layout,
-        n: float,
-        n_rows: int,
-        gain: float,
-        precision: str,
+        objective: Objective,
+        least_gradient: float,
+        resolution: Resolution,
         curvature: Curvature | None,
     ) -> None:
+        """A search has converged when its gradient for one respondent is below `least_gradient`."""
+        self._objective = objective
+        self._layout = objective.layout
+        self._least_gradient = max(least_gradient, resolution.gradient)
+        self._resolution = resolution
         self._curvature = curvature
-        self._last: tuple[np.ndarray, np.ndarray, Evaluation] | None = None
-        self._expectation, self._layout, self._n = expectation, layout, n + layout.n_prior_states
-        self._edge, least, self._noise = RESOLUTIONS[precision]
-        # On the gradient for one respondent. Fractional weights must not loosen it.
-        self._tolerance = max(np.sqrt(gain / max(n, n_rows, 100)), least)
 
-    def _pass(self, at: np.ndarray, problems: np.ndarray) -> tuple[Slope, np.ndarray, np.ndarray]:
-        """Give the log-posterior's slope in the groups, the log-likelihood and log-posterior."""
-        return self._by_group(at, self._evaluated(at, problems))
+    def _inside(self, points: np.ndarray) -> np.ndarray:
+        return self._layout.map(lambda transform, x: transform.inside(x, _MARGIN), points)
 
-    def _evaluated(self, at: np.ndarray, problems: np.ndarray) -> Evaluation:
-        """A search starts and ends where it has just been, and a pass can take seconds."""
-        last = self._last
-        if (
-            last is None
-            or not np.array_equal(last[0], problems)
-            or np.any(np.abs(last[1] - at) > 1e-14 * np.abs(at))
-        ):
-            self._last = last = (
-                problems,
-                at.copy(),
-                self._expectation(self._layout.parameters(at), problems),
-            )
-        return last[2]
+    def _coordinates(self, points: np.ndarray, edge: float) -> np.ndarray:
+        return self._layout.map(lambda transform, x: transform.coordinates(x, edge), points)
 
-    def _by_group(self, at: np.ndarray, found: Evaluation) -> tuple[Slope, np.ndarray, np.ndarray]:
-        slope = Slope(
-            *(self._layout.summed({k: x[i] for k, x in found.slopes.items()}) for i in (0, 1))
-        )
-        if not self._layout.has_priors:
-            return slope, found.log_likelihood, found.log_likelihood
-        density, gradient, information = self._layout.prior(at)
-        slope = Slope(slope.gradient + gradient, slope.information + information)
-        return slope, found.log_likelihood, found.log_likelihood + density
+    def _points(self, coordinates: np.ndarray, edge: float) -> np.ndarray:
+        return self._layout.map(lambda transform, x: transform.values(x, edge), coordinates)
 
-    def _em_step(self, at: np.ndarray, slope: Slope, edge: float) -> np.ndarray:
-        return self._layout.map(lambda form, x, *parts: form.em_step(x, *parts, edge), at, *slope)
+    def _by_coordinates(self, coordinates: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """Apply the chain rule to a gradient in the parameters."""
+        return self._layout.map(lambda transform, *x: transform.gradient(*x), coordinates, gradient)
 
-    def _inside(self, at: np.ndarray) -> np.ndarray:
-        """Move away from the boundary, where gradients in the search's coordinates vanish."""
-        return self._layout.map(lambda form, x: form.inside(x, 1e-4), at)
-
-    def _coordinates(self, at: np.ndarray, edge: float) -> np.ndarray:
-        return self._layout.map(lambda form, x: form.coordinates(x, edge), at)
-
-    def _is_informed(self, slope: Slope) -> np.ndarray:
-        return slope.information > 1e-7 * self._n
-
-    def informed(self, at: np.ndarray) -> np.ndarray:
-        """Tell which parameters apply to anybody. η does not if all master the item."""
-        return self._is_informed(self._pass(at, np.arange(len(at)))[0])
-
-    def growth(self, at: np.ndarray, slope: Slope | None = None) -> np.ndarray:
-        """Give the factors by which EM would raise each parameter's distance from its boundary."""
-        slope = slope or self._pass(at, np.arange(len(at)))[0]
-        boundary = self._layout.boundary(at)
-        change = (self._em_step(at, slope, 0) - at) / (at - boundary)
-        return 1 + np.where(self._is_informed(slope), change, 0)
-
-    def _is_saddle(self, at: np.ndarray, slope: Slope) -> np.ndarray:
-        is_tiny = np.abs(at - self._layout.boundary(at)) < 1e-4 / max(at.shape[1], 1)
-        return (is_tiny & (self.growth(at, slope) > 1 + GROWTH)).any(axis=1)
-
-    def evaluate(self, at: np.ndarray, status: np.ndarray, passes: np.ndarray) -> Estimates:
-        return Estimates(at, *self._pass(at, np.arange(len(at)))[1:], status, passes)
+    def evaluate(self, points: np.ndarray, status: np.ndarray, passes: np.ndarray) -> Estimates:
+        measured = self._objective.at(points)
+        return Estimates(points, measured.log_likelihood, measured.log_posterior, status, passes)
 
     def by_gradients(self, start: np.ndarray, most_passes: int, warm_up: bool = True) -> Estimates:
-        at, problems, steps = start.copy(), np.arange(len(start)), 0
-        if warm_up and not self._curvature:
-            for _ in range(steps := min(_WARM_UP_STEPS, most_passes)):
-                at = self._em_step(at, self._pass(at, problems)[0], self._edge)
-            at = self._inside(at)
-        found = Estimates(at, *np.zeros((2, len(at))), *_unfinished(len(at), steps))  # type: ignore[call-arg]
-        for _ in range(_MOST_RESTARTS + 1):
-            passes = found.passes[problems]
-            ended, minimum = self._descend(at, problems, most_passes - passes.min())
-            slope, *values = self._pass(ended, problems)
-            is_saddle, passes = self._is_saddle(ended, slope), passes + minimum.evaluations
-            endings = [minimum.converged & ~is_saddle, passes >= most_passes, is_saddle]
-            reasons = [Status.CONVERGED, Status.OUT_OF_PASSES, Status.SADDLE]
-            status = np.select(endings, reasons, Status.STALLED)
-            for whole, part in zip(found, (ended, *values, status, passes), strict=True):
-                whole[problems] = part
-            if not (again := status == Status.SADDLE).any():
+        edge = self._resolution.edge
+        points = start.copy()
+        n_steps = min(_WARM_UP_STEPS, most_passes) if warm_up and not self._curvature else 0
+        for _ in range(n_steps):
+            points = self._objective.em_step(points, self._objective.at(points), edge)
+        points = self._inside(points) if n_steps else points
+        problems = np.arange(len(start))
+        estimates = self._descend(points, problems, np.full(len(start), n_steps), most_passes)
+        for _ in range(_MOST_RESTARTS):
+            problems = np.flatnonzero(estimates.status == Status.SADDLE)
+            if not len(problems):
                 break
-            at, problems = self._inside(ended[again]), problems[again]
-        if self._edge == EDGE:
-            return found
+            points = self._inside(estimates.points[problems])
+            again = self._descend(points, problems, estimates.passes[problems], most_passes)
+            for whole, part in zip(estimates, again, strict=True):
+                whole[problems] = part
+        if edge == EDGE:
+            return estimates
         # A rate at this precision's edge is on the boundary, and must look so.
-        x = self._coordinates(found.points, self._edge)
-        return found._replace(points=self._layout.map(lambda form, x: form.values(x, EDGE), x))
+        coordinates = self._coordinates(estimates.points, edge)
+        return estimates._replace(points=self._points(coordinates, EDGE))
 
     def _descend(
-        self, start: np.ndarray, problems: np.ndarray, most_passes: int
-    ) -> tuple[np.ndarray, lbfgs.Minimum]:
-        layout, edge = self._layout, self._edge
-        first = self._evaluated(start, problems)
-        information = self._by_group(start, first)[0].information / self._n
-        scale = np.sqrt(np.maximum(information, 1e-2))
-        answered = np.add(*(first.slopes[name].information for name in ERRORS)) / (4 * self._n)
-        floor = (
-            layout.prior(start).information / self._n + DAMPING * information + 1e-9
-        ) / scale**2
+        self, start: np.ndarray, problems: np.ndarray, passes: np.ndarray, most_passes: int
+    ) -> Estimates:
+        minimum = self._minimum(start, problems, most_passes - passes.min())
+        measured = self._objective.at(minimum.x, problems)
+        is_saddle = self._objective.is_saddle(minimum.x, measured)
+        passes = passes + minimum.evaluations
+        endings = {
+            Status.CONVERGED: minimum.converged & ~is_saddle,
+            Status.OUT_OF_PASSES: passes >= most_passes,
+            Status.SADDLE: is_saddle,
+        }
+        status = np.select(list(endings.values()), list(endings), Status.STALLED).astype(object)
+        values = measured.log_likelihood.copy(), measured.log_posterior.copy()
+        return Estimates(minimum.x, *values, status, passes)
 
-        def point(x: np.ndarray) -> np.ndarray:
-            return layout.map(lambda form, part: form.values(part, edge), x)
+    def _minimum(self, start: np.ndarray, problems: np.ndarray, most_passes: int) -> lbfgs.Minimum:
+        """Run L-BFGS in the scaled coordinates, and give its result as points."""
+        edge = self._resolution.edge
+        information = self._objective.at(start, problems).information / self._objective.n
+        scale = np.sqrt(np.maximum(information, _LEAST_SHARE))
+        divisor = -UNIT_INFORMATION * self._objective.n
 
-        def objective(scaled: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def loss(scaled: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             x = scaled / scale[rows]
-            slope, _, value = self._pass(point(x), problems[rows])
-            gradient = layout.map(lambda form, *parts: form.gradient(*parts), x, slope.gradient)
-            gradient /= -4 * self._n * scale[rows]
+            measured = self._objective.at(self._points(x, edge), problems[rows])
+            gradient = self._by_coordinates(x, measured.gradient) / (divisor * scale[rows])
             self._report(gradient)
-            return value / (-4 * self._n), gradient
+            return measured.log_posterior / divisor, gradient
 
-        def guess(scaled: np.ndarray, rows: np.ndarray) -> Any:
-            x = scaled / scale[rows]
-            slopes = layout.map(lambda form, *parts: form.gradient(*parts), x, 1 / scale[rows])
-            return self._curvature.inverse(point(x), answered[rows], slopes, floor[rows])  # type: ignore[union-attr]
-
-        x, limits = (
+        minimum = lbfgs.minimise(
+            loss,
             self._coordinates(start, edge) * scale,
-            (self._tolerance, most_passes, self._noise),
+            self._least_gradient,
+            most_passes,
+            self._resolution.noise,
+            self._preconditioner(start, problems, information, scale),
         )
-        minimum = lbfgs.minimise(objective, x, *limits, guess if self._curvature else None)
-        return point(minimum.x / scale), minimum
+        return minimum._replace(x=self._points(minimum.x / scale, edge))
+
+    def _preconditioner(
+        self, start: np.ndarray, problems: np.ndarray, information: np.ndarray, scale: np.ndarray
+    ) -> lbfgs.Preconditioner | None:
+        curvature = self._curvature
+        if curvature is None:
+            return None
+        n = self._objective.n
+        by_block = self._objective.totals(start, problems).information
+        answered = sum(by_block[name] for name in ERRORS) / (UNIT_INFORMATION * n)
+        of_prior = self._layout.prior(start).information / n
+        floor = (of_prior + DAMPING * information + 1e-9) / scale**2
+
+        def guess(scaled: np.ndarray, rows: np.ndarray) -> lbfgs.Division:
+            x = scaled / scale[rows]
+            points = self._points(x, self._resolution.edge)
+            derivatives = self._by_coordinates(x, 1 / scale[rows])
+            return curvature.inverse(points, np.asarray(answered)[rows], derivatives, floor[rows])
+
+        return guess
 
     def _report(self, gradient: np.ndarray) -> None:
+        """The logarithm of the gradient falls about evenly, from that of a tenth."""
         if progress.listener.get():
-            norm = np.linalg.norm(gradient, axis=1).max() + self._tolerance
-            done = np.log(10 * norm) / np.log(10 * self._tolerance)
+            norm = np.linalg.norm(gradient, axis=1).max() + self._least_gradient
+            done = np.log(10 * norm) / np.log(10 * self._least_gradient)
             progress.report("Fitting", np.clip(done, 0, 0.99))
 
     def by_em(self, start: np.ndarray, most_passes: int) -> Estimates:
-        def has_converged(before: np.ndarray, after: np.ndarray, slope: Slope) -> np.ndarray:
+        def has_converged(before: np.ndarray, after: np.ndarray, measured: Measured) -> np.ndarray:
             # In the search's coordinates an EM step is as long as the gradient.
             step = self._coordinates(after, 0) - self._coordinates(before, 0)
-            step *= np.sqrt(slope.information / self._n)
+            step *= np.sqrt(measured.information / self._objective.n)
             self._report(step)
-            done = np.linalg.norm(step, axis=1) < self._tolerance
-            return done & ~self._is_saddle(before, slope) if done.any() else done
+            is_short = np.linalg.norm(step, axis=1) < self._least_gradient
+            if not is_short.any():
+                return is_short
+            return is_short & ~self._objective.is_saddle(before, measured)
 
-        return self._iterate(start, most_passes, self._edge, has_converged)
+        return self._iterate(start, most_passes, self._resolution.edge, has_converged)
 
     def by_minimum_discrepancy(self, start: np.ndarray, most_passes: int) -> Estimates:
-        """Take EM steps with an expectation that is confined to the nearest states."""
+        """Take EM steps, with an objective that is confined to the nearest states."""
 
-        def has_converged(before: np.ndarray, after: np.ndarray, slope: Slope) -> np.ndarray:
+        def has_converged(before: np.ndarray, after: np.ndarray, measured: Measured) -> np.ndarray:
             return np.abs(after - before).max(axis=1) < _MINIMUM_DISCREPANCY_CHANGE
 
-        found = self._iterate(start, most_passes, _MINIMUM_DISCREPANCY_EDGE, has_converged)
-        found.points[~self.informed(found.points)] = _MINIMUM_DISCREPANCY_EDGE
-        return found
+        estimates = self._iterate(start, most_passes, _MINIMUM_DISCREPANCY_EDGE, has_converged)
+        is_informed = self._objective.is_informed(self._objective.at(estimates.points))
+        estimates.points[~is_informed] = _MINIMUM_DISCREPANCY_EDGE
+        return estimates
 
     def equal_shares(self, n_points: int) -> Estimates:
         """Take one such step from where all states explain any answers equally well."""
+        objective = self._objective
         is_state = np.tile(self._layout.is_state, (n_points, 1))
-        at = np.where(is_state, 1 / self._layout.is_state.sum(), 0.5)
-        found = self._expectation(self._layout.parameters(at, fixed=0.5), np.arange(n_points))
-        slope = self._by_group(at, found)[0]
-        at = self._em_step(at, slope, _MINIMUM_DISCREPANCY_EDGE)
-        at[slope.information == 0] = _MINIMUM_DISCREPANCY_EDGE
-        return self.evaluate(at, np.full(n_points, Status.CONVERGED), np.ones(n_points, int))
+        points = np.where(is_state, 1 / self._layout.is_state.sum(), 0.5)
+        totals = objective.one_pass(self._layout.parameters(points, fixed=0.5), np.arange(n_points))
+        measured = objective.with_priors(points, totals)
+        points = objective.em_step(points, measured, _MINIMUM_DISCREPANCY_EDGE)
+        points[measured.information == 0] = _MINIMUM_DISCREPANCY_EDGE
+        return self.evaluate(points, np.full(n_points, Status.CONVERGED), np.ones(n_points, int))
 
     def _iterate(
-        self, start: np.ndarray, most_passes: int, edge: float, has_converged: Callable
+        self,
+        start: np.ndarray,
+        most_passes: int,
+        edge: float,
+        has_converged: Callable[[np.ndarray, np.ndarray, Measured], np.ndarray],
     ) -> Estimates:
-        at, problems = start.copy(), np.arange(len(start))
-        status, passes = _unfinished(len(start), 0)
+        points = start.copy()
+        problems = np.arange(len(start))
+        status = np.full(len(start), Status.OUT_OF_PASSES, object)
+        passes = np.zeros(len(start), int)
         while len(problems) and passes.max() < most_passes:
-            before = at[problems]
-            slope = self._pass(before, problems)[0]
-            at[problems] = after = self._em_step(before, slope, edge)
-            done = has_converged(before, after, slope)
-            status[problems[done]] = Status.CONVERGED
+            before = points[problems]
+            measured = self._objective.at(before, problems)
+            after = self._objective.em_step(before, measured, edge)
+            is_done = has_converged(before, after, measured)
+            points[problems] = after
+            status[problems[is_done]] = Status.CONVERGED
             passes[problems] += 1
-            problems = problems[~done]
-        return self.evaluate(at, status, passes)
-
-
-def _unfinished(n_points: int, passes: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.full(n_points, Status.OUT_OF_PASSES, object), np.full(n_points, passes)
+            problems = problems[~is_done]
+        return self.evaluate(points, status, passes)

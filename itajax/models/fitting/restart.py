@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
@@ -16,11 +15,13 @@ from itajax.data.schema import names
 from itajax.display import counted, listing, paragraph, quoted
 from itajax.errors import InputError, option
 from itajax.models.model import Model
-from itajax.models.parameters.blocks import Parameters
+from itajax.models.units.base import Arrays, Axis
 from itajax.structures.structure import spanning
 
 # Names of items, which may hold wildcards; or True for all that the new answers lack
 Retire = bool | str | Iterable[str]
+
+_MARGIN = 1e-3  # A search that started on the boundary could not leave it.
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,15 @@ class ItemChanges:
         return [paragraph(" ".join(["Refitted from an earlier model.", *said]))]
 
 
-def structure_for(earlier: Any, structure: Any, data: Responses, retire: Retire) -> Any:
+def structure_for(earlier: object, structure: object, data: Responses, retire: Retire) -> object:
     """Give the structure to fit: the one given, or else the earlier model's with the new items."""
     if earlier is None:
         if retire:
             raise InputError(f"{option('retire')} needs an earlier model, as {option('start')}.")
         return spanning(structure, data.items)
-    items = _items_of_refit(_checked(earlier), data, retire)
-    return earlier.units.restricted(items) if structure is None else spanning(structure, items)
+    model = _checked(earlier)
+    items = _items_of_refit(model, data, retire)
+    return model.units.restricted(items) if structure is None else spanning(structure, items)
 
 
 def _items_of_refit(earlier: Model, data: Responses, retire: Retire) -> Items:
@@ -82,7 +84,7 @@ class Restart:
     """A refit's first model and its answers, and what the answers cannot change."""
 
     def __init__(self, earlier: Model, model: Model, data: Responses) -> None:
-        if type(_checked(earlier)) is not type(model) or bool(earlier.skills) != bool(model.skills):
+        if _checked(earlier).kind != model.kind or bool(earlier.skills) != bool(model.skills):
             raise InputError(
                 f"{option('start')} must be the same kind of model as the one to fit. It is "
                 f"{earlier.describe()}; the fit is {model.describe()}."
@@ -92,20 +94,20 @@ class Restart:
         model = model.renamed(self.patterns.items)
         self._place = _places(model.items, earlier.items)
         self._is_unseen = (self.patterns.codes == MISSING).all(axis=0) & (self._place >= 0)
-        self.values: Parameters = {}  # The earlier parameters, and the median for new entries
-        self.held: Parameters = {}  # Flags for the entries that keep those values
+        self.values: Arrays = {}  # The earlier parameters, and the median for new entries
+        self.held: Arrays = {}  # Flags for the entries that keep those values
         for block in model.blocks:
             if block.over == "states":
                 self.values[block.name] = _projected(earlier, model, self._place)
             else:
                 self._carry_over(model, block.name, block.over)
-        # On the boundary, a search could not leave it.
         inside = {
-            b.name: b.transform.inside(self.values[b.name][None], 1e-3)[0] for b in model.blocks
+            block.name: block.transform.inside(self.values[block.name][None], _MARGIN)[0]
+            for block in model.blocks
         }
         self.model = model.with_parameters(**inside).refined()
 
-    def _carry_over(self, model: Model, name: str, over: str) -> None:
+    def _carry_over(self, model: Model, name: str, over: Axis) -> None:
         units = model.units
         place = _places(units.names(over), self._earlier.units.names(over))
         earlier = getattr(self._earlier, name)
@@ -148,7 +150,7 @@ class Restart:
         return fitted.with_parameters(pi=np.bincount(kind, fitted.parameters["pi"])[kind] * shares)
 
 
-def _checked(earlier: Any) -> Model:
+def _checked(earlier: object) -> Model:
     if not isinstance(earlier, Model):
         raise InputError("start must be a model, such as fit.model or what load_model gives.")
     return earlier
@@ -170,7 +172,8 @@ def _answers_to(model: Model, earlier: Model, data: Responses) -> Patterns:
 
 def _projected(earlier: Model, model: Model, place: np.ndarray) -> np.ndarray:
     """States that agree on the items of both models share their earlier probability equally."""
-    old, new = earlier.structure.states[:, place[place >= 0]], model.structure.states[:, place >= 0]
+    old = earlier.structure.states[:, place[place >= 0]]
+    new = model.structure.states[:, place >= 0]
     kinds, kind = distinct_rows(row_words(np.vstack([old, new])))
     total = np.bincount(kind[: len(old)], earlier.parameters["pi"], len(kinds))
     own = kind[len(old) :]

@@ -6,7 +6,7 @@ The rule: start these rates at 0 and raise them together towards the mean of the
 their kind. A rate stops early where going on would make some probability leave [0, 1].
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from itajax.models.model import Model
 from itajax.models.parameters.blocks import ERRORS
 from itajax.models.parameters.layout import Layout
 
-_WITHOUT_OTHERS = 0.1
-_BISECTIONS, _PROBE = 30, 1e-3
+_RATE_WITHOUT_OTHERS = 0.1  # The usual start of a fit, where no other rate of its kind is known
+_BISECTIONS = 30  # These find where a rate must stop to nine digits.
+_PROBE = 1e-3  # A rate that cannot go this much further has stopped.
+_OF_THE_ROOM = 0.9  # A rate stays this far short of making β + η equal 1.
 
 
 def errors_of(by_block: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -57,32 +59,44 @@ def _settle(
         moved = move(start + way * (end - start)).values()
         return all(np.abs(values - 0.5).max() <= 0.5 + slack for values in moved)
 
-    way, moving = np.zeros(loose.shape), loose.copy()
-    if not is_possible(way):
+    if not is_possible(np.zeros(loose.shape)):
         return None
-    while moving.any() and not is_possible(np.where(moving, 1, way)):
-        low, high = way[moving].max(), 1.0
+    final = start + _furthest(is_possible, loose, group) * (end - start)
+    transforms = {block.name: block.transform for block in model.blocks}
+    moved = {name: transforms[name].inside(x[None], EDGE)[0] for name, x in move(final).items()}
+    return model.with_parameters(beta=final[0], eta=final[1], **moved)
+
+
+def _furthest(
+    is_possible: Callable[[np.ndarray], bool], loose: np.ndarray, group: np.ndarray
+) -> np.ndarray:
+    """Give the share of its way that each rate goes. All go on together, until some must stop."""
+    way = np.zeros(loose.shape)
+    is_moving = loose.copy()
+    while is_moving.any() and not is_possible(np.where(is_moving, 1, way)):
+        low = way[is_moving].max()
+        high = 1.0
         for _ in range(_BISECTIONS):
             middle = (low + high) / 2
-            low, high = (
-                (middle, high) if is_possible(np.where(moving, middle, way)) else (low, middle)
-            )
-        way[moving] = low
-        groups = (group == one for one in np.unique(group[moving]))
+            if is_possible(np.where(is_moving, middle, way)):
+                low = middle
+            else:
+                high = middle
+        way[is_moving] = low
+        groups = (group == one for one in np.unique(group[is_moving]))
         blocked = [tied for tied in groups if not is_possible(way + _PROBE * tied)]
-        moving &= ~np.any(blocked, axis=0) if blocked else False
-    final = start + np.where(moving, 1, way) * (end - start)
-    forms = {block.name: block.transform for block in model.blocks}
-    moved = {k: forms[k].inside(x[None], EDGE)[0] for k, x in move(final).items()}
-    return model.with_parameters(beta=final[0], eta=final[1], **moved)
+        if not blocked:
+            return way
+        is_moving &= ~np.any(blocked, axis=0)
+    return np.where(is_moving, 1, way)
 
 
 def _typical_rates(rates: np.ndarray, unknown: np.ndarray) -> np.ndarray:
     """Give the mean of the known rates of each kind, on items with β + η below 1."""
     usable = ~unknown & (rates.sum(axis=0) < 1 - 1e-6)
     count = usable.sum(axis=1)
-    means = np.where(count, (rates * usable).sum(axis=1) / np.maximum(count, 1), _WITHOUT_OTHERS)
-    return means.clip(EDGE)[:, None]
+    means = (rates * usable).sum(axis=1) / np.maximum(count, 1)
+    return np.where(count, means, _RATE_WITHOUT_OTHERS).clip(EDGE)[:, None]
 
 
 def _course(
@@ -90,18 +104,20 @@ def _course(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give where each rate starts and where it is headed. The others stay as they are."""
     # An item that is loose in both rates shares the room between them.
-    partner, partner_loose = rates[::-1], loose[::-1]
+    partner = rates[::-1]
+    partner_loose = loose[::-1]
     room = np.where(partner_loose, 0.5, 1 - partner)
     # With β + η above 1 the ridge runs the other way, from 1 down.
     reverse = ~partner_loose & (rates > room)
     start = np.where(reverse, 1 - EDGE, EDGE)
-    end = np.where(reverse, np.maximum(target, 1 - 0.9 * partner), np.minimum(target, 0.9 * room))
+    end_if_reverse = np.maximum(target, 1 - _OF_THE_ROOM * partner)
+    end = np.where(reverse, end_if_reverse, np.minimum(target, _OF_THE_ROOM * room))
     for one in np.unique(group[loose]):
         tied = group == one
         if tied.sum() > 1:
-            start[tied], end[tied] = (
-                (rates[tied],) * 2 if reverse[tied].any() else (EDGE, end[tied].min())
-            )
+            can_move = not reverse[tied].any()
+            start[tied] = EDGE if can_move else rates[tied]
+            end[tied] = end[tied].min() if can_move else rates[tied]
     # With β + η at 1 an answer says nothing about the state, and no probability has to move.
     stays = ~loose | (~partner_loose & (np.abs(rates - room) < 1e-6))
     return np.where(stays, rates, start), np.where(stays, rates, np.clip(end, EDGE, 1 - EDGE))

@@ -6,98 +6,105 @@ import numpy as np
 
 from itajax.data.patterns import Patterns
 from itajax.errors import InputError, whole_number
+from itajax.models import effort
 from itajax.models.fitting import ridge
-from itajax.models.fitting.optimiser import RESOLUTIONS, Estimates, Status
-from itajax.models.fitting.problem import GRADIENT_METHODS, Problem, Solution, log_likelihood
+from itajax.models.fitting.expectation import Settings
+from itajax.models.fitting.optimiser import RESOLUTIONS, Estimates
+from itajax.models.fitting.problem import GRADIENT_METHODS, Problem, log_likelihood
+from itajax.models.fitting.solution import Solution
+from itajax.models.fitting.status import Status
 from itajax.models.parameters.blocks import ERRORS
 
-_STARTS_PER_ROUND, _MOST_ROUNDS = 24, 8
-_CELLS_FOR_ALL_STARTS = 2**22
 # Starts that end this close have found the same maximum.
 _SAME_MAXIMUM = 5e-4
+# An impossible answer has a log chance of -283 in the kernels, and of -32 with this rate.
+_SOFTER_FLOOR = 1e-14
+_LEAST_CHANGE_IF_IMPOSSIBLE = 100
 
 
 def search(problem: Problem, patterns: Patterns, starts: int | None, seed: int) -> Solution:
     """Fit from several starts. Of those that end equally well take the first, whatever the seed."""
-    rng, layout = np.random.default_rng(whole_number("seed", seed, 0)), problem.layout
-    starts, more_rounds = planned_starts(problem, patterns, starts)
-    points = layout.drawn(rng, starts)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    layout = problem.layout
+    width, most_rounds = planned_starts(problem, patterns, starts)
+    points = layout.drawn(rng, width)
     points[0] = layout.vector(problem.model.parameters)
-    _check_possible(problem, patterns, len(points))
-    found = problem.solve([patterns], points)
-    same = _SAME_MAXIMUM * min(1, patterns.n / len(patterns.codes))
-    same = max(same, 100 * patterns.n * RESOLUTIONS[problem.precision].gradient ** 2)
-    while True:
-        is_best = found.log_posterior >= found.log_posterior.max() - same
+    _check_possible(problem, patterns, width)
+    estimates = problem.solve([patterns], points)
+    is_best = _is_best(estimates, problem, patterns)
+    for _ in range(most_rounds - 1):
         # Where few starts agree, a higher maximum may still be out there.
-        if not more_rounds or is_best.mean() > 0.5:
+        if is_best.mean() > 0.5:
             break
-        more = problem.solve([patterns], layout.drawn(rng, starts))
-        found = Estimates(*map(np.concatenate, zip(found, more, strict=True)))
-        more_rounds -= 1
-    best = int(np.argmax(is_best * (1 + (found.status == Status.CONVERGED))))
+        more = problem.solve([patterns], layout.drawn(rng, width))
+        estimates = Estimates._make(map(np.concatenate, zip(estimates, more, strict=True)))
+        is_best = _is_best(estimates, problem, patterns)
+    is_converged_best = is_best & (estimates.status == Status.CONVERGED)
+    best = np.argmax(is_converged_best if is_converged_best.any() else is_best)
     solution = Solution(
-        model=problem.model_at(found.points[best]),
-        log_likelihood=float(found.log_likelihood[best]),
-        status=Status(found.status[best]),
-        passes=int(found.passes[best]),
+        model=problem.model_at(estimates.points[best]),
+        log_likelihood=float(estimates.log_likelihood[best]),
+        status=Status(estimates.status[best]),
+        passes=int(estimates.passes[best]),
         starts=len(is_best),
         starts_at_best=int(is_best.sum()),
         settled=np.zeros((2, len(patterns.items)), bool),
         problem=problem,
         patterns=patterns,
-        batch_width=len(points),
+        batch_width=width,
     )
     # A prior or a constraint on the distribution of the states decides the point of the ridge.
-    others = (block for name, block in layout.blocks.items() if name not in ERRORS)
-    is_decided = any(b.prior.any() or len(b.members[1]) < len(b.group) for b in others)
-    return _settled(solution) if problem.maximises_likelihood and not is_decided else solution
+    is_open = all(x.is_unconstrained for name, x in layout.blocks.items() if name not in ERRORS)
+    return _settled(solution) if problem.maximises_likelihood and is_open else solution
 
 
 def planned_starts(problem: Problem, patterns: Patterns, starts: int | None) -> tuple[int, int]:
-    """Give the starts of each round, and how many rounds may follow the first."""
+    """Give the starts of each round, and the most rounds."""
     if starts is not None:
-        return whole_number("starts", starts, 1), 0
-    cells = len(patterns.codes) * problem.model.summation.cells_per_row
-    affordable = max(1, _CELLS_FOR_ALL_STARTS // cells) if problem.method in GRADIENT_METHODS else 1
-    starts = min(affordable, _STARTS_PER_ROUND)
-    return starts, min(affordable // starts, _MOST_ROUNDS) - 1
+        return whole_number("starts", starts, 1), 1
+    return effort.starts(problem.model, patterns) if problem.method in GRADIENT_METHODS else (1, 1)
+
+
+def _is_best(estimates: Estimates, problem: Problem, patterns: Patterns) -> np.ndarray:
+    """Small weights shrink all differences, and many respondents widen what rounding leaves."""
+    of_weights = _SAME_MAXIMUM * min(1, patterns.n / len(patterns.codes))
+    of_rounding = 100 * patterns.n * RESOLUTIONS[problem.precision].gradient ** 2
+    return estimates.log_posterior >= estimates.log_posterior.max() - max(of_weights, of_rounding)
 
 
 def _check_possible(problem: Problem, patterns: Patterns, width: int) -> None:
     """The kernels give impossible answers a floor. They show in how the floor's height matters."""
     start = problem.layout.parameters(problem.layout.vector(problem.model.parameters))
-    softer = {name: start[name].clip(1e-14, 1 - 1e-14) for name in ERRORS}
-    if problem.maximises_likelihood and any((start[k] != x).any() for k, x in softer.items()):
-        floored, softened = (
-            log_likelihood(problem.model, at, patterns, width) for at in (start, start | softer)
+    softer = {name: start[name].clip(_SOFTER_FLOOR, 1 - _SOFTER_FLOOR) for name in ERRORS}
+    is_inside = all(np.array_equal(start[name], softer[name]) for name in ERRORS)
+    if is_inside or not problem.maximises_likelihood:
+        return
+    change = log_likelihood(problem.model, start | softer, patterns, width)
+    change -= log_likelihood(problem.model, start, patterns, width)
+    least_weight = patterns.weights.min(initial=np.inf, where=patterns.weights > 0)
+    if change > _LEAST_CHANGE_IF_IMPOSSIBLE * least_weight:
+        raise InputError(
+            "Some answers are impossible with the rates that are fixed at 0 or 1. Fix them at "
+            "a small value such as 0.001 instead."
         )
-        if softened - floored > 100 * patterns.weights.min(
-            initial=np.inf, where=patterns.weights > 0
-        ):
-            raise InputError(
-                "Some answers are impossible with the rates that are fixed at 0 or 1. Fix them at "
-                "a small value such as 0.001 instead."
-            )
 
 
-def _settled(found: Solution) -> Solution:
+def _settled(solution: Solution) -> Solution:
     """Move to the rule's point of the ridge, then make up for rounding with those rates held."""
-    layout = found.problem.layout
-    idle = layout.parameters(~found.optimiser().informed(found.point)[0], fixed=False)
-    model, loose = ridge.settle(found.model, layout, ridge.errors_of(idle), found.patterns.n)
-    if not loose.any():
-        return found
-    layout = layout.holding(dict(zip(ERRORS, loose, strict=True)), model.parameters)
-    held = replace(found, model=model, problem=replace(found.problem, layout=layout))
-    if found.converged:
-        last = held.problem.by_gradients([held.patterns], held.point, held.batch_width, False)
+    layout = solution.problem.layout
+    patterns = solution.patterns
+    objective = solution.objective()
+    is_informed = objective.is_informed(objective.at(solution.point))[0]
+    is_idle = ridge.errors_of(layout.parameters(~is_informed, fixed=False))
+    model, is_set = ridge.settle(solution.model, layout, is_idle, patterns.n)
+    if not is_set.any():
+        return solution
+    layout = layout.holding(dict(zip(ERRORS, is_set, strict=True)), model.parameters)
+    problem = replace(solution.problem, layout=layout)
+    point = layout.vector(model.parameters)[None]
+    if solution.converged:
+        estimates = problem.by_gradients([patterns], point, solution.batch_width, warm_up=False)
     else:
-        last = held.optimiser().evaluate(held.point, np.array([found.status]), np.zeros(1))
-    return replace(
-        found,
-        model=held.problem.model_at(last.points[0]),
-        log_likelihood=float(last.log_likelihood[0]),
-        status=Status(last.status[0]),
-        settled=loose,
-    )
+        optimiser = problem.optimiser([patterns], Settings(solution.batch_width))
+        estimates = optimiser.evaluate(point, np.array([solution.status]), np.zeros(1))
+    return replace(solution.moved_to(problem, estimates), settled=is_set)

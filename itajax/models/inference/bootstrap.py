@@ -10,14 +10,16 @@ from itajax.data.patterns import Patterns, all_patterns
 from itajax.data.responses import Responses
 from itajax.errors import whole_number
 from itajax.models.fitting.optimiser import Estimates
-from itajax.models.fitting.problem import Solution
+from itajax.models.fitting.solution import Solution
 from itajax.models.model import Model
 from itajax.runtime import progress
 
 # Far below the noise between replicates, and a fifth quicker than the tolerance of the fit itself
-_GAIN = 1e-5
+_TOLERANCE = 1e-5
+# These bound the memory of a batch of replicates, and of one draw of learners.
 _MOST_AT_ONCE = 1024
 _BYTES_AT_ONCE = 2**27
+_BYTES_PER_PARAMETER = 500  # In the optimiser's memory
 _CELLS_PER_DRAW = 2**22
 # A simulated data set has so many respondents at most, or so many for each pattern of the real one.
 MOST_DRAWN = 2**16
@@ -26,20 +28,21 @@ _DRAWN_PER_PATTERN = 4
 Draw = Callable[[np.random.Generator], Patterns]
 
 
-def refit(fit: Solution, datasets: Sequence[Patterns], gain: float = _GAIN) -> Estimates:
+def refit(fit: Solution, datasets: Sequence[Patterns], tolerance: float = _TOLERANCE) -> Estimates:
     """Repeat the fit on each data set, from a little inside its estimates."""
-    start = fit.problem.layout.map(lambda form, values: form.blurred(values), fit.point)
+    start = fit.problem.layout.map(lambda transform, values: transform.blurred(values), fit.point)
+    problem = replace(fit.problem, tolerance=tolerance)
     with progress.muted():
-        return replace(fit.problem, gain=gain).solve(datasets, start.repeat(len(datasets), 0))
+        return problem.solve(datasets, start.repeat(len(datasets), 0))
 
 
 def replicates_of(
     fit: Solution, draw: Draw, replicates: int, seed: int
 ) -> Iterator[list[Patterns]]:
     """Yield batches of drawn data sets. Each depends only on the seed and its own number."""
-    replicates, seed = whole_number("replicates", replicates, 2), whole_number("seed", seed, 0)
-    # The answers, and the optimiser's memory
-    size = 2 * fit.patterns.codes.size + 500 * fit.n_parameters
+    replicates = whole_number("replicates", replicates, 2)
+    seed = whole_number("seed", seed, 0)
+    size = 2 * fit.patterns.codes.size + _BYTES_PER_PARAMETER * fit.n_parameters
     n_batches = -(-replicates // max(1, min(_MOST_AT_ONCE, _BYTES_AT_ONCE // size)))
     for numbers in np.array_split(np.arange(replicates), n_batches):
         yield [draw(np.random.default_rng([seed, number])) for number in numbers]
@@ -76,7 +79,8 @@ def _is_tabled(patterns: Patterns) -> bool:
 
 def probabilities(model: Model, codes: np.ndarray) -> np.ndarray:
     answers = Responses(codes, model.items, missing=MISSING)
-    return np.exp(np.concatenate(list(model.map_scores(lambda s: s.log_likelihood, answers))))
+    batches = model.scorer.map(lambda scores: scores.log_likelihood, answers)
+    return np.exp(np.concatenate(list(batches)))
 
 
 def simulated_replicates(fit: Solution, replicates: int, seed: int) -> Iterator[list[Patterns]]:
@@ -97,20 +101,21 @@ def _drawing_counts(model: Model, patterns: Patterns) -> Draw:
 
 
 def _drawing_respondents(model: Model, patterns: Patterns) -> Draw:
-    ends, each = np.cumsum(drawn_sizes(patterns)), patterns.weights / patterns.sizes
+    ends = np.cumsum(drawn_sizes(patterns))
+    each = patterns.weights / patterns.sizes
     is_plain = patterns.complete and np.all(each == 1)
-    size, complete = max(1, _CELLS_PER_DRAW // len(model.items)), patterns.complete
+    size = max(1, _CELLS_PER_DRAW // len(model.items))
 
     def batches(rng: np.random.Generator) -> Iterator[Batch]:
         for start in range(0, ends[-1], size):
             rows = np.arange(start, min(start + size, ends[-1]))
             _, codes = model.draw(rng, len(rows))
             if is_plain:
-                yield Batch(codes, complete)
+                yield Batch(codes, patterns.complete)
                 continue
             own = np.searchsorted(ends, rows, side="right")
             codes[patterns.codes[own] == MISSING] = MISSING
-            yield Batch(codes, complete, each[own])
+            yield Batch(codes, patterns.complete, each[own])
 
     def draw(rng: np.random.Generator) -> Patterns:
         return Patterns.from_batches(patterns.items, batches(rng))

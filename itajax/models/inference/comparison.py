@@ -11,7 +11,7 @@ import numpy as np
 from itajax.data.items import order_if_same
 from itajax.data.patterns import Patterns
 from itajax.errors import InputError
-from itajax.models.fitting.problem import Solution
+from itajax.models.fitting.solution import Solution
 from itajax.models.inference import bootstrap
 
 if TYPE_CHECKING:
@@ -50,7 +50,8 @@ def likelihood_ratio_test(
     probability on the boundary.
     """
     _check_same_data([null, other])
-    null, other = null.maximised, other.maximised
+    null = null.maximised
+    other = other.maximised
     if other.log_likelihood < null.log_likelihood - 1e-2:
         raise InputError("The second fit is the worse one. Pass the simpler model first.")
     gains = []
@@ -70,11 +71,12 @@ def _check_same_data(fits: list[Solution]) -> None:
     def tally(fit: Solution) -> Patterns:
         return Patterns.from_batches(items, Patterns.of(fit.patterns, items).batches())
 
-    def is_alike(own: Patterns, first: Patterns) -> bool:
+    def has_same_answers(fit: Solution) -> bool:
+        if order_if_same(items, fit.patterns.items) is None:
+            return False
+        own = tally(fit)
+        first = tally(fits[0])
         return np.array_equal(own.codes, first.codes) and np.allclose(own.weights, first.weights)
 
-    for fit in fits[1:]:
-        if order_if_same(items, fit.patterns.items) is None or not is_alike(
-            tally(fit), tally(fits[0])
-        ):
-            raise InputError("Fits can be compared only if they were made on the same answers.")
+    if not all(map(has_same_answers, fits[1:])):
+        raise InputError("Fits can be compared only if they were made on the same answers.")

@@ -1,20 +1,24 @@
 """The evidence for each pair of a model with an ability, and for the pairs that it lacks."""
 
-from functools import partial
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 
 from itajax.data.patterns import Patterns
 from itajax.data.signs import chunks_of_signs
-from itajax.kernels.dependence import dependence
-from itajax.models.distributions.ability import AbilitySLM
+from itajax.kernels.arrays import next_power_of_two
+from itajax.kernels.dependence import dependence_kernel
+from itajax.models.model import Model
 from itajax.runtime.programs import row_program
 from itajax.runtime.shapes import padded
 from itajax.runtime.threads import parallel_map
 
-_ROWS_AT_ONCE = 512
-_dependence = row_program(lambda *constants: partial(dependence, *constants))
+_ROWS_AT_ONCE = 512  # Enough for the products over pairs of items to run at full speed
+_LEAST_PAIR_ROOM = 64  # A search tries many relations, which should share a few compiled programs.
+_PRIOR_SQUARE = 0.25  # Of one answer, so that a pair that nobody answered gets a z-score of 0
+_dependence = row_program(dependence_kernel, may_underflow=True)
 
 
 class Dependence(NamedTuple):
@@ -23,25 +27,31 @@ class Dependence(NamedTuple):
     association: np.ndarray  # For all pairs of items, a z-score of what the model leaves over
 
     @classmethod
-    def of(cls, model: AbilitySLM, patterns: Patterns) -> "Dependence":
-        sums, pairs, m = model.summation, model.relation.direct_pairs, len(model.items)
-        room = 1 if sums.constants.circuit is None else 2 * len(sums.constants.items)
-        room *= 1 << (max(len(pairs) - 1, 0) // room).bit_length()
+    def of(cls, model: Model, patterns: Patterns) -> Dependence:
+        summation = model.summation
+        pairs = model.relation.direct_pairs
+        n_items = len(model.items)
+        n_linked = int(model.relation.is_linked.sum())
+        room = next_power_of_two(max(_LEAST_PAIR_ROOM, 2 * n_linked, len(pairs)))
         places = padded(np.cumsum(model.relation.is_linked)[pairs] - 1, room).T
-        constants, size = (sums.padded(model.parameters), sums.constants, places), sums.chunk_rows
-        n_chunks = -(-_ROWS_AT_ONCE // size)
+        constants = summation.mixture, summation.padded(model.parameters), places
+        n_chunks = -(-_ROWS_AT_ONCE // summation.chunk_rows)
+        step = n_chunks * summation.chunk_rows
 
-        def summed(start: int) -> list[np.ndarray]:
-            codes, weights = (
-                x[start:][: n_chunks * size] for x in (patterns.codes, patterns.weights)
-            )
-            found = _dependence(constants, chunks_of_signs(codes, size, n_chunks), len(codes))
-            residual, drift = found.residual[:, :m], found.drift[:, :m]
+        def sums(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            codes = patterns.codes[start : start + step]
+            weights = patterns.weights[start : start + step]
+            signs = chunks_of_signs(codes, summation.chunk_rows, n_chunks)
+            rows = _dependence(constants, signs, len(codes))
+            residual = rows.residual[:, :n_items]
+            drift = rows.drift[:, :n_items]
             products = (residual.T * weights) @ residual + (drift.T * weights) @ drift
-            return [weights @ found.evidence, products, (residual.T**2 * weights) @ residual**2]
+            return weights @ rows.evidence, products, (residual.T**2 * weights) @ residual**2
 
-        evidence, products, squares = np.zeros(room), np.zeros((m, m)), np.full((m, m), 0.25)
-        for parts in parallel_map(summed, range(0, len(patterns.codes), n_chunks * size), m * m):
+        evidence = np.zeros(room)
+        products = np.zeros((n_items, n_items))
+        squares = np.full((n_items, n_items), _PRIOR_SQUARE)
+        for parts in parallel_map(sums, range(0, len(patterns.codes), step), n_items**2):
             for total, part in zip((evidence, products, squares), parts, strict=True):
                 total += part
         return cls(pairs, evidence[: len(pairs)], products / np.sqrt(squares))

@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from itajax.data.patterns import Patterns, all_patterns
 from itajax.data.tables import contingency
-from itajax.display import Summarised, counted, paragraph
+from itajax.display import Columns, Plain, Tabular, attributes, counted, paragraph
 from itajax.errors import on_command_line
-from itajax.models.fitting.optimiser import Status
-from itajax.models.fitting.problem import Solution
+from itajax.models import effort
+from itajax.models.fitting.status import Status
 from itajax.models.inference import bootstrap
 from itajax.models.inference.margins import Predicted, Residuals
 from itajax.models.inference.uncertainty import Uncertainty
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-_LEAST_REPLICATES, _MOST_REPLICATES, _CELLS_PER_PASS = 24, 199, 2**26
 # With fewer replicates, a curve through them gives the tail that their ranks cannot.
 _ENOUGH_FOR_RANKS = 99
-_GAIN = 0.01
+# Of a replicate's refit. G² is the log-likelihood itself, while the margins hardly feel its end.
+_TOLERANCES = {"margins": 1e-2, "G2": 1e-4}
 _MOST_PATTERNS = 2**20  # The χ² test lists them all.
-# What the model misses of the correlations beyond chance: in all, and as a share of them
-_TRIVIAL, _SMALL, _LARGE, _LARGE_SHARE = 0.01, 0.02, 0.05, 0.4
+# What the model misses of the correlations beyond chance. An SRMSR of 0.05 is the usual bound of a
+# close fit. Where the correlations are weak, a smaller one can still be a large share of them.
+_TRIVIAL = 0.01
+_SMALL = 0.02
+_LARGE = 0.05
+_LARGE_SHARE = 0.4
 
 SELECTIVE = (
     "Which items a respondent answered depends on their answers, so the model's fit cannot be "
@@ -37,7 +37,7 @@ SELECTIVE = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GoodnessOfFit(Summarised):
+class GoodnessOfFit(Tabular):
     srmsr: float  # The root mean square of the observed less the predicted correlations
     test: str  # What the p-value rests on: the "margins" of items and pairs, or "G2"
     is_selective: bool  # Which items were answered depends on the answers, so margins mislead.
@@ -66,16 +66,19 @@ class GoodnessOfFit(Summarised):
     def chi_square_p_value(self) -> float | None:
         return self._chi_square[1]
 
-    def to_dict(self, with_maximum: bool = True) -> dict[str, Any]:
-        found = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        for name in ("g2", "df", "chi_square_p_value"):
-            found[name] = getattr(self, name) if with_maximum else None
-        return found | {"replicates": len(self.replicates)}
+    def to_dict(self, with_maximum: bool = True) -> Plain:
+        """G² of a smoothed fit takes another search: `with_maximum` allows that."""
+        of_test = "srmsr", "test", "is_selective", "p_value", "srmsr_by_chance"
+        of_maximum = "g2", "df", "chi_square_p_value"
+        return {
+            **attributes(self, of_test),
+            "replicates": len(self.replicates),
+            **attributes(self, ("n_unconverged", "is_refitted")),
+            **(attributes(self, of_maximum) if with_maximum else dict.fromkeys(of_maximum)),
+        }
 
-    def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
-        return pd.DataFrame([self.to_dict()])
+    def table(self) -> Columns:
+        return {name: [value] for name, value in self.to_dict().items()}
 
     def verdict(self) -> str:
         """Say in plain words how well the model fits. This needs a p-value."""
@@ -85,9 +88,8 @@ class GoodnessOfFit(Summarised):
             if self.is_refitted:
                 return "A test of fit finds nothing against the model."
             return "A lenient test of fit finds nothing against the model."
-        missed, present = (
-            np.sqrt(max(x**2 - self.srmsr_by_chance**2, 0)) for x in (self.srmsr, self._correlation)
-        )
+        missed = np.sqrt(max(self.srmsr**2 - self.srmsr_by_chance**2, 0))
+        present = np.sqrt(max(self._correlation**2 - self.srmsr_by_chance**2, 0))
         if missed >= _LARGE or (missed >= _TRIVIAL and missed >= _LARGE_SHARE * present):
             return "The model fits poorly: the items go together otherwise than it predicts."
         if missed >= _SMALL:
@@ -128,46 +130,53 @@ class GoodnessOfFit(Summarised):
 def goodness_of_fit(
     uncertainty: Uncertainty, replicates: int | None, seed: int, refits: bool = True
 ) -> GoodnessOfFit:
-    residuals, patterns = uncertainty.residuals, uncertainty.fit.patterns
+    residuals = uncertainty.residuals
+    patterns = uncertainty.fit.patterns
     share_drawn = bootstrap.drawn_sizes(patterns).sum() / patterns.sizes.sum()
     is_dense = 2 ** len(patterns.items) <= patterns.n and refits and share_drawn == 1
-    is_selective = residuals.is_selective
+    test = "G2" if is_dense else "margins"
     correlation = residuals.root_mean_square(residuals.observed)
-    found = GoodnessOfFit(
-        residuals.srmsr, "G2" if is_dense else "margins", is_selective, correlation, uncertainty
+    untested = GoodnessOfFit(
+        residuals.srmsr, test, residuals.is_selective, correlation, uncertainty
     )
-    if replicates == 0 or is_selective:
-        return found
+    if replicates == 0 or residuals.is_selective:
+        return untested
     fit = uncertainty.fit.for_inference
     if replicates is None:
-        affordable = _CELLS_PER_PASS // (len(patterns.codes) * fit.model.summation.cells_per_row)
-        replicates = int(np.clip(affordable, _LEAST_REPLICATES, _MOST_REPLICATES))
-
-    def measured(data: Patterns, predicted: Predicted, log_likelihood: float) -> list[float]:
-        left = Residuals(contingency(data), predicted)
-        g2 = 2 * (data.saturated_log_likelihood() - log_likelihood) if is_dense else 0
-        return [max(g2, 0) if is_dense else left.statistic, left.srmsr]
-
-    own = residuals.predicted if fit is uncertainty.fit else Predicted.of(fit.model)
+        replicates = effort.replicates(fit.model, patterns)
+    misfits: list[_Misfit] = []
+    n_unconverged = 0
     # The smoothed model is nearer to the truth than its maximum of the likelihood.
-    source, rows, n_unconverged = uncertainty.fit, [], 0
-    for datasets in bootstrap.simulated_replicates(source, replicates, seed):
+    for datasets in bootstrap.simulated_replicates(uncertainty.fit, replicates, seed):
         if not refits:
-            rows += [measured(data, residuals.predicted, 0) for data in datasets]
+            misfits += [_misfit(test, data, residuals.predicted, 0) for data in datasets]
             continue
-        again = bootstrap.refit(fit, datasets, _GAIN / 100 if is_dense else _GAIN)
+        again = bootstrap.refit(fit, datasets, _TOLERANCES[test])
         n_unconverged += int(np.count_nonzero(again.status != Status.CONVERGED))
         predicted = (Predicted.of(fit.problem.model_at(point)) for point in again.points)
-        rows += map(measured, datasets, predicted, again.log_likelihood)
-    observed, (drawn, srmsrs) = measured(patterns, own, fit.log_likelihood)[0], np.transpose(rows)
+        misfits += map(partial(_misfit, test), datasets, predicted, again.log_likelihood)
+    own = residuals.predicted if fit is uncertainty.fit else Predicted.of(fit.model)
+    statistics, srmsrs = np.transpose(misfits)
     return replace(
-        found,
-        p_value=_p_value(observed, drawn),
+        untested,
+        p_value=_p_value(_misfit(test, patterns, own, fit.log_likelihood).statistic, statistics),
         srmsr_by_chance=float(np.sqrt(share_drawn * np.mean(srmsrs**2))),
-        replicates=drawn,
+        replicates=statistics,
         n_unconverged=n_unconverged,
         is_refitted=refits,
     )
+
+
+class _Misfit(NamedTuple):
+    statistic: float
+    srmsr: float
+
+
+def _misfit(test: str, data: Patterns, predicted: Predicted, log_likelihood: float) -> _Misfit:
+    residuals = Residuals(contingency(data), predicted)
+    if test == "margins":
+        return _Misfit(residuals.statistic, residuals.srmsr)
+    return _Misfit(max(2 * (data.saturated_log_likelihood() - log_likelihood), 0), residuals.srmsr)
 
 
 def _p_value(observed: float, drawn: np.ndarray) -> float:
@@ -182,7 +191,8 @@ def _p_value(observed: float, drawn: np.ndarray) -> float:
 
 def _chi_square(uncertainty: Uncertainty) -> tuple[int, float] | tuple[None, None]:
     """Test only by Cochran's rule: every pattern is expected at least once, and 80% five times."""
-    patterns, n_items = uncertainty.fit.patterns, len(uncertainty.fit.model.items)
+    patterns = uncertainty.fit.patterns
+    n_items = len(patterns.items)
     is_counted = patterns.complete and patterns.squares is None
     is_dense = 2**n_items <= min(patterns.n / 4, _MOST_PATTERNS)
     if not (is_counted and uncertainty.is_cheap and is_dense):
@@ -198,36 +208,3 @@ def _chi_square(uncertainty: Uncertainty) -> tuple[int, float] | tuple[None, Non
     from scipy.special import chdtrc
 
     return df, float(chdtrc(df, fit.g2))
-
-
-def _residuals(observed: np.ndarray, n: np.ndarray, chance: np.ndarray) -> dict[str, np.ndarray]:
-    expected = n * chance
-    spread = np.sqrt(np.maximum(expected * (1 - chance), 1e-12))
-    return {"observed": observed, "expected": expected, "residual": (observed - expected) / spread}
-
-
-def _largest_first(columns: dict[str, Any], most: int | None = None) -> dict[str, np.ndarray]:
-    order = np.argsort(-np.abs(columns["residual"]), kind="stable")[:most]
-    return {name: values[order] for name, values in columns.items()}
-
-
-def pattern_residuals(fit: Solution) -> pd.DataFrame:
-    """Compare each observed pattern's count with its expected one, the worst first."""
-    import pandas as pd
-
-    patterns = fit.patterns
-    marks = np.frombuffer(b"01.", np.uint8)[np.ascontiguousarray(patterns.codes)]
-    texts = marks.view(f"S{len(fit.model.items)}")[:, 0].astype(str)
-    n = np.bincount(patterns.booklets, patterns.weights)[patterns.booklets]
-    chance = bootstrap.probabilities(fit.model, patterns.codes)
-    return pd.DataFrame(
-        _largest_first({"pattern": texts, **_residuals(patterns.weights, n, chance)})
-    )
-
-
-def pair_residual_columns(residuals: Residuals, most: int | None = None) -> dict[str, np.ndarray]:
-    tables, names = residuals.tables, np.array(residuals.tables.items)
-    i, j = np.nonzero(np.triu(tables.overlap, 1))
-    n = tables.overlap[i, j]
-    found = _residuals(tables.a[i, j], n, residuals.predicted.both[i, j])
-    return _largest_first({"i": names[i], "j": names[j], "n": n, **found}, most)

@@ -1,20 +1,24 @@
 """The public way to ask what can be identified."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from itajax.errors import InputError, whole_number
 from itajax.models.distributions.free import BLIM
-from itajax.models.fitting.problem import Solution
+from itajax.models.fitting.solution import Solution
 from itajax.models.inference.rank import Identifiability, analyse
 from itajax.models.inference.uncertainty import Uncertainty
 from itajax.models.model import Model
-from itajax.models.parameters.blocks import ConstraintOptions
+from itajax.models.parameters.constraints import ConstraintOptions, given_options
+from itajax.models.units.base import Structure
 
 
 def identifiability(
-    subject: Any, *, seed: int = 0, **constraints: Unpack[ConstraintOptions]
+    subject: Structure | Model | Solution,
+    *,
+    seed: int = 0,
+    **constraints: Unpack[ConstraintOptions],
 ) -> Identifiability:
     """Find which parameters the distribution of the answers determines.
 
@@ -29,7 +33,8 @@ def identifiability(
             raise InputError("A fit keeps its own constraints. To try others, pass fit.model.")
         return Uncertainty(subject).identifiability
     rng = np.random.default_rng(whole_number("seed", seed, 0))
+    is_model = isinstance(subject, Model)
     model = subject if isinstance(subject, Model) else BLIM.initial(subject)
-    layout = model.layout(constraints)
-    point = layout.vector(model.parameters) if model is subject else layout.drawn(rng, 1, True)[0]
+    layout = model.layout(given_options(constraints))
+    point = layout.vector(model.parameters) if is_model else layout.drawn(rng, 1, generic=True)[0]
     return analyse(model.with_parameters(**layout.parameters(point)), layout, rng)

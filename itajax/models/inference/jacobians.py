@@ -11,12 +11,21 @@ from itajax.models.inference.derivatives import pattern_scores
 from itajax.models.model import Model
 from itajax.models.parameters.blocks import ERRORS
 from itajax.models.parameters.layout import Layout
+from itajax.models.parameters.transforms import RATE
 
-MAX_PARAMETERS, MAX_STATE_CELLS = 6_000, 10**7
+# Past these sizes the factorisations would take minutes.
+MAX_PARAMETERS = 6_000
+MAX_STATE_CELLS = 10**7
 # Estimates below this are 0 but for the optimiser's tolerance.
 BOUNDARY = 1e-6
 # Each set outside the structure is added to so many random rows, which keeps the rank.
 _ROWS_PER_SET = 8
+# Each item adds two columns, and so many random rows or patterns leave them ample room.
+_ROWS_PER_ITEM = 16
+_PATTERNS_PER_ITEM = 24
+_LEAST_REACH = 0.01  # Nearer to β + η = 1, the errors' map cannot be undone.
+_MOST_BOOKLETS = 12  # For each pattern
+_MOST_SCORES = 2**24
 
 
 class Reduced(NamedTuple):
@@ -33,25 +42,34 @@ def reduced_jacobian(
     model: Model, layout: Layout, rng: np.random.Generator, data: Patterns | None
 ) -> Reduced:
     """With cells missing as in `data`."""
-    given = model.parameters
-    ends = {name: layout.blocks[name].transform.boundary(x) for name, x in given.items()}
-    at = {k: np.where(abs(x - ends[k]) < BOUNDARY, ends[k], x) for k, x in given.items()}
-    # The errors are an invertible map on distributions unless some β + η is 1, so they affect the
-    # rank through that alone. Drawing them towards 1/2 keeps it, and makes every pattern possible.
-    at |= {name: 0.02 + 0.96 * at[name] for name in ERRORS}
-    if (pi := given.get("pi")) is not None:
-        at["pi"] = np.where(pi * len(pi) < BOUNDARY, 0, pi)
-    model = model.with_parameters(**at)
+    model = _cleaned(model, layout)
     gaps = None
     if data is not None and (data.codes == MISSING).any(axis=1).all():
         gaps = data.codes[np.unique(data.booklets, return_index=True)[1]] == MISSING
-    if pi is not None and gaps is None and np.abs(1 - model.beta - model.eta).min() > 0.01:
+    is_invertible = np.abs(1 - model.beta - model.eta).min() > _LEAST_REACH
+    if layout.is_state.any() and gaps is None and is_invertible:
         if (cells := model.structure.states.size) > MAX_STATE_CELLS:
             raise _too_large(f"{MAX_STATE_CELLS:,} states times items", cells)
         return _without_errors(model, layout, rng)
     if layout.n_parameters > MAX_PARAMETERS:
         raise _too_large(f"{MAX_PARAMETERS:,} parameters here", layout.n_parameters)
     return _from_scores(model, layout, rng, gaps)
+
+
+def _cleaned(model: Model, layout: Layout) -> Model:
+    """Give a model of the same rank, with what is nearly on the boundary exactly on it."""
+    cleaned = {}
+    for name, values in model.checked_parameters.items():
+        block = layout.blocks[name]
+        if block.is_of_states:
+            cleaned[name] = np.where(values * len(values) < BOUNDARY, 0, values)
+        else:
+            ends = block.transform.boundary(values)
+            cleaned[name] = np.where(np.abs(values - ends) < BOUNDARY, ends, values)
+    # The errors are an invertible map on distributions unless some β + η is 1, so they affect the
+    # rank through that alone. Drawing them towards 1/2 keeps it, and makes every pattern possible.
+    cleaned |= {name: RATE.blurred(cleaned[name]) for name in ERRORS}
+    return model.with_parameters(**cleaned)
 
 
 def states_first(layout: Layout) -> np.ndarray:
@@ -70,29 +88,36 @@ def _without_errors(model: Model, layout: Layout, rng: np.random.Generator) -> R
 
     What lands on states, their own probabilities can make up for. What lands outside decides.
     """
-    states, n_items = model.structure.states, len(model.items)
-    n_rows = 16 * n_items
-    inside, outside = np.zeros((2, n_items, len(states))), np.zeros((2, n_items, n_rows))
-    # A set's key is the XOR of its items' keys, and each multiplier draws a row and weight from it.
-    item_keys, multipliers = (
-        rng.integers(2**64, size=n, dtype="u8") for n in (n_items, _ROWS_PER_SET)
-    )
+    states = model.structure.states
+    n_items = len(model.items)
+    n_rows = _ROWS_PER_ITEM * n_items
+    inside = np.zeros((2, n_items, len(states)))
+    outside = np.zeros((2, n_items, n_rows))
+    # A set's key is the XOR of its items' keys.
+    item_keys = rng.integers(2**64, size=n_items, dtype="u8")
+    multipliers = rng.integers(2**64, size=_ROWS_PER_SET, dtype="u8")
     keys = np.bitwise_xor.reduce(states * item_keys, axis=1) ^ multipliers[0]
     for item, has in enumerate(states.T):
         partners = model.structure.steps.partners(item)
         moved = model.parameters["pi"] / (1 - model.beta[item] - model.eta[item])
         for kind, leaves in enumerate([has, ~has]):
-            lands, leaks = leaves & (partners >= 0), leaves & (partners < 0)
+            lands = leaves & (partners >= 0)
+            leaks = leaves & (partners < 0)
             inside[kind, item, leaves] = -moved[leaves]
             inside[kind, item, partners[lands]] = moved[lands]
-            draws = (keys[leaks] ^ item_keys[item])[:, None] * (multipliers | 1)
-            weights = ((draws >> 24 & 0xFFFF) / 2**15 - 1) * moved[leaks, None]
-            rows = (draws >> 40).astype(np.intp) % n_rows
-            outside[kind, item] = np.bincount(rows.ravel(), weights.ravel(), n_rows)
+            hashes = (keys[leaks] ^ item_keys[item])[:, None] * (multipliers | 1)
+            outside[kind, item] = _scattered(hashes, moved[leaks], n_rows)
     errors = Layout(layout.blocks[name] for name in ERRORS)
     coupling, corner = (errors.summed({"beta": x[0].T, "eta": x[1].T}) for x in (inside, outside))
     scale = _column_norms(coupling)
     return Reduced(coupling / scale, np.asarray(np.linalg.qr(corner / scale, mode="r")))
+
+
+def _scattered(hashes: np.ndarray, values: np.ndarray, n_rows: int) -> np.ndarray:
+    """Add each value once for each of its hashes, whose high bits give a row and a weight."""
+    rows = (hashes >> 40).astype(np.intp) % n_rows
+    weights = ((hashes >> 24) & 0xFFFF) / 2**15 - 1
+    return np.bincount(rows.ravel(), (weights * values[:, None]).ravel(), n_rows)
 
 
 def _from_scores(
@@ -101,21 +126,21 @@ def _from_scores(
     """The scores of a few patterns for each parameter span the same space as those of all."""
     from scipy.linalg import solve_triangular
 
-    codes, n_states = _probing_patterns(model, rng), layout.is_state.sum()
+    codes = _probing_patterns(model, rng)
     if gaps is not None:
         gaps = gaps[np.argsort(gaps.sum(axis=1), kind="stable")]
         # Each pattern meets a few booklets, and each of the fullest booklets some patterns.
-        copies = min(len(gaps), max(2, 2**24 // (len(codes) * layout.n_parameters + 1)), 12)
-        codes = codes.repeat(copies, axis=0)
+        affordable = _MOST_SCORES // (len(codes) * layout.n_parameters + 1)
+        codes = codes.repeat(min(len(gaps), max(2, affordable), _MOST_BOOKLETS), axis=0)
         codes[np.resize(gaps, codes.shape)] = MISSING
-    size = len(layout.is_state)
-    scores = np.zeros((max(len(codes), size), size))
+    scores = np.zeros((max(len(codes), layout.size), layout.size))
     for rows, block in pattern_scores(model, layout, codes):
         block = block / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-300)
         scores[: len(codes)][rows] = block[:, states_first(layout)]
     scores /= _column_norms(scores)
     upper = np.asarray(np.linalg.qr(scores, mode="r"))
-    firm = int(np.argmin(np.r_[np.abs(upper.diagonal()[:n_states]) > 1e-3, False]))
+    is_independent = np.abs(upper.diagonal()[: layout.is_state.sum()]) > 1e-3
+    firm = int(np.argmin(np.r_[is_independent, False]))
     return Reduced(solve_triangular(upper[:firm, :firm], upper[:firm, firm:]), upper[firm:, firm:])
 
 
@@ -126,8 +151,9 @@ def _column_norms(matrix: np.ndarray) -> np.ndarray:
 
 
 def _probing_patterns(model: Model, rng: np.random.Generator) -> np.ndarray:
-    states, n_items = model.summation.probing_states(rng), len(model.items)
-    n_noisy = len(states) + 24 * n_items
+    states = model.units.probing_states(rng)
+    n_items = len(model.items)
+    n_noisy = len(states) + _PATTERNS_PER_ITEM * n_items
     if 2**n_items <= 2 * n_noisy:
         return all_patterns(n_items)
     flips = rng.random((n_noisy, n_items)) < rng.uniform(0.1, 0.35, (n_noisy, 1))

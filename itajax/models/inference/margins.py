@@ -38,10 +38,10 @@ class Predicted(NamedTuple):
 
 class Residuals:
     def __init__(self, tables: Tables, predicted: Predicted) -> None:
-        self.tables, self.predicted, varies = tables, predicted, ~tables.constant
-        self.is_pair = (
-            tables.evidence() & np.outer(varies, varies) & ~np.eye(len(varies), dtype=bool)
-        )
+        self.tables = tables
+        self.predicted = predicted
+        both_vary = np.outer(~tables.constant, ~tables.constant)
+        self.is_pair = tables.evidence() & both_vary & ~np.eye(len(both_vary), dtype=bool)
         self.observed = self.is_pair * correlations(tables)
         self.of_pairs = self.is_pair * (self.observed - predicted.correlations)
 
@@ -60,7 +60,8 @@ class Residuals:
     @cached_property
     def z(self) -> np.ndarray:
         """For each pair's correlation, and on the diagonal for each item's right answers."""
-        n, right = self.tables.overlap.diagonal(), self.predicted.right
+        n = self.tables.overlap.diagonal()
+        right = self.predicted.right
         of_items = (self.tables.a.diagonal() - n * right) / np.sqrt(n * right * (1 - right) + 0.25)
         return self.of_pairs * np.sqrt(self.tables.overlap) + np.diag(of_items)
 

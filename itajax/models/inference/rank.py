@@ -4,26 +4,32 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import compress
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from itajax.data.patterns import Patterns
-from itajax.display import Summarised, counted, listing, paragraph
+from itajax.display import Columns, Tabular, counted, listing, paragraph
 from itajax.models.inference.jacobians import Reduced, reduced_jacobian, states_first
 from itajax.models.model import Model
 from itajax.models.parameters.blocks import ERRORS
 from itajax.models.parameters.layout import Layout
+from itajax.models.parameters.tables import entry_names
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_CLEAR_GAP = 1e4
-_LOADING = 1e-6
+_CLEAR_GAP = 1e4  # Between the singular values that count, and those that rounding leaves
+_LOADING = 1e-6  # A parameter with less in every null direction does not move along it.
+_ROUNDING = 1e-15
+_LARGEST_ZERO = 1e-7  # Of a singular value, at estimates that have the optimiser's tolerance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Identifiability(Summarised):
+class Identifiability(Tabular):
+    index = "parameter"
+    reported = (
+        "rank", "n_parameters", "identifiable", "numerically_testable", "unidentified",
+        "unidentified_states", "explained_by_gradedness", "to_fix", "trade_offs", "tolerance",
+        "gap", "clear",
+    )  # fmt: skip
+
     rank: int
     n_parameters: int
     n_items: int
@@ -53,20 +59,8 @@ class Identifiability(Summarised):
         """Whether the gap in the singular values leaves no doubt about the rank."""
         return self.gap > _CLEAR_GAP
 
-    def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
-        return pd.DataFrame(
-            {"identified": self.is_identified}, pd.Index(self.names, name="parameter")
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        fields = (
-            *("rank", "n_parameters", "identifiable", "numerically_testable", "unidentified"),
-            *("unidentified_states", "explained_by_gradedness", "to_fix", "trade_offs"),
-            *("tolerance", "gap", "clear"),
-        )
-        return {field: getattr(self, field) for field in fields}
+    def table(self) -> Columns:
+        return {"parameter": self.names, "identified": self.is_identified}
 
     def lines(self) -> list[str]:
         verdict = "locally identifiable" if self.identifiable else "not identifiable"
@@ -90,13 +84,11 @@ class Identifiability(Summarised):
         return list(map(paragraph, lines))
 
     def summary(self) -> str:
-        trades = [
-            paragraph(
-                f"{name} trades off with {listing(others, 6) or 'nothing: it has no effect'}", "  "
-            )
-            for name, others in list(self.trade_offs.items())[:12]
-        ]
-        return "\n".join(self.lines() + trades)
+        lines = self.lines()
+        for name, others in list(self.trade_offs.items())[:12]:
+            partners = listing(others, 6) or "nothing: it has no effect"
+            lines.append(paragraph(f"{name} trades off with {partners}", "  "))
+        return "\n".join(lines)
 
 
 def analyse(
@@ -105,12 +97,12 @@ def analyse(
     """Find the rank at the model's own parameters, with cells missing as in `data`."""
     jacobian = reduced_jacobian(model, layout, rng, data)
     null, singular_values, tolerance, gap = _null_space(jacobian)
-    names, is_state = layout.names(model.parameter_names()), layout.is_state
+    names = layout.names(entry_names(model.blocks, model.units))
+    is_state = layout.is_state
     null = null[:, np.argsort(states_first(layout))]
     loose = np.linalg.norm(null, axis=0) > _LOADING
-    graded = layout.vector(
-        layout.free_groups_within(dict(zip(ERRORS, model.graded_errors(), strict=True)))
-    )
+    graded_errors = dict(zip(ERRORS, model.graded_errors(), strict=True))
+    graded = layout.vector(layout.free_groups_within(graded_errors))
     pivots, ridges = _ridges(null, np.where(graded, 2, ~is_state))
     return Identifiability(
         rank=layout.n_parameters - len(null),
@@ -142,16 +134,17 @@ def _null_space(jacobian: Reduced) -> tuple[np.ndarray, np.ndarray, float, float
 
 
 def _widest_gap(singular_values: np.ndarray) -> tuple[int, float, float]:
-    """Cut where the values fall most steeply to something small. Rounding ends at 1e-15."""
-    values = np.r_[1, singular_values.clip(1e-15), 1e-15]
-    falls = np.where(values[1:] < 1e-7, values[:-1] / values[1:], 0)
+    """Cut where the values fall most steeply to something small."""
+    values = np.r_[1, singular_values.clip(_ROUNDING), _ROUNDING]
+    falls = np.where(values[1:] < _LARGEST_ZERO, values[:-1] / values[1:], 0)
     kept = int(np.argmax(falls))
     return kept, float(np.sqrt(values[kept] * values[kept + 1])), float(falls[kept])
 
 
 def _ridges(null: np.ndarray, preference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Eliminate until each null direction moves one pivot and no other, preferred ones first."""
-    null, pivots = null.copy(), []
+    null = null.copy()
+    pivots = []
     for row in range(len(null)):
         sizes = np.abs(null[row:]).max(axis=0)
         usable = sizes > 100 * _LOADING * sizes.max()

@@ -1,30 +1,43 @@
 """Standard errors and intervals, from the information or by bootstrap."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from itajax.data.tables import contingency
 from itajax.errors import InputError, TooLarge, non_negative, option
-from itajax.models.fitting.optimiser import GROWTH
-from itajax.models.fitting.problem import Solution
+from itajax.models import effort
+from itajax.models.fitting.objective import GROWTH
+from itajax.models.fitting.solution import Solution
 from itajax.models.inference import bootstrap, rank
 from itajax.models.inference.derivatives import (
     expected_information,
     observed_information,
     pattern_scores,
 )
-from itajax.models.inference.diagnostics import ItemFit
+from itajax.models.inference.item_fit import ItemFit
 from itajax.models.inference.jacobians import BOUNDARY, MAX_PARAMETERS
 from itajax.models.inference.margins import Predicted, Residuals
+from itajax.models.parameters.tables import entry_names
+from itajax.models.units.base import Arrays
 
-# A direction with less than this share of its parameters' own information is flat.
+# A direction with less than this share of its parameters' own information is flat, and so is a
+# parameter with more than this share of its squared length in such directions.
 _FLAT = 1e-5
-# Past so many cells the observed information would take several seconds.
-_MOST_OBSERVED = 2**29
+_SHARE_IN_FLAT = 1e-3
+_NO_INFORMATION = 1e-7  # For each respondent
+_NEAR_BOUNDARY = 1e-4
+_MOST_PARAMETERS_IN_SUMMARY = 1_500  # Factorising a larger matrix takes seconds.
+
+
+class _Errors(NamedTuple):
+    """For each free parameter"""
+
+    se: np.ndarray
+    is_flat: np.ndarray  # The likelihood does not change with it.
 
 
 @dataclass(frozen=True)
@@ -32,19 +45,18 @@ class Uncertainty:
     """What the data leave open about a fit. The rank and the information are worked out once."""
 
     fit: Solution
-    _errors: dict[bool, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    _errors: dict[bool, _Errors] = field(default_factory=dict)
 
     @property
-    def _cells(self) -> int:
-        """What the observed information costs."""
-        cells = len(self.fit.patterns.codes) * self.fit.model.summation.cells_per_row
-        n_columns = sum(map(len, self.fit.model.parameter_names(with_states=False).values()))
-        return cells * n_columns
+    def _is_observed_cheap(self) -> bool:
+        model = self.fit.model
+        sizes = (len(model.parameters[b.name]) for b in model.blocks if b.over != "states")
+        return effort.is_observed_information_cheap(model, self.fit.patterns, sum(sizes))
 
     @property
     def is_cheap(self) -> bool:
         """Whether the rank and the information are quick enough for summaries to show them."""
-        return self.fit.n_parameters <= 1_500 and self._cells <= _MOST_OBSERVED
+        return self.fit.n_parameters <= _MOST_PARAMETERS_IN_SUMMARY and self._is_observed_cheap
 
     @cached_property
     def identifiability(self) -> rank.Identifiability:
@@ -62,35 +74,42 @@ class Uncertainty:
 
     def by_block(
         self, method: str = "information", level: float = 0.95, replicates: int = 0, seed: int = 0
-    ) -> dict[str, dict[str, np.ndarray]]:
+    ) -> dict[str, Arrays]:
         """Give columns that describe each block. Only entries of status "estimated" get numbers."""
         self._check(method, level)
-        fit, layout, estimate = self.fit, self.fit.problem.layout, self.fit.point[0]
-        on_boundary = np.abs(estimate - layout.boundary(estimate)) < BOUNDARY
-        on_boundary |= layout.is_state & (estimate > 1 - BOUNDARY)
-        loose = ~self.identifiability.is_identified
+        fit = self.fit
+        layout = fit.problem.layout
+        estimate = fit.point[0]
+        is_on_boundary = np.abs(estimate - layout.boundary(estimate)) < BOUNDARY
+        is_on_boundary |= layout.is_state & (estimate > 1 - BOUNDARY)
+        is_loose = ~self.identifiability.is_identified
         if method == "bootstrap":
             drawn = bootstrap.resampled_estimates(fit.for_inference, replicates, seed)
-            error = drawn.std(axis=0, ddof=1)
+            se = drawn.std(axis=0, ddof=1)
             low, high = np.quantile(drawn, [(1 - level) / 2, (1 + level) / 2], axis=0)
             if fit.problem.maximises_likelihood and self.is_cheap:
-                loose |= self._by_information(True)[1]
+                is_loose |= self._by_information(is_observed=True).is_flat
         else:
-            error, flat = self._by_information(
-                method == "observed" or self._cells <= _MOST_OBSERVED
-            )
-            on_boundary |= error == 0  # Held there, although the search stopped a little short
-            loose |= flat
-            margin = NormalDist().inv_cdf((1 + level) / 2) * error
-            low, high = layout.map(lambda form, *parts: form.interval(*parts), estimate, margin)
-        status = np.select([loose, on_boundary], ["unidentified", "boundary"], "estimated")
-        columns = {"parameter": fit.model.parameter_names(), "estimate": fit.model.parameters}
-        for name, values in {"se": error, "low": low, "high": high}.items():
-            columns[name] = layout.parameters(
-                np.where(status == "estimated", values, np.nan), np.nan
-            )
-        columns["status"] = layout.parameters(status, "fixed")
-        return {name: {k: np.array(x[name]) for k, x in columns.items()} for name in layout.blocks}
+            se, is_flat = self._by_information(method == "observed" or self._is_observed_cheap)
+            is_on_boundary |= se == 0  # Held there, although the search stopped a little short
+            is_loose |= is_flat
+            margin = NormalDist().inv_cdf((1 + level) / 2) * se
+            low, high = layout.map(lambda transform, *x: transform.interval(*x), estimate, margin)
+        status = np.select([is_loose, is_on_boundary], ["unidentified", "boundary"], "estimated")
+
+        def by_entry(values: np.ndarray) -> Arrays:
+            return layout.parameters(np.where(status == "estimated", values, np.nan), np.nan)
+
+        names = entry_names(fit.model.blocks, fit.model.units)
+        columns = {
+            "parameter": {name: np.array(labels) for name, labels in names.items()},
+            "estimate": dict(fit.model.parameters),
+            "se": by_entry(se),
+            "low": by_entry(low),
+            "high": by_entry(high),
+            "status": layout.parameters(status, "fixed"),
+        }
+        return {block: {name: x[block] for name, x in columns.items()} for block in layout.blocks}
 
     def _check(self, method: str, level: float) -> None:
         if not 0 < non_negative("level", level) < 1:
@@ -113,41 +132,52 @@ class Uncertainty:
                 "The information says nothing of minimum discrepancy. Use the bootstrap."
             )
 
-    def _by_information(self, is_observed: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _by_information(self, is_observed: bool) -> _Errors:
         if is_observed not in self._errors:
-            self._errors[is_observed] = self._errors_by(
-                observed_information if is_observed else expected_information
-            )
+            fit = self.fit.for_inference
+            measure = observed_information if is_observed else expected_information
+            information = measure(fit.model, fit.problem.layout, fit.patterns)
+            self._errors[is_observed] = _errors(fit, information)
         return self._errors[is_observed]
 
-    def _errors_by(self, measure: Callable[..., np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Each free parameter's standard error, and whether the likelihood is flat in it."""
-        fit = self.fit.for_inference
-        layout, point, patterns = fit.problem.layout, fit.point[0], fit.patterns
-        information = measure(fit.model, layout, fit.patterns)
-        information += layout.prior_curvature(point)
-        # Hold what the likelihood presses against the boundary. What merely lies there, at the end
-        # of a ridge, stays free: holding it would lend the others a precision that they lack.
-        is_pressed = fit.optimiser().growth(fit.point)[0] < 1 - GROWTH
-        free = ~is_pressed | (np.abs(point - layout.boundary(point)) > 1e-4)
-        own = information.diagonal()
-        flat = free & ~(own > 1e-7 * patterns.n)
-        free &= ~flat
-        scale = 1 / np.sqrt(own[free])
-        sizes, directions = np.linalg.eigh(information[np.ix_(free, free)] * np.outer(scale, scale))
-        firm = sizes > _FLAT
-        flat[free] = np.square(directions[:, ~firm]).sum(axis=1) > 1e-3
-        variance = np.zeros(len(free))
-        root = directions[:, firm] * scale[:, None] / np.sqrt(sizes[firm])
-        variance[free] = np.square(root).sum(axis=1)
-        # The information treats the number of respondents as random. Without that, pi sums to 1.
-        variance -= layout.is_state * point**2 / (patterns.n + layout.n_prior_states)
-        if patterns.squares is not None:
-            # The effective size is exact for weights that are unrelated to the answers. A sandwich
-            # needs no such assumption, but errs low where a few rows weigh much.
-            sandwich = np.zeros(free.sum())
-            for rows, scores in pattern_scores(fit.model, layout, patterns.codes):
-                influence = (scores - layout.is_state)[:, free] @ root @ root.T
-                sandwich += patterns.squares[rows] @ influence**2
-            variance[free] = np.maximum(variance[free], sandwich)
-        return np.sqrt(np.maximum(variance, 0)), flat
+
+def _errors(fit: Solution, of_data: np.ndarray) -> _Errors:
+    """Invert the information in the directions in which it is not flat."""
+    layout = fit.problem.layout
+    point = fit.point[0]
+    information = of_data + layout.prior_curvature(point)
+    own = information.diagonal()
+    is_free = ~_is_pressed(fit)
+    is_flat = is_free & ~(own > _NO_INFORMATION * fit.patterns.n)
+    is_free &= ~is_flat
+    scale = 1 / np.sqrt(own[is_free])
+    correlations = information[np.ix_(is_free, is_free)] * np.outer(scale, scale)
+    sizes, directions = np.linalg.eigh(correlations)
+    is_firm = sizes > _FLAT
+    is_flat[is_free] = np.square(directions[:, ~is_firm]).sum(axis=1) > _SHARE_IN_FLAT
+    root = directions[:, is_firm] * scale[:, None] / np.sqrt(sizes[is_firm])
+    variance = np.zeros(layout.size)
+    variance[is_free] = np.square(root).sum(axis=1)
+    # The information treats the number of respondents as random. Without that, pi sums to 1.
+    variance -= layout.is_state * point**2 / (fit.patterns.n + layout.n_prior_states)
+    if (squares := fit.patterns.squares) is not None:
+        # The effective size is exact for weights that are unrelated to the answers. A sandwich
+        # needs no such assumption, but errs low where a few rows weigh much.
+        sandwich = np.zeros(is_free.sum())
+        for rows, scores in pattern_scores(fit.model, layout, fit.patterns.codes):
+            influence = (scores - layout.is_state)[:, is_free] @ root @ root.T
+            sandwich += squares[rows] @ influence**2
+        variance[is_free] = np.maximum(variance[is_free], sandwich)
+    return _Errors(np.sqrt(np.maximum(variance, 0)), is_flat)
+
+
+def _is_pressed(fit: Solution) -> np.ndarray:
+    """Flag what the likelihood presses against the boundary, and is therefore held there.
+
+    What merely lies there, at the end of a ridge, stays free: holding it would lend the others a
+    precision that they lack.
+    """
+    objective = fit.objective()
+    growth = objective.growth(fit.point, objective.at(fit.point))
+    distance = np.abs(fit.point - fit.problem.layout.boundary(fit.point))
+    return ((growth < 1 - GROWTH) & (distance <= _NEAR_BOUNDARY))[0]

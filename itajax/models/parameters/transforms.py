@@ -1,13 +1,18 @@
 """Where a block's values may lie, and coordinates in which a search needs no bounds.
 
-In these coordinates an optimum on the boundary is an ordinary point, and one observation has an
-information of 4. Arrays have a row for each point.
+In these coordinates an optimum on the boundary is an ordinary point, and every observation has the
+same information. Arrays have a row for each point.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
+
+UNIT_INFORMATION = 4  # Of one observation of a rate p, in arcsin √p
+# A start for similar data is mixed with so much of the uniform distribution.
+_BLUR_OF_RATES = 0.04
+_BLUR_OF_STATES = 0.1
 
 
 class Prior(NamedTuple):
@@ -23,7 +28,8 @@ class Real:
     """
 
     def __init__(self, centre: float, spread: float) -> None:
-        self._centre, self._spread = centre, spread
+        self._centre = centre
+        self._spread = spread
 
     def coordinates(self, values: Array, edge: float) -> Array:
         return values
@@ -36,7 +42,7 @@ class Real:
         return by_values
 
     def em_step(self, values: Array, gradient: Array, information: Array, edge: float) -> Array:
-        return values + np.clip(gradient / (4 * information + 1e-300), -1, 1)
+        return values + np.clip(gradient / (UNIT_INFORMATION * information + 1e-300), -1, 1)
 
     def boundary(self, values: Array) -> Array:
         return np.full_like(values, np.inf)
@@ -52,9 +58,10 @@ class Real:
         if not prior.any():
             return Prior(np.zeros(values.shape[:-1]), 0 * values, prior[0])
         mean = values.mean(axis=-1, keepdims=True)
-        own, shared = (values - mean) * prior[0], (mean - self._centre) / self._spread**2
+        own = (values - mean) * prior[0]
+        shared = (mean - self._centre) / self._spread**2
         density = -(np.vecdot(own, values - mean) + np.vecdot(shared, mean - self._centre)) / 2
-        return Prior(density, -own - shared / values.shape[-1], prior[0] / 4)
+        return Prior(density, -own - shared / values.shape[-1], prior[0] / UNIT_INFORMATION)
 
     def prior_curvature(self, values: Array, prior: Array) -> Array:
         size = max(len(values), 1)
@@ -91,7 +98,7 @@ class Rate:
         return np.clip(values, margin, 1 - margin)
 
     def blurred(self, values: Array) -> Array:
-        return 0.02 + 0.96 * values
+        return (1 - _BLUR_OF_RATES) * values + _BLUR_OF_RATES / 2
 
     def _pseudo_counts(self, values: Array, prior: Array) -> tuple[Array, Array, Array]:
         """Also give the centre of the pooling: the one that suits these values best."""
@@ -138,13 +145,15 @@ class Simplex(Rate):
         return np.full_like(values, -1e-100)
 
     def inside(self, values: Array, margin: float) -> Array:
-        return _shares(np.maximum(values, margin / max(values.shape[1], 10) * 10))
+        """However many the states are, they take no more than ten margins together."""
+        return _shares(np.maximum(values, margin * min(1, 10 / values.shape[1])))
 
     def blurred(self, values: Array) -> Array:
-        return 0.9 * values + 0.1 / values.shape[1]
+        return (1 - _BLUR_OF_STATES) * values + _BLUR_OF_STATES / values.shape[1]
 
     def prior(self, values: Array, prior: Array) -> Prior:
-        counts, values = prior[0], values + 1e-100
+        counts = prior[0]
+        values = values + 1e-100
         return Prior(np.log(values) @ counts, counts / values, counts.sum())
 
     def prior_curvature(self, values: Array, prior: Array) -> Array:
@@ -156,4 +165,5 @@ def _shares(weights: Array) -> Array:
 
 
 Transform = Real | Rate
-RATE, SIMPLEX = Rate(), Simplex()
+RATE = Rate()
+SIMPLEX = Simplex()

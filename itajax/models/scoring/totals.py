@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from itajax.data.items import Items
 from itajax.data.weights import COUNTS, Weighting
-from itajax.display import counted, listing, paragraph, text_table
+from itajax.display import Plain, counted, listing, paragraph, text_table
 
 
 class Scored(NamedTuple):
@@ -25,8 +25,8 @@ class Scored(NamedTuple):
     weighting: Weighting = Weighting()
 
     @property
-    def taught(self) -> Items:
-        """What learners are told to learn"""
+    def topics(self) -> Items:
+        """The skills, or else the items"""
         return self.skills or self.items
 
 
@@ -56,10 +56,11 @@ class ScoreTotals:
 
     def shares(self) -> tuple[np.ndarray, np.ndarray]:
         """Give the shares that master each skill, or else each item, and that are ready for it."""
-        names = ("skills", "skills_ready") if self.about.skills else ("mastery", "readiness")
-        return self.mean(names[0]), self.mean(names[1])
+        if self.about.skills:
+            return self.mean("skills"), self.mean("skills_ready")
+        return self.mean("mastery"), self.mean("readiness")
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Plain:
         of_skills = {"skills": self.about.skills, "mean_skills": self.shares()[0].tolist()}
         return (of_skills if self.about.skills else {}) | {
             "n_learners": self.n,
@@ -74,7 +75,7 @@ class ScoreTotals:
         }
 
     def summary(self) -> str:
-        columns = zip(self.about.taught, *self.shares(), strict=True)
+        columns = zip(self.about.topics, *self.shares(), strict=True)
         rows = [[item, f"{has:.1%}", f"{ready:.1%}"] for item, has, ready in columns]
         noun = "skill" if self.about.skills else "item"
         certainty = self.mean("skill_certainty" if self.about.skills else "certainty").mean()

@@ -163,7 +163,7 @@ def test_no_error_is_zero_on_small_samples():
 def test_the_expected_information_of_large_problems_is_near_the_observed(monkeypatch):
     model = blim()
     fit = ml_blim(simulated(model, 20_000, missing=0.2), model.structure, starts=1)
-    monkeypatch.setattr("itajax.models.inference.uncertainty._MOST_OBSERVED", 0)
+    monkeypatch.setattr("itajax.models.effort._CELLS_OF_INFORMATION", 0)
     expected, observed = (fit.standard_errors(x)["se"] for x in ("information", "observed"))
     np.testing.assert_allclose(expected, observed, rtol=0.06)
     assert (expected != observed).all()

@@ -1,0 +1,206 @@
+"""The distributions of the states: from parameters to chances, and from counts to derivatives.
+
+Parts know nothing of parameters. They take the log chance of each event, and give its expected
+count, which is the gradient of the log-likelihood in that log chance (Fisher's identity).
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from itajax.kernels.answers import Outcomes
+from itajax.kernels.arrays import Planned, dot, lifted, taken
+from itajax.kernels.population import Population
+
+if TYPE_CHECKING:
+    from jaxtyping import Bool, Float
+
+Parameters = Mapping[str, Array]
+Logarithm = Callable[[Array], Array]
+
+# Of probabilities that should sum to 1: room for rounded values, and for finite differences
+_SUM_TOLERANCE = 1e-3
+
+
+class Events(NamedTuple):
+    """A number for each event of a model: its log chance, or its expected count.
+
+    The fields that a distribution has no use for are empty.
+    """
+
+    outcomes: Outcomes
+    learnt: Float[Array, "unit node"]  # The unit's prerequisites are mastered, and so is it.
+    only_ready: Float[Array, "unit node"]  # They are mastered, but it is not.
+    states: Float[Array, " state"]
+
+    def zeros(self) -> Events:
+        return jax.tree.map(jnp.zeros_like, self)
+
+
+class Derivatives(NamedTuple):
+    """What the data say about one block of parameters."""
+
+    gradient: Array
+    information: Array  # How many observations would inform each entry if the states were known
+
+    @classmethod
+    def of_rate(cls, rate: Array, hits: Array, misses: Array) -> Derivatives:
+        """From how often the rate's event is expected to have happened, and how often not."""
+        # Counts that come from a difference can be rounded below 0.
+        hits = jnp.where(hits < 0, 0, hits)
+        misses = jnp.where(misses < 0, 0, misses)
+        return cls(hits / lifted(rate) - misses / lifted(1 - rate), hits + misses)
+
+
+class Curves(NamedTuple):
+    """The log-odds of learning each unit, as a line in the ability."""
+
+    slope: Float[Array, " unit"]
+    intercept: Float[Array, " unit"]
+
+    def logits(self, abilities: Planned) -> Float[Array, "unit ability"]:
+        return self.slope[:, None] * abilities[None] + self.intercept[:, None]
+
+    def taken(self, units: Planned | None) -> Curves:
+        return Curves(taken(self.slope, units), taken(self.intercept, units))
+
+
+@dataclass(frozen=True)
+class Distribution(ABC):
+    """The methods here add the error rates, which all models share, to a subclass's parameters."""
+
+    def log_chances(self, parameters: Parameters, population: Population, log: Logarithm) -> Events:
+        beta = parameters["beta"]
+        eta = parameters["eta"]
+        outcomes = Outcomes(log(beta), log(1 - beta), log(eta), log(1 - eta))
+        no_units = jnp.zeros((0, len(population.nodes)), beta.dtype)
+        errors_alone = Events(outcomes, no_units, no_units, jnp.zeros(0, beta.dtype))
+        return self._with_states(errors_alone, parameters, population, log)
+
+    def derivatives(
+        self, parameters: Parameters, population: Population, counts: Events
+    ) -> dict[str, Derivatives]:
+        slips, solves, guesses, fails = counts.outcomes
+        return {
+            "beta": Derivatives.of_rate(parameters["beta"], slips, solves),
+            "eta": Derivatives.of_rate(parameters["eta"], guesses, fails),
+            **self._derivatives(parameters, population, counts),
+        }
+
+    def is_possible(self, parameters: Parameters) -> Bool[Array, ""]:
+        are_rates = _are_probabilities(parameters["beta"]) & _are_probabilities(parameters["eta"])
+        return are_rates & self._is_possible(parameters)
+
+    @abstractmethod
+    def curves(self, parameters: Parameters, log_chances: Events) -> Curves: ...
+
+    @abstractmethod
+    def _with_states(
+        self, errors: Events, parameters: Parameters, population: Population, log: Logarithm
+    ) -> Events:
+        """Fill in the log chances of the events that this distribution has."""
+
+    @abstractmethod
+    def _derivatives(
+        self, parameters: Parameters, population: Population, counts: Events
+    ) -> dict[str, Derivatives]: ...
+
+    @abstractmethod
+    def _is_possible(self, parameters: Parameters) -> Array: ...
+
+
+class FreeStates(Distribution):
+    """The BLIM's: a probability `pi` for each state."""
+
+    def curves(self, parameters: Parameters, log_chances: Events) -> Curves:
+        return _level_curves(log_chances)
+
+    def _with_states(
+        self, errors: Events, parameters: Parameters, population: Population, log: Logarithm
+    ) -> Events:
+        return errors._replace(states=log(parameters["pi"]))
+
+    def _derivatives(
+        self, parameters: Parameters, population: Population, counts: Events
+    ) -> dict[str, Derivatives]:
+        gradient = counts.states / lifted(parameters["pi"])
+        return {"pi": Derivatives(gradient, jnp.full_like(gradient, counts.states.sum()))}
+
+    def _is_possible(self, parameters: Parameters) -> Array:
+        pi = parameters["pi"]
+        return _are_probabilities(pi) & (jnp.abs(pi.sum() - 1) <= _SUM_TOLERANCE)
+
+
+class ConstantLearning(Distribution):
+    """The SLM's: whoever is ready for a unit has learnt it with the chance `g`."""
+
+    def curves(self, parameters: Parameters, log_chances: Events) -> Curves:
+        return _level_curves(log_chances)
+
+    def _with_states(
+        self, errors: Events, parameters: Parameters, population: Population, log: Logarithm
+    ) -> Events:
+        g = parameters["g"][:, None]
+        return errors._replace(learnt=log(g), only_ready=log(1 - g))
+
+    def _derivatives(
+        self, parameters: Parameters, population: Population, counts: Events
+    ) -> dict[str, Derivatives]:
+        learnt = counts.learnt[:, 0]
+        only_ready = counts.only_ready[:, 0]
+        return {"g": Derivatives.of_rate(parameters["g"], learnt, only_ready)}
+
+    def _is_possible(self, parameters: Parameters) -> Array:
+        return _are_probabilities(parameters["g"])
+
+
+class LearningByAbility(Distribution):
+    """That chance is logistic(`slope` · ability + `intercept`)."""
+
+    def curves(self, parameters: Parameters, log_chances: Events) -> Curves:
+        return Curves(parameters["slope"], parameters["intercept"])
+
+    def _logits(self, parameters: Parameters, population: Population) -> Array:
+        return Curves(parameters["slope"], parameters["intercept"]).logits(population.nodes)
+
+    def _with_states(
+        self, errors: Events, parameters: Parameters, population: Population, log: Logarithm
+    ) -> Events:
+        logits = self._logits(parameters, population)
+        return errors._replace(
+            learnt=jax.nn.log_sigmoid(logits), only_ready=jax.nn.log_sigmoid(-logits)
+        )
+
+    def _derivatives(
+        self, parameters: Parameters, population: Population, counts: Events
+    ) -> dict[str, Derivatives]:
+        logits = self._logits(parameters, population)
+        g = jax.nn.sigmoid(logits)
+        not_g = jax.nn.sigmoid(-logits)
+        gradient = counts.learnt * not_g - counts.only_ready * g
+        # One observation of a rate has an information of 4 in the search's coordinates.
+        information = (counts.learnt + counts.only_ready) * g * not_g / 4
+        nodes = population.nodes
+        return {
+            "slope": Derivatives(dot(gradient, nodes), dot(information, nodes**2)),
+            "intercept": Derivatives(gradient.sum(1), information.sum(1)),
+        }
+
+    def _is_possible(self, parameters: Parameters) -> Array:
+        return jnp.isfinite(parameters["slope"] + parameters["intercept"]).all()
+
+
+def _level_curves(log_chances: Events) -> Curves:
+    logits = log_chances.learnt[:, 0] - log_chances.only_ready[:, 0]
+    return Curves(jnp.zeros_like(logits), logits)
+
+
+def _are_probabilities(values: Array) -> Array:
+    return ((values >= 0) & (values <= 1)).all()

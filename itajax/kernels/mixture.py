@@ -1,0 +1,185 @@
+"""The one form of all models: given the ability, the answers fall into independent parts.
+
+P(answers) = Σ over nodes θ of w(θ) · Π over parts P(the part's answers | θ)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+
+from itajax.kernels import underflow
+from itajax.kernels.arrays import Dtype, floored_log, safe_log
+from itajax.kernels.chunks import chunk_room, chunked, map_chunks, sum_over_chunks
+from itajax.kernels.distributions import Derivatives, Distribution, Events, Parameters
+from itajax.kernels.parts.base import AnsweredPart, Mode, Part, Sums
+from itajax.kernels.population import Population
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float, Int
+
+Tree = TypeVar("Tree")
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Mixture:
+    """All of a model but its parameters."""
+
+    population: Population
+    parts: tuple[Part, ...]
+    distribution: Distribution = jax.tree.static()
+    has_skills: bool = jax.tree.static(default=False)
+
+    def chunk_rows(self, room: int | None, safely: bool = False) -> int:
+        n_nodes = len(self.population.nodes)
+        return min(part.chunk_rows(n_nodes, room, safely) for part in self.parts)
+
+    def scoring_rows(self, room: int | None) -> int:
+        return self.chunk_rows(room, safely=any(part.scores_safely for part in self.parts))
+
+    def log_chances(self, parameters: Parameters, scores: bool = False) -> Events:
+        """Scores need no gradient at a chance of 0, and so get the same floor in any precision."""
+        log = floored_log if scores else safe_log
+        return self.distribution.log_chances(parameters, self.population, log)
+
+
+class Evaluation(NamedTuple):
+    log_likelihood: Array
+    derivatives: dict[str, Derivatives]  # By block of parameters
+
+
+class Answered(NamedTuple):
+    """What the answers of one chunk of rows say."""
+
+    parts: list[AnsweredPart]
+    log_likelihood: Float[Array, " row"]
+    posterior: Float[Array, "node row"]
+
+    @property
+    def is_safe(self) -> Array | None:
+        """Tell for each row whether no part underflowed where it matters; None if none could.
+
+        Under the posterior, the harmonic mean of a part's totals is their mean under the others.
+        """
+        totals = [part.scaled_total for part in self.parts if part.scaled_total is not None]
+        means = (1 / (self.posterior / total).sum(0) for total in totals)
+        return (
+            reduce(jnp.logical_and, map(underflow.is_clear_of_underflow, means)) if totals else None
+        )
+
+    def sums(self, weights: Float[Array, " row"]) -> list[Sums]:
+        return [part.sums(self.posterior, weights) for part in self.parts]
+
+
+class Prepared:
+    """A mixture with its chances, ready for any answers."""
+
+    def __init__(self, mixture: Mixture, log_chances: Events, mode: Mode) -> None:
+        self.log_chances = log_chances
+        self._mode = mode
+        self._parts = [part.at(log_chances, mixture.population, mode) for part in mixture.parts]
+        self._safe_rows = mixture.chunk_rows(chunk_room(), safely=True)
+        # Over these nodes, the likelihoods that the parts give are still to be summed.
+        self.population = mixture.population
+        if any(part.sums_nodes for part in mixture.parts):
+            self.population = in_precision(Population.normal(1), log_chances.learnt.dtype)
+
+    def given(self, answers: Int[Array, "item row"], safely: bool = False) -> Answered:
+        parts = [part.given(answers, safely) for part in self._parts]
+        return Answered(parts, *self.population.given(added([p.log_likelihood for p in parts])))
+
+    def describe(
+        self, function: Callable[[Answered], Tree], answers: Array, quick: Answered | None = None
+    ) -> Tree:
+        """Apply a `function` whose results have the rows last, safely to the rows that need it."""
+        quick = quick or self.given(answers)
+        is_safe = quick.is_safe
+        if is_safe is None:
+            return function(quick)
+        if self._mode.marks_underflow:
+            return underflow.marked(function(quick), is_safe)
+
+        def safely() -> Tree:
+            n_rows = answers.shape[1]
+            if n_rows <= self._safe_rows:
+                return function(self.given(answers, safely=True))
+            pieces = chunked(answers.T, self._safe_rows)
+            results = map_chunks(lambda x: function(self.given(x, True)), pieces, len(pieces))
+            return jax.tree.map(lambda result: result[..., :n_rows], results)
+
+        return underflow.where_not_underflowed(is_safe, function(quick), safely)
+
+    def chunk_sums(self, answers: Array, weights: Array) -> tuple[Array, list[Sums]]:
+        """Give each row's log-likelihood, and each part's sums over the rows."""
+        quick = self.given(answers)
+        is_safe = quick.is_safe
+
+        def quickly() -> tuple[Array, list[Sums]]:
+            return quick.log_likelihood, quick.sums(weights)
+
+        if is_safe is None:
+            return quickly()
+        if self._mode.marks_underflow:
+            return underflow.marked(quickly(), is_safe.all())
+        return underflow.unless_underflowed(
+            is_safe, quickly, lambda: self._safe_sums(answers, weights)
+        )
+
+    def _safe_sums(self, answers: Array, weights: Array) -> tuple[Array, list[Sums]]:
+        def of_piece(answers: Array, weights: Array) -> tuple[Array, list[Sums]]:
+            answered = self.given(answers, safely=True)
+            return answered.log_likelihood, answered.sums(weights)
+
+        if len(weights) <= self._safe_rows:
+            return of_piece(answers, weights)
+        pieces = chunked(answers.T, self._safe_rows), chunked(weights, self._safe_rows)
+        rows, sums = sum_over_chunks(of_piece, *pieces)
+        return rows.ravel()[: len(weights)], sums
+
+    def counts(self, sums: list[Sums]) -> Events:
+        return added([part.counts(own) for part, own in zip(self._parts, sums, strict=True)])
+
+    def expected_counts(
+        self,
+        answers: Int[Array, "chunk item row"],
+        weights: Float[Array, "chunk row"],
+        n_chunks: Int[Array, ""] | None = None,
+    ) -> tuple[Float[Array, "chunk row"], Events]:
+        """Give each row's log-likelihood and the counts, in one pass over the first `n_chunks`."""
+        rows, sums = sum_over_chunks(self.chunk_sums, answers, weights, n_chunks)
+        return rows, self.counts(sums)
+
+
+def evaluate(
+    mixture: Mixture,
+    mode: Mode,
+    parameters: Parameters,
+    answers: Int[Array, "chunk item row"],
+    weights: Float[Array, "chunk row"],
+    n_chunks: Int[Array, ""] | None = None,
+) -> Evaluation:
+    """Give what each step of a fit needs."""
+    prepared = Prepared(mixture, mixture.log_chances(parameters), mode)
+    rows, counts = prepared.expected_counts(answers, weights, n_chunks)
+    derivatives = mixture.distribution.derivatives(parameters, mixture.population, counts)
+    return Evaluation((rows * weights).sum(), derivatives)
+
+
+def added(trees: list[Tree]) -> Tree:
+    """Add the parts' results. For flags, this joins them."""
+    return jax.tree.map(lambda *leaves: reduce(jnp.add, leaves), *trees)
+
+
+def in_precision(tree: Tree, dtype: Dtype) -> Tree:
+    """Make JAX arrays of all leaves, with the floats in one precision."""
+
+    def converted(leaf: Array) -> Array:
+        return jnp.asarray(leaf, dtype if jnp.issubdtype(leaf.dtype, jnp.floating) else None)
+
+    return jax.tree.map(converted, tree)

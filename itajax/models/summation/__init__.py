@@ -1,1 +1,0 @@
-"""The ways to sum over the states."""

@@ -1,0 +1,1 @@
+"""What learners master, and which parts sum over it."""
