@@ -18,6 +18,7 @@ from benchmarks import (
     scale,
     skills,
     slm,
+    transforms,
     workflow,
 )
 
@@ -31,6 +32,7 @@ CASES = [
     *slm.CASES,
     *ability.CASES,
     *skills.CASES,
+    *transforms.CASES,
     *release.CASES,
     *workflow.CASES,
     *scale.CASES,

@@ -33,9 +33,10 @@ class Sample:
     @cached_property
     def expectation(self) -> Any:
         from itajax.data.patterns import Patterns
-        from itajax.models.fitting.expectation import Expectation
+        from itajax.models.fitting.expectation import Expectation, Settings
 
-        return Expectation(itajax.BLIM.initial(self.states).summation, [Patterns.of(self.answers)])
+        summation = itajax.BLIM.initial(self.states).summation
+        return Expectation(summation, [Patterns.of(self.answers)], Settings())
 
     def start(self) -> dict[str, np.ndarray]:
         return {k: x[None] for k, x in itajax.BLIM.initial(self.states).parameters.items()}
@@ -46,8 +47,8 @@ class Sample:
             found = self.expectation(at, np.zeros(1, int))
             yield found.log_likelihood[0]
             at = {
-                block.name: block.transform.em_step(at[block.name], *found.slopes[block.name], 1e-6)
-                for block in itajax.BLIM.blocks
+                name: block.transform.em_step(at[name], found.gradient[name], found.information[name], 1e-6)
+                for name, block in zip(at, itajax.BLIM.blocks, strict=True)
             }
 
 

@@ -23,7 +23,7 @@ def with_release(n_items: int, n_states: int, folder: Path, **shape: Any) -> tup
 def our_pass(given: tuple[blim.Sample, Path]) -> Measured:
     expectation, start = given[0].expectation, given[0].start()
     run = timed(lambda: expectation(start, np.zeros(1, int)))
-    counts = run.answer.slopes["pi"].gradient * start["pi"]
+    counts = run.answer.gradient["pi"] * start["pi"]
     return Measured(np.r_[run.answer.log_likelihood, counts[0]], run.seconds)
 
 

@@ -28,7 +28,7 @@ def refitted(fit: Any, datasets: list) -> np.ndarray:
     """Start where the peer does, which cannot be given the fit's probabilities of the states."""
     start = fit.problem.layout.vector(itajax.BLIM.initial(fit.model.structure).parameters)
     starts = np.tile(start, (len(datasets), 1))
-    return replace(fit.problem, gain=1e-5).solve(datasets, starts).log_likelihood
+    return replace(fit.problem, tolerance=1e-5).solve(datasets, starts).log_likelihood
 
 
 def replicates(folder: Path) -> tuple[Any, list]:

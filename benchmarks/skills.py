@@ -10,6 +10,7 @@ import numpy as np
 
 import itajax
 from benchmarks.harness import Case, Measured, Unavailable, reference
+from itajax.models.scoring.recommending import avoided
 
 CDM, MIRT = "R's CDM", "mirt's DINA"
 _IN_R = """
@@ -71,6 +72,23 @@ def skills_follow_the_model(given: tuple[Any, np.ndarray]) -> bool:
     return bool(np.abs(given[0].score(given[1]).skills.mean(axis=0) - prior).max() < 0.01)
 
 
+def bank(folder: Path) -> tuple[Any, np.ndarray]:
+    rng = np.random.default_rng(0)
+    skills = itajax.SkillMap(np.eye(150).repeat(10, axis=0))
+    errors = rng.uniform(0.05, 0.25, (2, 1500))
+    model = itajax.AbilitySLM(skills, *errors, rng.uniform(0.8, 2, 150), rng.normal(size=150))
+    answers = model.simulate(3000).to_numpy()
+    return skills, np.where(rng.random(answers.shape) < 0.02, answers, np.nan)
+
+
+def every_skill_can_be_recommended(given: tuple[Any, np.ndarray]) -> bool:
+    skills, answers = given
+    fit = itajax.fit_slm(answers, skills, ability=True)
+    recommended = fit.model.score(answers).recommended
+    is_avoided = avoided(fit.model.units, fit.model.is_doubtful)
+    return fit.converged and (recommended[:, 0] >= 0).mean() > 0.9 and not is_avoided.any()
+
+
 def is_as_high(ours: float, theirs: float) -> bool:
     return ours > theirs - 0.01
 
@@ -92,6 +110,15 @@ CASES = [
         partial(public, "timss07"),
         default_fit_converges,
         most_seconds=30,
+        check=bool,
+        warm=False,
+    ),
+    Case(
+        "skills: a bank of 150 skills and 1,500 items, fitted and scored",
+        bank,
+        every_skill_can_be_recommended,
+        most_seconds=30,
+        most_gigabytes=2,
         check=bool,
         warm=False,
     ),

@@ -3,6 +3,7 @@ import runpy
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -37,3 +38,16 @@ def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert printed
     assert "nan" not in printed
+
+
+def test_the_regression_with_optax_recovers_the_effects():
+    example = runpy.run_path(str(ROOT / "examples" / "ability_regression.py"))
+    assert example["effects"] == pytest.approx(example["true_effects"], abs=0.1)
+
+
+def test_the_chain_of_numpyro_stays_in_the_right_mode():
+    example = runpy.run_path(str(ROOT / "examples" / "bayesian_blim.py"))
+    for name, values in example["truth"].parameters.items():
+        draws = np.asarray(example["draws"][name])
+        assert np.all(np.abs(draws.mean(axis=0) - values) < 4 * draws.std(axis=0))
+        assert draws.std(axis=0).max() < 0.03

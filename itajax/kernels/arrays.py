@@ -55,7 +55,9 @@ def floored_log(probability: Array) -> Array:
 
 def taken(values: Array, places: Planned | None) -> Array:
     """Take some rows, or all if `places` is None. A place past the end gives zeros."""
-    return values if places is None else values.at[places].get(mode="fill", fill_value=0)
+    if places is None:
+        return values
+    return values.at[places].get(mode="fill", fill_value=0, wrap_negative_indices=False)
 
 
 def spread(values: Array, places: Planned | None, n_rows: int) -> Array:
@@ -64,8 +66,8 @@ def spread(values: Array, places: Planned | None, n_rows: int) -> Array:
         return values
     zeros = jnp.zeros((n_rows, *values.shape[1:]), values.dtype)
     if values.dtype == bool:
-        return zeros.at[places].set(values, mode="drop")
-    return zeros.at[places].add(values, mode="drop")
+        return zeros.at[places].set(values, mode="drop", wrap_negative_indices=False)
+    return zeros.at[places].add(values, mode="drop", wrap_negative_indices=False)
 
 
 def first_true(flags: Array, dtype: Dtype, axis: int = 0) -> Array:

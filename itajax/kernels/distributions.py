@@ -79,7 +79,7 @@ class Distribution(ABC):
     def log_chances(self, parameters: Parameters, population: Population, log: Logarithm) -> Events:
         beta = parameters["beta"]
         eta = parameters["eta"]
-        outcomes = Outcomes(log(beta), log(1 - beta), log(eta), log(1 - eta))
+        outcomes = Outcomes(*log(jnp.stack([beta, 1 - beta, eta, 1 - eta])))
         no_units = jnp.zeros((0, len(population.nodes)), beta.dtype)
         errors_alone = Events(outcomes, no_units, no_units, jnp.zeros(0, beta.dtype))
         return self._with_states(errors_alone, parameters, population, log)
@@ -148,7 +148,8 @@ class ConstantLearning(Distribution):
         self, errors: Events, parameters: Parameters, population: Population, log: Logarithm
     ) -> Events:
         g = parameters["g"][:, None]
-        return errors._replace(learnt=log(g), only_ready=log(1 - g))
+        learnt, only_ready = log(jnp.stack([g, 1 - g]))
+        return errors._replace(learnt=learnt, only_ready=only_ready)
 
     def _derivatives(
         self, parameters: Parameters, population: Population, counts: Events
