@@ -47,7 +47,9 @@ class Sample:
             found = self.expectation(at, np.zeros(1, int))
             yield found.log_likelihood[0]
             at = {
-                name: block.transform.em_step(at[name], found.gradient[name], found.information[name], 1e-6)
+                name: block.transform.em_step(
+                    at[name], found.gradient[name], found.information[name], 1e-6
+                )
                 for name, block in zip(at, itajax.BLIM.blocks, strict=True)
             }
 

@@ -48,6 +48,8 @@ def _model(stored: dict[str, Any]) -> Model:
     if (family := MODELS.get(stored["model"])) is None:
         raise InputError(f"it holds a model of the unknown kind {stored['model']!r}.")
     blocks = {block.name: list(stored[block.name]) for block in family.blocks}
+    optional = ["related", *(block.name for block in family.optional_blocks)]
+    blocks |= {name: list(stored[name]) for name in optional if name in stored}
     constructor: Callable[..., Model] = family
     model = constructor(_structure(stored), **blocks, **{k: stored.get(k) for k in family.settings})
     model = model.with_full_marks(stored.get("full_marks", {}))

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import jax.numpy as jnp
 
-from itajax.kernels.arrays import dot, spread
+from itajax.kernels.answers import by_sign
 from itajax.kernels.circuits import MASTERED
 from itajax.kernels.distributions import Parameters
-from itajax.kernels.mixture import Answered, Mixture, Prepared
+from itajax.kernels.mixture import Answered, Mixture, Prepared, added
 from itajax.kernels.parts.base import Mode
 from itajax.kernels.parts.linked import AnsweredLinkedUnits
-from itajax.kernels.parts.lone import AnsweredLoneItems
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
@@ -26,54 +25,53 @@ class RowDependence(NamedTuple):
     residual: Float[Array, "item row"]
     # and how that changes with one standard error of the ability
     drift: Float[Array, "item row"]
+    # Each answer's log-probability given all the others
+    log_prediction: Float[Array, "item row"]
     evidence: Float[Array, "pair row"]
 
 
 def dependence_kernel(
     mixture: Mixture,
     parameters: Parameters,
-    pairs: Int[Array, "2 pair"],
+    pairs: Int[Array, "2 pair"] | None,
     marks_underflow: bool = False,
 ) -> Callable[[Int[Array, "item row"]], RowDependence]:
-    """The parts are the lone items and, if there are any, the linked ones.
+    """`pairs` holds prerequisites and their items, by their places in the linked part.
 
-    `pairs` holds prerequisites and their items, by their places among the linked items.
+    That is the second part, if there are any pairs. Those who guess at random count for nothing.
     """
-    mode = Mode(marks_underflow=marks_underflow)
-    prepared = Prepared(mixture, mixture.log_chances(parameters), mode)
+    log_chances = mixture.log_chances(parameters)
+    prepared = Prepared(mixture, log_chances, Mode(marks_underflow=marks_underflow))
     population = mixture.population
-    eta = parameters["eta"][:, None]
-    reach = 1 - parameters["beta"][:, None] - eta
+    slips, solves, guesses, fails = (jnp.exp(x)[:, None] for x in log_chances.outcomes)
 
-    def describe(answered: Answered) -> tuple[Array, Array, Array]:
-        """Average each item's chance of mastery without its own answer, also against ability."""
+    def describe(answered: Answered) -> RowDependence:
+        answers = answered.answers
         posterior = answered.posterior
+        earnest = answered.earnest[None]
         offsets = population.nodes[:, None] - population.mean(posterior)[None]
         standardised = offsets / (population.deviation(posterior)[None] + 1e-12)
-        g = cast(AnsweredLoneItems, answered.parts[0]).prepared.g
-        mastery = dot(g, posterior)
-        trend = dot(g, posterior * standardised)
-        if len(answered.parts) == 1:
-            return mastery, trend, jnp.zeros((pairs.shape[1], posterior.shape[1]))
-        linked = cast(AnsweredLinkedUnits, answered.parts[1])
-        weighed = posterior[None] * _without_own_answer(linked)
-        mastery += spread(weighed.sum(1), linked.part.items, len(g))
-        trend += spread((weighed * standardised[None]).sum(1), linked.part.items, len(g))
-        return mastery, trend, _evidence(linked, posterior, pairs)
+        level = added([part.mastery_from_others(posterior) for part in answered.parts])
+        trend = added([x.mastery_from_others(posterior * standardised) for x in answered.parts])
+        reach = solves - guesses
+        counts = earnest * (answers != 0)
 
-    def of_chunk(answers: Array) -> RowDependence:
-        mastery, trend, evidence = prepared.describe(describe, answers)
-        is_answered = answers != 0
-        residual = (answers > 0) - eta - reach * mastery
-        return RowDependence(is_answered * residual, is_answered * reach * trend, evidence)
+        # 1 / P(an answer | the others) is the posterior mean of 1 / P(that answer | the state).
+        mastery = added([part.marginals(posterior).mastery for part in answered.parts])
+        inverse = mastery / by_sign(answers, solves, slips, 1)
+        inverse += (1 - mastery) / by_sign(answers, guesses, fails, 1)
+        if (guessers := log_chances.guessers) is not None:
+            if_guessed = by_sign(answers, jnp.exp(guessers.right), jnp.exp(guessers.wrong), 1)
+            inverse = earnest * inverse + (1 - earnest) / if_guessed
 
-    return of_chunk
+        evidence = jnp.zeros((0, answers.shape[1]))
+        if pairs is not None:
+            linked = cast(AnsweredLinkedUnits, answered.parts[1])
+            evidence = earnest * _evidence(linked, posterior, pairs)
+        residual = (answers > 0) - guesses - reach * level
+        return RowDependence(counts * residual, counts * reach * trend, -jnp.log(inverse), evidence)
 
-
-def _without_own_answer(linked: AnsweredLinkedUnits) -> Float[Array, "item node row"]:
-    has = linked.flows[MASTERED][linked.part.class_of_item]
-    unbiased = has * jnp.exp(-linked.terms.log_ratio)[:, None]
-    return unbiased / (unbiased + _rest(1, has) + _TINY)
+    return lambda answers: prepared.describe(describe, answers)
 
 
 def _evidence(linked: AnsweredLinkedUnits, posterior: Array, pairs: Array) -> Array:

@@ -17,6 +17,7 @@ from jax import Array
 
 from itajax.kernels.answers import Outcomes
 from itajax.kernels.arrays import Planned, dot, lifted, taken
+from itajax.kernels.guessers import Guessers
 from itajax.kernels.population import Population
 
 if TYPE_CHECKING:
@@ -39,6 +40,9 @@ class Events(NamedTuple):
     learnt: Float[Array, "unit node"]  # The unit's prerequisites are mastered, and so is it.
     only_ready: Float[Array, "unit node"]  # They are mastered, but it is not.
     states: Float[Array, " state"]
+    # With related items: `learnt` and `only_ready` again, each with a last axis for the factor
+    given_factor: tuple[Array, ...] = ()
+    guessers: Guessers | None = None
 
     def zeros(self) -> Events:
         return jax.tree.map(jnp.zeros_like, self)
@@ -82,21 +86,30 @@ class Distribution(ABC):
         outcomes = Outcomes(*log(jnp.stack([beta, 1 - beta, eta, 1 - eta])))
         no_units = jnp.zeros((0, len(population.nodes)), beta.dtype)
         errors_alone = Events(outcomes, no_units, no_units, jnp.zeros(0, beta.dtype))
-        return self._with_states(errors_alone, parameters, population, log)
+        events = self._with_states(errors_alone, parameters, population, log)
+        if "guesser_share" not in parameters:
+            return events
+        share = parameters["guesser_share"][0]
+        chance = parameters["guesser_chance"][0]
+        guessers = Guessers(*log(jnp.stack([share, 1 - share, chance, 1 - chance])))
+        return events._replace(guessers=guessers)
 
     def derivatives(
         self, parameters: Parameters, population: Population, counts: Events
     ) -> dict[str, Derivatives]:
         slips, solves, guesses, fails = counts.outcomes
-        return {
-            "beta": Derivatives.of_rate(parameters["beta"], slips, solves),
-            "eta": Derivatives.of_rate(parameters["eta"], guesses, fails),
-            **self._derivatives(parameters, population, counts),
-        }
+        rates = {"beta": (slips, solves), "eta": (guesses, fails)}
+        if counts.guessers is not None:
+            is_first = jnp.arange(len(parameters["guesser_share"])) == 0
+            guessing, earnest, right, wrong = (count * is_first for count in counts.guessers)
+            rates |= {"guesser_share": (guessing, earnest), "guesser_chance": (right, wrong)}
+        of_rates = {name: Derivatives.of_rate(parameters[name], *x) for name, x in rates.items()}
+        return of_rates | self._derivatives(parameters, population, counts)
 
     def is_possible(self, parameters: Parameters) -> Bool[Array, ""]:
-        are_rates = _are_probabilities(parameters["beta"]) & _are_probabilities(parameters["eta"])
-        return are_rates & self._is_possible(parameters)
+        names = parameters.keys() & {"beta", "eta", "guesser_share", "guesser_chance"}
+        rates = jnp.concatenate([parameters[name] for name in sorted(names)])
+        return _are_probabilities(rates) & self._is_possible(parameters)
 
     @abstractmethod
     def curves(self, parameters: Parameters, log_chances: Events) -> Curves: ...
@@ -163,7 +176,7 @@ class ConstantLearning(Distribution):
 
 
 class LearningByAbility(Distribution):
-    """That chance is logistic(`slope` · ability + `intercept`)."""
+    """That chance is logistic(`slope` · ability + `intercept`), plus any `loading` · factor."""
 
     def curves(self, parameters: Parameters, log_chances: Events) -> Curves:
         return Curves(parameters["slope"], parameters["intercept"])
@@ -171,31 +184,55 @@ class LearningByAbility(Distribution):
     def _logits(self, parameters: Parameters, population: Population) -> Array:
         return Curves(parameters["slope"], parameters["intercept"]).logits(population.nodes)
 
+    def _logits_given_factor(self, parameters: Parameters, population: Population) -> Array:
+        shifts = parameters["loading"][:, None] * population.factor.nodes[None]
+        return self._logits(parameters, population)[:, :, None] + shifts[:, None]
+
     def _with_states(
         self, errors: Events, parameters: Parameters, population: Population, log: Logarithm
     ) -> Events:
-        logits = self._logits(parameters, population)
-        return errors._replace(
-            learnt=jax.nn.log_sigmoid(logits), only_ready=jax.nn.log_sigmoid(-logits)
-        )
+        learnt, only_ready = _log_chances(self._logits(parameters, population))
+        events = errors._replace(learnt=learnt, only_ready=only_ready)
+        if "loading" not in parameters:
+            return events
+        logits = self._logits_given_factor(parameters, population)
+        return events._replace(given_factor=_log_chances(logits))
 
     def _derivatives(
         self, parameters: Parameters, population: Population, counts: Events
     ) -> dict[str, Derivatives]:
         logits = self._logits(parameters, population)
-        g = jax.nn.sigmoid(logits)
-        not_g = jax.nn.sigmoid(-logits)
-        gradient = counts.learnt * not_g - counts.only_ready * g
-        # One observation of a rate has an information of 4 in the search's coordinates.
-        information = (counts.learnt + counts.only_ready) * g * not_g / 4
+        gradient, information = _by_logit(logits, counts.learnt, counts.only_ready)
+        derivatives = {}
+        if "loading" in parameters:
+            logits = self._logits_given_factor(parameters, population)
+            further = _by_logit(logits, *counts.given_factor)
+            gradient += further.gradient.sum(2)
+            information += further.information.sum(2)
+            factor = population.factor.nodes
+            derivatives["loading"] = Derivatives(
+                dot(further.gradient.sum(1), factor), dot(further.information.sum(1), factor**2)
+            )
         nodes = population.nodes
-        return {
-            "slope": Derivatives(dot(gradient, nodes), dot(information, nodes**2)),
-            "intercept": Derivatives(gradient.sum(1), information.sum(1)),
-        }
+        derivatives["slope"] = Derivatives(dot(gradient, nodes), dot(information, nodes**2))
+        derivatives["intercept"] = Derivatives(gradient.sum(1), information.sum(1))
+        return derivatives
 
     def _is_possible(self, parameters: Parameters) -> Array:
-        return jnp.isfinite(parameters["slope"] + parameters["intercept"]).all()
+        total = parameters["slope"] + parameters["intercept"] + parameters.get("loading", 0)
+        return jnp.isfinite(total).all()
+
+
+def _log_chances(logits: Array) -> tuple[Array, Array]:
+    log_g = jax.nn.log_sigmoid(logits)
+    return log_g, log_g - logits
+
+
+def _by_logit(logits: Array, learnt: Array, only_ready: Array) -> Derivatives:
+    g = jax.nn.sigmoid(logits)
+    not_g = jax.nn.sigmoid(-logits)
+    # One observation of a rate has an information of 4 in the search's coordinates.
+    return Derivatives(learnt * not_g - only_ready * g, (learnt + only_ready) * g * not_g / 4)
 
 
 def _level_curves(log_chances: Events) -> Curves:

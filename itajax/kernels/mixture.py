@@ -17,6 +17,7 @@ from itajax.kernels import underflow
 from itajax.kernels.arrays import Dtype, floored_log, safe_log
 from itajax.kernels.chunks import chunk_room, chunked, map_chunks, sum_over_chunks
 from itajax.kernels.distributions import Derivatives, Distribution, Events, Parameters
+from itajax.kernels.guessers import Guessers
 from itajax.kernels.parts.base import AnsweredPart, Mode, Part, Sums
 from itajax.kernels.population import Population
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
 
 Tree = TypeVar("Tree")
+AllSums = tuple[list[Sums], Guessers | None]
 
 
 @jax.tree_util.register_dataclass
@@ -57,9 +59,17 @@ class Evaluation(NamedTuple):
 class Answered(NamedTuple):
     """What the answers of one chunk of rows say."""
 
+    answers: Int[Array, "item row"]
     parts: list[AnsweredPart]
     log_likelihood: Float[Array, " row"]
+    # These two are for a learner who does not guess at random.
+    log_if_earnest: Float[Array, " row"]
     posterior: Float[Array, "node row"]
+    guessing: Float[Array, " row"] | None = None  # The chance that they do, if the model allows it
+
+    @property
+    def earnest(self) -> Float[Array, " row"]:
+        return jnp.ones_like(self.log_likelihood) if self.guessing is None else 1 - self.guessing
 
     @property
     def is_safe(self) -> Array | None:
@@ -73,8 +83,11 @@ class Answered(NamedTuple):
             reduce(jnp.logical_and, map(underflow.is_clear_of_underflow, means)) if totals else None
         )
 
-    def sums(self, weights: Float[Array, " row"]) -> list[Sums]:
-        return [part.sums(self.posterior, weights) for part in self.parts]
+    def sums(self, weights: Float[Array, " row"]) -> AllSums:
+        if self.guessing is None:
+            return [part.sums(self.posterior, weights) for part in self.parts], None
+        of_parts = [part.sums(self.posterior, weights * self.earnest) for part in self.parts]
+        return of_parts, Guessers.counted(self.guessing, self.answers, weights)
 
 
 class Prepared:
@@ -92,7 +105,12 @@ class Prepared:
 
     def given(self, answers: Int[Array, "item row"], safely: bool = False) -> Answered:
         parts = [part.given(answers, safely) for part in self._parts]
-        return Answered(parts, *self.population.given(added([p.log_likelihood for p in parts])))
+        log_if_earnest, posterior = self.population.given(added([p.log_likelihood for p in parts]))
+        log_likelihood = log_if_earnest
+        guessing = None
+        if (guessers := self.log_chances.guessers) is not None:
+            log_likelihood, guessing = guessers.mixed(log_if_earnest, answers)
+        return Answered(answers, parts, log_likelihood, log_if_earnest, posterior, guessing)
 
     def describe(
         self, function: Callable[[Answered], Tree], answers: Array, quick: Answered | None = None
@@ -115,12 +133,12 @@ class Prepared:
 
         return underflow.where_not_underflowed(is_safe, function(quick), safely)
 
-    def chunk_sums(self, answers: Array, weights: Array) -> tuple[Array, list[Sums]]:
+    def chunk_sums(self, answers: Array, weights: Array) -> tuple[Array, AllSums]:
         """Give each row's log-likelihood, and each part's sums over the rows."""
         quick = self.given(answers)
         is_safe = quick.is_safe
 
-        def quickly() -> tuple[Array, list[Sums]]:
+        def quickly() -> tuple[Array, AllSums]:
             return quick.log_likelihood, quick.sums(weights)
 
         if is_safe is None:
@@ -131,8 +149,8 @@ class Prepared:
             is_safe, quickly, lambda: self._safe_sums(answers, weights)
         )
 
-    def _safe_sums(self, answers: Array, weights: Array) -> tuple[Array, list[Sums]]:
-        def of_piece(answers: Array, weights: Array) -> tuple[Array, list[Sums]]:
+    def _safe_sums(self, answers: Array, weights: Array) -> tuple[Array, AllSums]:
+        def of_piece(answers: Array, weights: Array) -> tuple[Array, AllSums]:
             answered = self.given(answers, safely=True)
             return answered.log_likelihood, answered.sums(weights)
 
@@ -142,8 +160,10 @@ class Prepared:
         rows, sums = sum_over_chunks(of_piece, *pieces)
         return rows.ravel()[: len(weights)], sums
 
-    def counts(self, sums: list[Sums]) -> Events:
-        return added([part.counts(own) for part, own in zip(self._parts, sums, strict=True)])
+    def counts(self, sums: AllSums) -> Events:
+        of_parts, guessers = sums
+        counts = [part.counts(own) for part, own in zip(self._parts, of_parts, strict=True)]
+        return added(counts)._replace(guessers=guessers)
 
     def expected_counts(
         self,

@@ -33,6 +33,12 @@ class Population(NamedTuple):
     def has_ability(self) -> bool:
         return len(self.nodes) > 1
 
+    @property
+    def factor(self) -> Population:
+        """The nodes of the factor that a set of related items shares"""
+        nodes, log_weights = Population.normal(n_factor_nodes(len(self.nodes)))
+        return Population(nodes.astype(self.nodes.dtype), log_weights.astype(self.nodes.dtype))
+
     def given(
         self, log_likelihood: Float[Array, "node row"]
     ) -> tuple[Float[Array, " row"], Float[Array, "node row"]]:
@@ -57,3 +63,8 @@ def normal_nodes(n_nodes: int) -> np.ndarray:
     """More nodes lie closer together, and also reach further out."""
     reach = min(math.sqrt(n_nodes), _WIDEST) if n_nodes > 1 else 0
     return np.linspace(-reach, reach, n_nodes)
+
+
+def n_factor_nodes(n_nodes: int) -> int:
+    """A few items tell little of their factor, so it needs fewer nodes than the ability."""
+    return 7 if n_nodes <= 16 else 11

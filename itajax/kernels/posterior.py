@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jaxtyping import Float, Int
 
 # The search for the likeliest state starts so many standard errors from the mean ability, and
-# takes so many steps from each start. More of either hardly ever finds a likelier state.
+# takes so many steps from each start.
 _STARTS = (-2.0, 0.0, 2.0)
 _STEPS = 2
 
@@ -40,6 +40,7 @@ class Posterior(NamedTuple):
     ready: Array | None = None
     ability: Array | None = None
     ability_se: Array | None = None
+    guessing: Array | None = None
     skills: Array | None = None
     skills_ready: Array | None = None
     profile: Array | None = None
@@ -64,17 +65,18 @@ def posterior_kernel(
     curves = mixture.distribution.curves(parameters, log_chances)
     population = prepared.population
 
-    def summed(answered: Answered) -> tuple[Array, Marginals]:
+    def summed(answered: Answered) -> tuple[Array, Array, Array | None, Marginals]:
         marginals = added([part.marginals(answered.posterior) for part in answered.parts])
         if population.has_ability:
             ability = population.mean(answered.posterior), population.deviation(answered.posterior)
             marginals = marginals._replace(ability=ability)
-        return answered.log_likelihood, marginals
+        return answered.log_likelihood, answered.log_if_earnest, answered.guessing, marginals
 
     def of_chunk(answers: Array) -> Posterior:
         answered = prepared.given(answers)
-        log_likelihood, marginals = prepared.describe(summed, answers, answered)
-        log_total = log_likelihood - item_terms(log_chances.outcomes, answers).base
+        described = prepared.describe(summed, answers, answered)
+        log_likelihood, log_if_earnest, guessing, marginals = described
+        log_total = log_if_earnest - item_terms(log_chances.outcomes, answers).base
 
         def likeliest(of_topics: bool) -> tuple[_Likeliest, Array]:
             best = _likeliest(answered, population, curves, marginals.ability, of_topics)
@@ -92,6 +94,7 @@ def posterior_kernel(
             state_index=state.place,
             ability=ability,
             ability_se=ability_se,
+            guessing=guessing,
         )
         if not mixture.has_skills:
             return posterior._replace(ready=ready)
@@ -129,9 +132,15 @@ def _likeliest(
 
     Without an ability to sum over, the parts' own best states are the answer.
     """
+    settled = [part.settled_choice(answered.posterior) for part in answered.parts]
 
     def choose(abilities: Array, n_starts: int) -> tuple[Array, _Likeliest]:
-        choices = [part.best(curves, abilities, n_starts, of_topics) for part in answered.parts]
+        choices = [
+            part.best(curves, abilities, n_starts, of_topics)
+            if own is None
+            else jax.tree.map(lambda values: jnp.tile(values, (1, n_starts)), own)
+            for part, own in zip(answered.parts, settled, strict=True)
+        ]
         choice: Choice = added(choices)
         log_joint, posterior = population.given(choice.log_joint)
         mean_ability = lax.stop_gradient(population.mean(posterior))

@@ -46,7 +46,8 @@ class ModelCore:
     The leaves of the pytree are the blocks of parameters, with one entry for each unit.
     """
 
-    blocks: ClassVar[tuple[Block, ...]]
+    blocks: tuple[Block, ...]  # On the class, those that each of its models has
+    optional_blocks: ClassVar[tuple[Block, ...]] = ()
     distribution: ClassVar[Distribution]
 
     summation: Summation
@@ -58,12 +59,14 @@ class ModelCore:
 
     def __init__(self, summation: Summation, given: Mapping[str, object]) -> None:
         units = summation.units
-        leaves = {b.name: frozen(values.checked(given[b.name], b, units)) for b in self.blocks}
+        blocks = summation.blocks
+        leaves = {b.name: frozen(values.checked(given[b.name], b, units)) for b in blocks}
         summation.cells_per_row  # noqa: B018  (This refuses a diagram that is too wide, at once.)
         self._fill(summation, ItemNotes(Doubts(np.zeros(len(units.items), bool))), leaves)
 
     def _fill(self, summation: Summation, notes: ItemNotes, leaves: Mapping[str, Planned]) -> None:
         object.__setattr__(self, "summation", summation)
+        object.__setattr__(self, "blocks", summation.blocks)
         object.__setattr__(self, "notes", notes)
         object.__setattr__(self, "_leaves", leaves)
 
@@ -76,7 +79,7 @@ class ModelCore:
     @classmethod
     def _unflattened(cls, static: tuple[Summation, ItemNotes], leaves: Iterable[Planned]) -> Self:
         model = object.__new__(cls)
-        model._fill(*static, {b.name: x for b, x in zip(cls.blocks, leaves, strict=True)})
+        model._fill(*static, {b.name: x for b, x in zip(static[0].blocks, leaves, strict=True)})
         return model
 
     def _copy(
@@ -212,6 +215,15 @@ class ModelCore:
         return self.units.relation
 
     @property
+    def related(self) -> list[Items]:
+        """The sets of items that share a factor beside the ability."""
+        return self.units.related
+
+    @property
+    def has_guessers(self) -> bool:
+        return "guesser_share" in self._leaves
+
+    @property
     def has_ability(self) -> bool:
         return self.summation.n_nodes > 1
 
@@ -234,7 +246,9 @@ class ModelCore:
         """Give the chance of each of the units' profiles, if they are listed."""
         return self.summation.profile_chances(self.checked_parameters)
 
-    def draw(self, rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:
+    def draw(
+        self, rng: np.random.Generator, n: int, all_earnest: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Draw the states of `n` learners, and the codes of their answers."""
         parameters = self.checked_parameters
         units = self.units
@@ -246,7 +260,11 @@ class ModelCore:
             chances = self._draw_chances_of_learning(parameters, rng, n)
             states = units.states_of(units.profiles_of(rng.random((len(chances), n)) < chances))
         errs = rng.random(states.shape) < np.where(states, self.beta, self.eta)
-        return states, (states ^ errs).view(np.uint8)
+        is_right = states ^ errs
+        if self.has_guessers and not all_earnest:
+            rows = np.flatnonzero(rng.random(n) < parameters["guesser_share"])
+            is_right[rows] = rng.random((len(rows), len(self.items))) < parameters["guesser_chance"]
+        return states, is_right.view(np.uint8)
 
     def _draw_chances_of_learning(
         self, parameters: Parameters, rng: np.random.Generator, n: int

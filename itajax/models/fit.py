@@ -13,8 +13,8 @@ from itajax.data.items import Items
 from itajax.data.options import Purpose
 from itajax.data.responses import Data, Responses, as_responses
 from itajax.display import Columns, Plain, Tabular, frame
-from itajax.errors import InputError
-from itajax.models.distributions.ability import AbilitySLM
+from itajax.errors import InputError, option
+from itajax.models.distributions.ability import GUESSERS, AbilitySLM
 from itajax.models.distributions.free import BLIM
 from itajax.models.distributions.learning import SLM
 from itajax.models.fitting.estimation import Method, estimate
@@ -31,6 +31,8 @@ from itajax.models.parameters.constraints import ConstraintOptions, Options
 from itajax.models.scoring.learners import check_full_marks
 from itajax.models.scoring.scores import Scores
 from itajax.models.units.base import Structure
+from itajax.models.units.catalogue import units_of
+from itajax.models.units.related import Related
 from itajax.structures.structure import SurmiseRelation
 
 if TYPE_CHECKING:
@@ -185,6 +187,8 @@ def fit_slm(
     seed: int = 0,
     *,
     ability: bool | None = None,
+    related: Related | None = None,
+    guessers: bool | None = None,
     start: Model | None = None,
     retire: Retire = False,
     method: str | None = None,
@@ -199,11 +203,14 @@ def fit_slm(
             ability, a learning space; or None for no pairs, or for those of the `start`.
         ability: Let the chances rise with a general ability: fit an `AbilitySLM`. By default only
             if the `start` has one.
+        related: Lists of items that share a factor beside the ability, such as a passage's.
+        guessers: Allow for learners who answer at random. Like `related`, this implies an
+            ability, and by default follows the `start`.
         method: "map" (the default), "ml", or without an ability "em"; see `fit_blim`.
         g_prior: The (a, b) of a Beta prior on each g.
         **constraints: As for `fit_blim`, like the other arguments. With an ability also
             `fixed_slope`, `tied_slope` and `slope_prior`, the standard deviation of the slopes
-            about their mean; and the same three for the intercept.
+            about their mean; and the same three for the intercept and the loading.
     """
     data = _answers(data, start)
     if relation is None and start is None:
@@ -211,11 +218,32 @@ def fit_slm(
     if not isinstance(relation, Structure | None):
         relation = SurmiseRelation(relation)
     if ability is None:
-        ability = isinstance(start, Model) and start.has_ability
-    family = AbilitySLM if ability else SLM
-    model = family.initial(structure_for(start, relation, data, retire))
+        ability = bool(related or guessers) or (isinstance(start, Model) and start.has_ability)
+    structure = structure_for(start, relation, data, retire)
+    model = first_model(AbilitySLM if ability else SLM, structure, related, guessers, start)
     options = {"g_prior": g_prior, **constraints}
     return fit_model(model, data, Method(method, starts, seed, max_passes), options, start)
+
+
+def first_model(
+    family: type[Model],
+    structure: object,
+    related: Related | None,
+    guessers: bool | None,
+    earlier: Model | None,
+) -> Model:
+    """Unless it is told otherwise, a refit keeps its start's related sets and its guessers."""
+    if not family.optional_blocks:
+        if related or guessers:
+            raise InputError(f"{option('related')} and {option('guessers')} need an ability.")
+        return family.initial(structure)
+    if earlier is not None:
+        guessers = earlier.has_guessers if guessers is None else guessers
+    if earlier is not None and related is None:
+        items = set(units_of(structure).items)
+        related = [[item for item in names if item in items] for names in earlier.related]
+    share = GUESSERS[0].start if guessers else None
+    return family.initial(structure, related=related, guesser_share=share)
 
 
 def _answers(data: Data, start: Model | None) -> Responses:

@@ -131,7 +131,7 @@ class Model(ModelCore, Tabular):
     def to_json(self) -> str:
         stored: dict[str, object] = {
             "format": FILE_FORMAT,
-            "version": max(self.file_version, self.units.file_version),
+            "version": max(self.file_version, self.units.file_version, 3 * self.has_guessers),
             "model": self.kind,
             "items": self.items,
             **self.units.stored(),
@@ -171,10 +171,11 @@ class Model(ModelCore, Tabular):
     may_diverge: ClassVar[bool] = False  # Whether the likelihood may have no finite maximum
 
     @classmethod
-    def initial(cls, structure: object) -> Self:
+    def initial(cls, structure: object, **further: object) -> Self:
         """Give the model at the first start of a fit."""
         constructor: Callable[..., Self] = cls
-        return constructor(structure, **{b.name: b.start for b in cls.blocks if b.over != "states"})
+        starts = {block.name: block.start for block in cls.blocks if block.over != "states"}
+        return constructor(structure, **starts, **further)
 
     def layout(self, options: Options) -> Layout:
         """Apply a fit's options for fixed values, ties and priors to the blocks."""

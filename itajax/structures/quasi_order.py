@@ -215,6 +215,11 @@ class QuasiOrder(Summarised):
         return frozen(self.matrix.sum(axis=0) + self.matrix.sum(axis=1) > 2)
 
     @cached_property
+    def component_index(self) -> np.ndarray:
+        """For each item, a number that it shares with all that pairs join it to."""
+        return self.closure(self.matrix | self.matrix.T).class_index
+
+    @cached_property
     def among_linked(self) -> Self:
         """The relation without the items that are in no pair."""
         if self.is_linked.all():

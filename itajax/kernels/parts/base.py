@@ -95,9 +95,20 @@ class AnsweredPart(ABC):
     @abstractmethod
     def marginals(self, posterior: Float[Array, "node row"]) -> Marginals: ...
 
-    @abstractmethod
     def best(self, curves: Curves, abilities: Array, n_starts: int, of_topics: bool) -> Choice:
         """Choose the likeliest set of items, or of topics, at each of the `abilities`.
 
         They run through all the rows for each of `n_starts`. Without an ability there is one, 0.
         """
+        raise NotImplementedError
+
+    def settled_choice(self, posterior: Float[Array, "node row"]) -> Choice | None:
+        """In place of `best`, a part for which that would be costly may choose once for all."""
+        return None
+
+    def mastery_from_others(self, posterior: Float[Array, "node row"]) -> Float[Array, "item row"]:
+        """Average each item's chance of mastery, as it is without the item's own answer.
+
+        Only the parts that the search for prerequisites fits need this.
+        """
+        raise NotImplementedError

@@ -151,6 +151,12 @@ class AnsweredLinkedUnits(AnsweredPart):
             ready=self._by_topic(stands[READY]),
         )
 
+    def mastery_from_others(self, posterior: Float[Array, "node row"]) -> Float[Array, "item row"]:
+        has = self.flows[MASTERED][self.part.class_of_item]
+        unbiased = has * jnp.exp(-self.terms.log_ratio)[:, None]
+        chances = unbiased / (unbiased + jnp.maximum(1 - has, 0) + 1e-300)
+        return spread((chances * posterior[None]).sum(1), self.part.items, self._prepared.n_items)
+
     def best(self, curves: Curves, abilities: Array, n_starts: int, of_topics: bool) -> Choice:
         prepared = self._prepared
         log_ratio = jnp.tile(self.log_ratio, (1, n_starts))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -45,9 +45,31 @@ class LoneItems(Part):
         return _CHUNK_ROWS_ON_A_CPU if room is None else rows_within(room, len(self.is_lone) + 1)
 
 
-class PreparedLoneItems(PreparedPart):
-    """The tables have a row for each item's right answer, and then one for each wrong answer."""
+class AnswerTables(NamedTuple):
+    """Each has a row for each item's right answer, and then one for each wrong answer."""
 
+    log_answer: Float[Array, "answer node"]
+    # The chances of mastery and of none, given the answer and the node
+    has: Float[Array, "answer node"]
+    lacks: Float[Array, "answer node"]
+
+    @classmethod
+    def of(
+        cls, log_g: Array, log_not_g: Array, outcomes: Outcomes, is_own: Planned
+    ) -> AnswerTables:
+        """The items that are not flagged as the part's own get 0."""
+        slip, solve, guess, fail = (values[:, None] for values in outcomes)
+        log_has = jnp.vstack([log_g + solve, log_g + slip])
+        log_lacks = jnp.vstack([log_not_g + guess, log_not_g + fail])
+        top = jax.lax.stop_gradient(jnp.maximum(log_has, log_lacks))
+        has = jnp.exp(log_has - top)
+        lacks = jnp.exp(log_lacks - top)
+        total = has + lacks
+        counts = jnp.tile(is_own, 2)[:, None]
+        return cls(counts * (jnp.log(total) + top), counts * has / total, counts * lacks / total)
+
+
+class PreparedLoneItems(PreparedPart):
     def __init__(
         self, part: LoneItems, log_chances: Events, population: Population, is_complete: bool
     ) -> None:
@@ -55,22 +77,12 @@ class PreparedLoneItems(PreparedPart):
         self.log_chances = log_chances
         self.population = population
         self.is_complete = is_complete
-        slip, solve, guess, fail = (values[:, None] for values in log_chances.outcomes)
         log_g = log_chances.learnt[part.unit_of_item]
         log_not_g = log_chances.only_ready[part.unit_of_item]
         self.g = jnp.exp(log_g) * part.is_lone[:, None]
         self.log_not_g = jnp.where(part.is_lone[:, None], log_not_g, 0).sum(0)
-
-        log_has = jnp.vstack([log_g + solve, log_g + slip])
-        log_lacks = jnp.vstack([log_not_g + guess, log_not_g + fail])
-        top = jax.lax.stop_gradient(jnp.maximum(log_has, log_lacks))
-        has = jnp.exp(log_has - top)
-        lacks = jnp.exp(log_lacks - top)
-        is_lone = jnp.tile(part.is_lone, 2)[:, None]
-        self.log_answer = is_lone * (jnp.log(has + lacks) + top)
-        # The chances of mastery and of none, given the answer and the node
-        self.has = is_lone * has / (has + lacks)
-        self.lacks = is_lone * lacks / (has + lacks)
+        tables = AnswerTables.of(log_g, log_not_g, log_chances.outcomes, part.is_lone)
+        self.log_answer, self.has, self.lacks = tables
 
     def given(self, answers: Int[Array, "item row"], safely: bool) -> AnsweredLoneItems:
         return AnsweredLoneItems(self, answers)
@@ -113,10 +125,13 @@ class AnsweredLoneItems(AnsweredPart):
         if_right, if_wrong, if_missing = jnp.split(dot(jnp.vstack([has, g]), posterior), 3)
         mastery = by_sign(self._answers, if_right, if_wrong, if_missing)
         # Each answer changes its item's entropy from what it would be without one.
-        change = _entropy(has) - jnp.tile(_entropy(g), (2, 1))
-        at_nodes = dot(change.T, self._one_hot) + _entropy(g).sum(0)[:, None]
+        change = entropy_of(has) - jnp.tile(entropy_of(g), (2, 1))
+        at_nodes = dot(change.T, self._one_hot) + entropy_of(g).sum(0)[:, None]
         ready = (1 - mastery) * self.prepared.part.is_lone[:, None]
         return Marginals(mastery, (posterior * at_nodes).sum(0), known=mastery, ready=ready)
+
+    def mastery_from_others(self, posterior: Float[Array, "node row"]) -> Float[Array, "item row"]:
+        return dot(self.prepared.g, posterior)
 
     def best(self, curves: Curves, abilities: Array, n_starts: int, of_topics: bool) -> Choice:
         prepared = self.prepared
@@ -131,7 +146,7 @@ class AnsweredLoneItems(AnsweredPart):
         return Choice(has, prepared.log_not_g[:, None] + logits.T)
 
 
-def _entropy(chance: Array) -> Array:
+def entropy_of(chance: Array) -> Array:
     """A chance of 0 or 1 adds nothing, but would make the gradient infinite."""
     is_certain = (chance <= 0) | (chance >= 1)
     chance = jnp.where(is_certain, 0.5, chance)

@@ -41,7 +41,8 @@ _MOST_ROWS_ON_A_CPU = 256
 # The likelihoods of so many sets are multiplied before a logarithm, which costs far more, is taken.
 _SETS_PER_LOGARITHM = 16
 
-# In the subscripts: s for set, p for profile, k for kind of item, u for unit, n for node, r for row
+# In the subscripts: s for set, p for profile, k for kind of item, u for unit, n for node, f for the
+# node of a factor, r for row
 _sum = partial(jnp.einsum, precision=lax.Precision.HIGHEST)
 
 
@@ -62,6 +63,7 @@ class SkillSets(Part):
     masters: Planned  # sets × profiles × kinds, as floats
     learnt: Planned  # sets × profiles × units, as floats
     ready: Planned
+    has_factor: bool = jax.tree.static(default=False)  # Each set's units then share one.
 
     def at(self, log_chances: Events, population: Population, mode: Mode) -> PreparedSkillSets:
         return PreparedSkillSets(self, log_chances, population)
@@ -81,9 +83,15 @@ class PreparedSkillSets(PreparedPart):
         self._all_chances = log_chances
         self.n_items = len(log_chances.outcomes.slips)
         self.outcomes = log_chances.outcomes.taken(part.items)
-        log_prior = _sum("spu,sun->spn", part.learnt, taken(log_chances.learnt, part.units))
-        log_prior += _sum("spu,sun->spn", part.ready, taken(log_chances.only_ready, part.units))
-        self.prior = lifted(jnp.exp(log_prior)) * part.is_profile[..., None]
+        # Without a factor, its axis has one node.
+        learning = log_chances.learnt[..., None], log_chances.only_ready[..., None]
+        learnt, only_ready = log_chances.given_factor if part.has_factor else learning
+        log_prior = _sum("spu,sunf->spnf", part.learnt, taken(learnt, part.units))
+        log_prior += _sum("spu,sunf->spnf", part.ready, taken(only_ready, part.units))
+        if part.has_factor:
+            log_prior += population.factor.log_weights[None, None, None]
+        self._with_factor = lifted(jnp.exp(log_prior)) * part.is_profile[..., None, None]
+        self.prior = self._with_factor.sum(3)
         self.log_state_prior = self._log(self._by_state(jax.ops.segment_sum))
         largest = self._by_state(jax.ops.segment_max)
         is_tied = self.prior >= (1 - PROFILE_TIE) * largest
@@ -107,17 +115,20 @@ class PreparedSkillSets(PreparedPart):
     def counts(self, sums: Sums) -> Events:
         outcomes, by_prior = sums
         part = self.part
-        profiles = self.prior * jnp.asarray(by_prior)
+        profiles = self._with_factor * jnp.asarray(by_prior)[..., None]
 
         def by_unit(stands: Planned) -> Array:
-            counts = _sum("spu,spn->sun", stands, profiles).reshape(part.units.size, -1)
+            counts = _sum("spu,spnf->sunf", stands, profiles)
+            counts = counts.reshape(part.units.size, *counts.shape[2:])
             return spread(counts, part.units.ravel(), len(self._all_chances.learnt))
 
-        return self._all_chances.zeros()._replace(
-            outcomes=Outcomes(*outcomes).spread(part.items, self.n_items),
-            learnt=by_unit(part.learnt),
-            only_ready=by_unit(part.ready),
-        )
+        learnt = by_unit(part.learnt)
+        only_ready = by_unit(part.ready)
+        counts = self._all_chances.zeros()
+        counts = counts._replace(outcomes=Outcomes(*outcomes).spread(part.items, self.n_items))
+        if part.has_factor:
+            return counts._replace(given_factor=(learnt, only_ready))
+        return counts._replace(learnt=learnt[..., 0], only_ready=only_ready[..., 0])
 
 
 class AnsweredSkillSets(AnsweredPart):

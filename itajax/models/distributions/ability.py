@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -15,10 +16,14 @@ from itajax.models.information import explained_variance
 from itajax.models.model import ItemCurvature, Model
 from itajax.models.parameters.blocks import BETA, ERROR_SMOOTHING, ETA, Block, Parameters, Pooled
 from itajax.models.parameters.constraints import Options
+from itajax.models.parameters.layout import Layout
 from itajax.models.parameters.transforms import Real
+from itajax.models.parameters.values import ByName, range_check, values_by_name
 from itajax.models.summation import Summation
+from itajax.models.units.base import Units
 from itajax.models.units.catalogue import units_of
 from itajax.models.units.items import ListedItems
+from itajax.models.units.related import Related, RelatedItems, related_positions
 from itajax.runtime.shapes import bucket
 from itajax.structures.structure import SurmiseRelation
 
@@ -29,6 +34,17 @@ SLOPE = Block(
 INTERCEPT = Block(
     "intercept", "units", Real(0.0, 2.0), start=0.5, other_starts=(-1.0, 2.0), generic=(0.0, 1.5)
 )
+LOADING = Block(
+    "loading", "units", Real(1.0, 1.5), start=1.0, other_starts=(0.5, 2.0), generic=(0.8, 1.5)
+)
+# Few learners guess throughout, and then among two to five options.
+GUESSERS = (
+    Block("guesser_share", "guessers", start=0.02, smoothing=Pooled(0, 0.01, 10)),
+    Block("guesser_chance", "guessers", start=0.35, smoothing=Pooled(0, 0.35, 100)),
+)
+_LOADING_DEVIATION = 1.5
+_KNOWN_SHARE_OF_FACTOR = 0.6  # About the correlation of a factor with its estimate from a few items
+_PROBIT_SCALE = 1.7  # The logistic function is close to a normal one with this deviation.
 _DEVIATIONS = {"slope_prior": 1.0, "intercept_prior": 2.0}
 # For items without pairs: a typical rate of such models, and the answers that its prior is worth
 _LONE_ERRORS = {"beta": (0.04, 15), "eta": (0.08, 10)}
@@ -60,11 +76,16 @@ class AbilitySLM(Model):
         intercept: The log-odds that an average learner who is ready learns it, likewise.
             Equivalent items must share these two.
         nodes: Over how many abilities to sum. By default as many as the parameters need.
+        related: Lists of items that each share a factor u ~ N(0, 1), such as a passage's.
+        loading: What u adds to their log-odds, like the slope. Other items have none.
+        guesser_share: The share of the learners who answer at random, if any may.
+        guesser_chance: Their chance of a right answer.
     """
 
     kind = "ability"
     title = "SLM with an ability"
     blocks = BETA, ETA, SLOPE, INTERCEPT
+    optional_blocks = LOADING, *GUESSERS
     distribution = LearningByAbility()
     settings = ("nodes",)
     file_version = 2
@@ -80,14 +101,21 @@ class AbilitySLM(Model):
         slope: object,
         intercept: object,
         nodes: int | None = None,
+        *,
+        related: Related | None = None,
+        loading: object = LOADING.start,
+        guesser_share: object = None,
+        guesser_chance: object = GUESSERS[1].start,
     ) -> None:
-        units = units_of(relation)
-        if isinstance(units, ListedItems):
-            raise InputError("An ability needs a relation, but no relation has just these states.")
-        summation = Summation(units, self.distribution, self.blocks, _checked_nodes(nodes))
-        super().__init__(
-            summation, {"beta": beta, "eta": eta, "slope": slope, "intercept": intercept}
-        )
+        units = _units(relation, related)
+        given = {"beta": beta, "eta": eta, "slope": slope, "intercept": intercept}
+        if units.sets:
+            given["loading"] = _loadings(loading, units)
+        if guesser_share is not None:
+            given |= {"guesser_share": guesser_share, "guesser_chance": guesser_chance}
+        blocks = tuple(b for b in (*self.blocks, *self.optional_blocks) if b.name in given)
+        summation = Summation(units, self.distribution, blocks, _checked_nodes(nodes))
+        super().__init__(summation, given)
         if nodes is None:
             self._fill(replace(summation, n_nodes=self._nodes_needed()), self.notes, self._leaves)
 
@@ -98,6 +126,28 @@ class AbilitySLM(Model):
     @cached_property
     def intercept(self) -> np.ndarray:
         return self.by_name("intercept")
+
+    @cached_property
+    def loading(self) -> np.ndarray:
+        """0 for an item in no related set"""
+        return self.by_name("loading") if self.related else np.zeros(len(self.units.topics))
+
+    @property
+    def guesser_share(self) -> np.ndarray | None:
+        return self.parameters.get("guesser_share")
+
+    @property
+    def guesser_chance(self) -> np.ndarray | None:
+        return self.parameters.get("guesser_chance")
+
+    def layout(self, options: Options) -> Layout:
+        """Of two related items only the product of the loadings shows, so they share one."""
+        if not self.related:
+            return super().layout(options)
+        twos = [names for names in self.related if len(names) == 2]
+        layout = super().layout({"tied_loading": twos, **options})
+        is_unrelated = ~_is_related(self.units)[self.units.order.first_of_classes]
+        return layout.holding({"loading": is_unrelated}, {"loading": np.zeros(self.units.n_units)})
 
     @property
     def nodes(self) -> int:
@@ -143,15 +193,25 @@ class AbilitySLM(Model):
         self, parameters: Parameters, rng: np.random.Generator, n: int
     ) -> np.ndarray:
         abilities = rng.normal(size=n)
-        return logistic(np.outer(parameters["slope"], abilities) + parameters["intercept"][:, None])
+        logits = np.outer(parameters["slope"], abilities) + parameters["intercept"][:, None]
+        for items in self.units.sets:
+            units = np.unique(self.relation.class_index[items])
+            logits[units] += np.outer(parameters["loading"][units], rng.normal(size=n))
+        return logistic(logits)
+
+    @property
+    def _flattening(self) -> np.ndarray:
+        """Averaged over its factor, a related item's curve is flatter by about this."""
+        return 1 / np.hypot(1, self.loading / _PROBIT_SCALE)
 
     def chances_of_learning(self, ability: np.ndarray | None) -> np.ndarray:
-        return logistic(np.outer(self.slope, np.asarray(ability)) + self.intercept[:, None]).T
+        logits = np.outer(self.slope, np.asarray(ability)) + self.intercept[:, None]
+        return logistic(logits * self._flattening[:, None]).T
 
     def question_worth(self, mastery: np.ndarray, ability_se: np.ndarray | None) -> np.ndarray:
         if self.skills or ability_se is None:
             return super().question_worth(mastery, ability_se)
-        trend = self.slope * mastery * (1 - mastery) * ability_se[:, None]
+        trend = self.slope * self._flattening * mastery * (1 - mastery) * ability_se[:, None]
         return explained_variance(mastery, trend, self.beta, self.eta, self.relation.matrix)
 
     @property
@@ -165,6 +225,8 @@ class AbilitySLM(Model):
         majority, theirs are drawn to the mean rate instead.
         """
         priors = {**_DEVIATIONS, **super().priors(is_fitted)}
+        if self.related:
+            priors["loading_prior"] = _LOADING_DEVIATION
         if not self.priors_follow_fit:
             return priors
         is_linked = self.relation.is_linked
@@ -189,20 +251,26 @@ class AbilitySLM(Model):
         nodes = np.asarray(population.nodes)
         shares = np.exp(population.log_weights)
         g, ready = self._curves(parameters, nodes)
+        by_block = [nodes, np.ones_like(nodes)]
+        if self.related:  # The factor is taken to be known too, and to be 1 or -1 in turn.
+            factor = np.resize([1.0, -1.0], len(nodes))
+            shifts = parameters["loading"][..., self.relation.class_index, None] * factor
+            g = logistic(np.log(g + 1e-300) - np.log(1 - g + 1e-300) + shifts)
+            by_block.append(_KNOWN_SHARE_OF_FACTOR * factor)
         eta = parameters["eta"]
         reach = (1 - parameters["beta"] - eta)[..., None]
         right = eta[..., None] + reach * g
         by_logit = reach * g * (1 - g)
-        # Of the chance of a right answer, in β, η, the slope and the intercept
-        gradient = np.stack([-g, 1 - g, by_logit * nodes, by_logit], axis=-2)
+        # Of the chance of a right answer, in β, η, the slope, the intercept and any loading
+        gradient = np.stack([-g, 1 - g, *(by_logit * x for x in by_block)], axis=-2)
         weights = shares * ready / (right * (1 - right) + 1e-12)
         information = (gradient * weights[..., None, :]) @ gradient.mT
         # Those who are not ready tell of η alone.
         information[..., 1, 1] += (1 - ready) @ shares / (eta * (1 - eta) + 1e-12)
         return information * answered[..., None, None]
 
-    def moved_to(self, order: SurmiseRelation) -> AbilitySLM:
-        """Give a start for a fit with other prerequisites, and units mastered about as often."""
+    def moved_to(self, order: SurmiseRelation, related: Related = ()) -> AbilitySLM:
+        """Give a start for a fit with other pairs and sets, and units mastered about as often."""
         abilities = np.linspace(-2, 2, 9)
         first = order.first_of_classes
         g, ready = (curves[first] for curves in self._curves(self.parameters, abilities))
@@ -216,8 +284,50 @@ class AbilitySLM(Model):
             new_slope, intercept[unit] = _line_through(abilities, mastered[unit], now_ready)
             slope[unit] = (slope[unit] + new_slope) / 2
             g[unit] = logistic(slope[unit] * abilities + intercept[unit])
-        by_topic = slope[order.class_index], intercept[order.class_index]
-        return AbilitySLM(self.units.with_order(order), self.beta, self.eta, *by_topic, self.nodes)
+        units = _units(self.units.with_order(order), related)
+        loading = np.where(self.loading == 0, LOADING.start, self.loading) * _is_related(units)
+        loading = loading[first][order.class_index]
+        steepening = self._flattening[first] * np.hypot(1, loading[first] / _PROBIT_SCALE)
+        return AbilitySLM(
+            units.given,
+            self.beta,
+            self.eta,
+            (slope * steepening)[order.class_index],
+            (intercept * steepening)[order.class_index],
+            self.nodes,
+            related=units.related,
+            loading=loading,
+            guesser_share=self.guesser_share,
+            guesser_chance=self.guesser_chance,
+        )
+
+    def without_guessers(self) -> AbilitySLM:
+        blocks = tuple(block for block in self.blocks if block not in GUESSERS)
+        static = replace(self.summation, blocks=blocks), self.notes
+        return self._unflattened(static, [self._leaves[block.name] for block in blocks])
+
+
+def _units(relation: object, related: Related | None) -> Units:
+    units = units_of(relation)
+    if isinstance(units, ListedItems):
+        raise InputError("An ability needs a relation, but no relation has just these states.")
+    sets = related_positions(() if related is None else related, units.items)
+    if sets and units.skills:
+        raise InputError("Related items need a relation. In a skill map, give each set a skill.")
+    return RelatedItems(units.relation, sets) if sets else units
+
+
+def _is_related(units: Units) -> np.ndarray:
+    """Flag the topics in related sets, and those that are equivalent to one of them."""
+    index = units.order.class_index
+    return np.isin(index, index[np.concatenate([np.zeros(0, int), *units.sets])])
+
+
+def _loadings(given: object, units: Units) -> np.ndarray:
+    """A dict need not name the items in no set."""
+    if isinstance(given, ByName):
+        given = dict.fromkeys(compress(units.items, ~_is_related(units)), 0) | dict(given.items())
+    return values_by_name(given, units.items, "loading", range_check(LOADING)) * _is_related(units)
 
 
 def _line_through(abilities: np.ndarray, mastered: np.ndarray, ready: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ class Curvature:
         blocks = [block.declared for block in layout.blocks.values()]
         self._places = np.column_stack(list(by_noun(places, blocks, units)["item"].values()))
         self._n_sharers = np.bincount(self._places.ravel())[self._places]
+        self._is_of_item = np.isin(np.arange(layout.size), self._places)
 
     def inverse(
         self,
@@ -53,7 +54,8 @@ class Curvature:
 
         def divided(vectors: np.ndarray) -> np.ndarray:
             steps = inverses @ self._by_item(vectors)[..., None]
-            return np.bincount(places, steps.ravel(), size * len(points)).reshape(-1, size)[:, :-1]
+            sums = np.bincount(places, steps.ravel(), size * len(points)).reshape(-1, size)
+            return np.where(self._is_of_item, sums[:, :-1], vectors)
 
         return divided
 

@@ -99,11 +99,12 @@ class Restart:
         for block in model.blocks:
             if block.over == "states":
                 self.values[block.name] = _projected(earlier, model, self._place)
-            else:
+            elif block.name in earlier.parameters:
                 self._carry_over(model, block.name, block.over)
         inside = {
             block.name: block.transform.inside(self.values[block.name][None], _MARGIN)[0]
             for block in model.blocks
+            if block.name in self.values
         }
         self.model = model.with_parameters(**inside).refined()
 
@@ -112,6 +113,9 @@ class Restart:
         place = _places(units.names(over), self._earlier.units.names(over))
         earlier = getattr(self._earlier, name)
         values = np.where(place >= 0, earlier[place], np.median(earlier))
+        if over == "guessers":
+            self.values[name] = values
+            return
         if over == "items":
             self.values[name] = values
             self.held[name] = self._is_unseen

@@ -34,6 +34,10 @@ class ConstraintOptions(TypedDict, total=False):
     tied_intercept: Tied
     slope_prior: float | None
     intercept_prior: float | None
+    fixed_loading: Fixed
+    tied_loading: Tied
+    loading_prior: float | None
+    fixed_guesser_chance: float | None
 
 
 def given_options(options: Options) -> dict[str, object]:

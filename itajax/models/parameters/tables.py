@@ -36,7 +36,7 @@ def as_text(
     """Lay out a text for each parameter, under each block's title or else its name."""
     texts = []
     for noun, columns in by_noun(cells, blocks, units).items():
-        names = units.items if noun == "item" else units.topics
+        names = next(units.names(b.over) for b in blocks if units.noun_of(b.over) == noun)
         header = [noun, *(titles[name] if titles else name for name in columns)]
         texts.append(text_table([header, *zip(names, *columns.values(), strict=True)]))
     return "\n\n".join(texts)

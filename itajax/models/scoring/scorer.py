@@ -88,8 +88,15 @@ class Scorer:
     def predict(self, data: Data, skip_unknown: bool) -> np.ndarray:
         eta = self.model.eta
         reach = 1 - self.model.beta - eta
-        batches = self.map(lambda scores: eta + reach * scores.mastery, data, skip_unknown)
-        return np.concatenate(list(batches))
+
+        def chances(scores: Scores) -> np.ndarray:
+            if_earnest = eta + reach * scores.mastery
+            if scores.guessing is None:
+                return if_earnest
+            if_guessing = self._parameters["guesser_chance"]
+            return if_earnest + scores.guessing[:, None] * (if_guessing - if_earnest)
+
+        return np.concatenate(list(self.map(chances, data, skip_unknown)))
 
     def next_item(self, data: Data, skip_unknown: bool) -> Item | np.ndarray | None:
         model = self.model
@@ -116,7 +123,7 @@ class Scorer:
     def _simulated_scores(self, n_answers: int) -> tuple[np.ndarray, np.ndarray]:
         """Give the codes and the mastery of learners who each answer so many items at random."""
         rng = np.random.default_rng(n_answers)
-        _, codes = self.model.draw(rng, effort.reference_learners(self.model))
+        _, codes = self.model.draw(rng, effort.reference_learners(self.model), all_earnest=True)
         codes[rng.random(codes.shape).argsort(axis=1) >= n_answers] = MISSING
         with progress.muted():
             return codes, self.score(Responses(codes, self.model.items, missing=MISSING)).mastery

@@ -31,12 +31,12 @@ FEW_ANSWERS = 10
 SETTLED = 0.95
 _SUMMED = (
     *("probability", "log_likelihood", "mastery", "readiness", "outer_fringe", "few_answers"),
-    *("skills", "skills_ready", "profile_probability"),
+    *("skills", "skills_ready", "profile_probability", "guessing"),
 )
 _PLAIN_COLUMNS = (
     *("state", "probability", "inner_fringe", "outer_fringe", "entropy", "log_likelihood"),
     *("ability", "ability_se", "person_fit", "n_answers", "few_answers", "learn_next"),
-    *("profile", "profile_probability", "next_skills"),
+    *("profile", "profile_probability", "next_skills", "guessing"),
 )
 
 
@@ -59,6 +59,9 @@ class Scores(Summarised):
     ready: np.ndarray | None = None  # From an SLM: the chance that each item can be learnt next
     ability: np.ndarray | None = None  # From a model with one: its posterior mean
     ability_se: np.ndarray | None = None  # Its posterior standard deviation
+    # If the model allows for guessers: the chance that this learner answered at random. All other
+    # fields but the log-likelihood take the answers as earnest.
+    guessing: np.ndarray | None = None
     skills: np.ndarray | None = None  # Under a skill map: the probability of each skill
     skills_ready: np.ndarray | None = None  # The probability that it can be learnt next
     profile: np.ndarray | None = None  # The skills of the likeliest profile

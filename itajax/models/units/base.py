@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
 from typing import ClassVar, Literal, NamedTuple
@@ -18,7 +19,7 @@ from itajax.structures.structure import KnowledgeStructure, SurmiseRelation, as_
 
 Structure = SurmiseRelation | KnowledgeStructure | SkillMap
 # What a block of parameters has an entry for
-Axis = Literal["items", "units", "states"]
+Axis = Literal["items", "units", "states", "guessers"]
 Arrays = dict[str, np.ndarray]
 
 
@@ -41,6 +42,7 @@ class Units(ABC):
     topic_noun: ClassVar[str] = "item"
     file_version: ClassVar[int] = 1  # The first that can hold them, so that older readers can too
     skills: Items | None = None
+    sets: Sequence[np.ndarray] = ()  # Of related items, by their positions
 
     @abstractmethod
     def parts(self, request: Request) -> tuple[Part, ...]: ...
@@ -91,6 +93,10 @@ class Units(ABC):
         return self.relation
 
     @property
+    def related(self) -> list[Items]:
+        return [tuple(self.items[item] for item in each) for each in self.sets]
+
+    @property
     def n_units(self) -> int:
         return len(self.order.first_of_classes)
 
@@ -136,10 +142,10 @@ class Units(ABC):
 
     def names(self, over: Axis) -> Items:
         """Give the names by which users address a block's entries."""
-        return self.topics if over == "units" else self.items
+        return {"units": self.topics, "guessers": ("guessers",)}.get(over, self.items)
 
     def noun_of(self, over: Axis) -> str:
-        return self.topic_noun if over == "units" else "item"
+        return {"units": self.topic_noun, "guessers": "learners"}.get(over, "item")
 
     def by_name(self, values: np.ndarray, over: Axis) -> np.ndarray:
         """Repeat each unit's entry, along the last axis, for each of its topics."""
@@ -148,8 +154,8 @@ class Units(ABC):
 
     def labels(self, over: Axis) -> list[str]:
         """Name each of the items, the units or the states."""
-        if over == "items":
-            return list(map(str, self.items))
+        if over in ("items", "guessers"):
+            return list(map(str, self.names(over)))
         if over == "units":
             sets = self.order.classes
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -42,15 +43,30 @@ class OrderedItems(Units):
             return (LinkedUnits.of(circuit),)
         width = model_width(len(self.items)) if request.is_padded else len(self.items)
         lone = LoneItems(
-            is_lone=padded(~relation.is_linked, width),
+            is_lone=padded(~relation.is_linked & ~self._is_elsewhere, width),
             unit_of_item=padded(relation.class_index, width, fill=width - 1),
         )
-        return (lone, self._linked_part(width, request)) if relation.n_pairs else (lone,)
+        return (lone, self._linked_part(width, request)) if self._is_linked.any() else (lone,)
+
+    @cached_property
+    def _is_elsewhere(self) -> np.ndarray:
+        """Flags the items that a subclass gives to further parts."""
+        return np.zeros(len(self.items), bool)
+
+    @property
+    def _is_linked(self) -> np.ndarray:
+        return self.relation.is_linked & ~self._is_elsewhere
+
+    @cached_property
+    def _among_linked(self) -> SurmiseRelation:
+        if np.array_equal(self._is_linked, self.relation.is_linked):
+            return self.relation.among_linked  # This may hold its circuit already.
+        return self.relation.among(tuple(compress(self.items, self._is_linked)))
 
     def _linked_part(self, width: int, request: Request) -> LinkedUnits:
-        items = np.flatnonzero(self.relation.is_linked)
+        items = np.flatnonzero(self._is_linked)
         units = np.unique(self.relation.class_index[items])
-        circuit = self.relation.among_linked.circuit
+        circuit = self._among_linked.circuit
         if request.is_padded:
             room = min(width, max(_LEAST_LINKED_ROOM, next_power_of_two(len(items))))
             circuit = standardised(circuit, room)
@@ -59,11 +75,10 @@ class OrderedItems(Units):
         return LinkedUnits(circuit, circuit.class_index, width, items, items, units)
 
     def cells_per_row(self, n_nodes: int) -> int:
-        relation = self.relation
         if n_nodes == 1:
-            return relation.circuit.n_gates + 2 * len(self.items)
-        n_gates = relation.among_linked.circuit.n_gates if relation.n_pairs else 0
-        of_linked = n_gates + 2 * int(relation.is_linked.sum())
+            return self.relation.circuit.n_gates + 2 * len(self.items)
+        n_linked = int(self._is_linked.sum())
+        of_linked = self._among_linked.circuit.n_gates + 2 * n_linked if n_linked else 0
         return n_nodes * (of_linked + 1 + len(self.items) // _LONE_ITEMS_PER_GATE)
 
     @cached_property

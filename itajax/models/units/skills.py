@@ -135,35 +135,10 @@ class SeparateSkills(SkillUnits):
         by_size = defaultdict(list)
         for each in self._listed:
             by_size[next_power_of_two(len(np.asarray(each.profiles)))].append(each)
-        parts: list[Part] = [self._sets_part(sets, n_topics) for sets in by_size.values()]
+        parts: list[Part] = [sets_part(sets, self.order, n_topics) for sets in by_size.values()]
         if self._linked:
             parts.append(self._linked_part(n_topics, request))
         return tuple(parts)
-
-    def _sets_part(self, sets: list[SkillSet], n_topics: int) -> SkillSets:
-        tables = [_tables(each, self.order) for each in sets]
-
-        def stacked(name: str, fill: int = 0) -> np.ndarray:
-            shape = np.max([table[name].shape for table in tables], axis=0)
-            return np.stack([padded(table[name], *shape, fill=fill) for table in tables])
-
-        masters = stacked("masters")
-        units = stacked("units", _NOWHERE)
-        kinds = [k * masters.shape[2] + table["kind_of_item"] for k, table in enumerate(tables)]
-        place_of_topic = np.full(n_topics, _NOWHERE)
-        for number, each in enumerate(sets):
-            place_of_topic[each.skills] = number * units.shape[1] + each.relation.class_index
-        return SkillSets(
-            items=np.concatenate([each.items for each in sets]),
-            kind_of_item=np.concatenate(kinds),
-            place_of_topic=place_of_topic,
-            units=units,
-            is_profile=stacked("is_profile"),
-            state_of=stacked("state_of"),
-            masters=masters.astype(float),
-            learnt=stacked("learnt").astype(float),
-            ready=stacked("ready").astype(float),
-        )
 
     @cached_property
     def _linked_skills(self) -> tuple[np.ndarray, SurmiseRelation]:
@@ -214,6 +189,35 @@ class SeparateSkills(SkillUnits):
         skills = counted(len(self.skills), "skill")
         n_sets = len(self.given.sets)
         return f"{skills} in {n_sets:,} separate sets" if n_sets > 1 else skills
+
+
+def sets_part(
+    sets: list[SkillSet], order: SurmiseRelation, n_topics: int, has_factor: bool = False
+) -> SkillSets:
+    tables = [_tables(each, order) for each in sets]
+
+    def stacked(name: str, fill: int = 0) -> np.ndarray:
+        shape = np.max([table[name].shape for table in tables], axis=0)
+        return np.stack([padded(table[name], *shape, fill=fill) for table in tables])
+
+    masters = stacked("masters")
+    units = stacked("units", _NOWHERE)
+    kinds = [k * masters.shape[2] + table["kind_of_item"] for k, table in enumerate(tables)]
+    place_of_topic = np.full(n_topics, _NOWHERE)
+    for number, each in enumerate(sets):
+        place_of_topic[each.skills] = number * units.shape[1] + each.relation.class_index
+    return SkillSets(
+        items=np.concatenate([each.items for each in sets]),
+        kind_of_item=np.concatenate(kinds),
+        place_of_topic=place_of_topic,
+        units=units,
+        is_profile=stacked("is_profile"),
+        state_of=stacked("state_of"),
+        masters=masters.astype(float),
+        learnt=stacked("learnt").astype(float),
+        ready=stacked("ready").astype(float),
+        has_factor=has_factor,
+    )
 
 
 def _by_preference(profiles: np.ndarray, skills: Items) -> np.ndarray:
