@@ -13,7 +13,6 @@ from scipy.stats import mannwhitneyu
 
 import itajax
 from benchmarks.harness import reference
-from benchmarks.pairs import relations
 
 SEEDS, HIDDEN = (0, 1001, 1002, 1003), 0.2
 
@@ -47,14 +46,6 @@ def one_split(answers: np.ndarray, seed: int, given: dict[str, float]) -> dict[s
     return dict(zip(("gain", "auc", "logistic auc"), map(float, (gain, *areas)), strict=True))
 
 
-def shared_pairs(answers: np.ndarray) -> str:
-    """Count each random half's direct pairs, and those of them that the other half has too."""
-    halves = np.array_split(np.random.default_rng(0).permutation(answers), 2)
-    found = [relations(half)["analyze"] for half in halves]
-    shared = [other.matrix[*own.direct_pairs.T] for own, other in (found, found[::-1])]
-    return ", ".join(f"{flags.sum()} of {len(flags)}" for flags in shared)
-
-
 def main() -> bool:
     """The first split is the reference's. The other seeds served no development."""
     folder, rows = reference("../classroom"), {}
@@ -64,11 +55,11 @@ def main() -> bool:
         first, others = splits["gain"][0], splits["gain"][1:]
         row = {"first": first, "others": others.mean(), "least": others.min()}
         row |= splits[["auc", "logistic auc"]].mean().to_dict()
-        rows[name.split("/")[-1].split(".")[0]] = row | {"shared": shared_pairs(answers)}
+        rows[name.split("/")[-1].split(".")[0]] = row
         print(name, row, file=sys.stderr, flush=True)
     table = pd.DataFrame.from_dict(rows, orient="index")
     print(table.round(3).to_string(), table.mean(numeric_only=True).round(3).to_string(), sep="\n")
-    return table["first"].mean() >= 1.10 and table["first"].min() >= 0.97
+    return table["first"].mean() >= 1.12 and table["first"].min() >= 0.97
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from .derivation.inductive import iita as iita
 from .derivation.stability import stability as stability
 from .errors import InputError as InputError
 from .files.models import load_model as load_model
+from .files.related import read_related as read_related
 from .files.responses import read_responses as read_responses
 from .files.scoring import score_parts as score_parts
 from .files.structures import read_relation as read_relation

@@ -2,6 +2,8 @@ import json
 import pickle
 import re
 import runpy
+from dataclasses import replace
+from functools import partial
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -11,7 +13,8 @@ import pytest
 from typer.testing import CliRunner
 
 import itajax
-from itajax.analysis import contenders, findings, holdout, preparing, search
+from itajax.analysis import contenders, findings, holdout, preparing
+from itajax.analysis.search.trials import is_degenerate
 from itajax.cli import app
 from itajax.data.patterns import Patterns
 from itajax.structures.known_pairs import KnownPairs
@@ -126,10 +129,7 @@ def test_a_method_that_is_asked_for_is_kept_and_compared_with_ability_alone():
     assert len(kept.comparison) == 5
     np.testing.assert_allclose(kept.support, itajax.discover(TABLE).confidence, atol=1e-9)
     # A steep ability can mimic so short a chain.
-    assert (
-        "predicts new learners' answers about as well as general ability alone"
-        in kept.findings()[1]
-    )
+    assert "no clear difference from general ability alone" in kept.findings()[1]
 
 
 def by_ability(n, n_items, seed=0):
@@ -160,33 +160,11 @@ def test_independent_items_give_no_prerequisites():
     assert "hardly go together" in found.findings()[0]
 
 
-def test_the_search_finds_two_prerequisites_of_one_item_without_discover():
-    relation = itajax.SurmiseRelation.from_pairs([(0, 2), (1, 2), (3, 4)], range(8))
-    patterns = Patterns.of(itajax.AbilitySLM(relation, 0.04, 0.06, 1.2, 0.8).simulate(3000))
-    assert (
-        search.search(patterns, {}, None, None, 0, KnownPairs.of(patterns.items))[1].model.relation
-        == relation
-    )
-
-
-def test_pairs_of_discover_that_do_not_hold_with_an_ability_are_dropped():
-    chain = itajax.SurmiseRelation(np.triu(np.ones((8, 8))))
-    data = by_ability(3000, 8)
-    patterns = Patterns.of(data[:, np.argsort(-data.mean(axis=0))])
-    assert not search.search(
-        patterns, {"discover": chain}, 1.0 * chain.matrix, None, 0, KnownPairs.of(patterns.items)
-    )[1].model.relation.n_pairs
-
-
 def test_all_items_equivalent_is_no_finding():
     everything = itajax.SurmiseRelation(np.ones((8, 8)))
-    best = holdout.Trial("iita", "SLM", 0, 56)
+    best = holdout.Trial("iita", "SLM", 0, 0, 56, 7, 0)
+    assert is_degenerate(everything)
     assert "nothing about prerequisites" in findings.of_kept(everything, best, 0.1)[0]
-    patterns = Patterns.of(itajax.SLM(everything, 0.1, 0.1, 0.5).simulate(500))
-    found = search.search(
-        patterns, {"discover": everything}, np.ones((8, 8)), None, 0, KnownPairs.of(patterns.items)
-    )[1]
-    assert len(found.model.relation.classes) == 8
 
 
 def test_the_example_gives_its_true_relation():
@@ -246,24 +224,38 @@ def test_a_miskeyed_item_is_named_first_and_never_recommended(analysis):
     assert pickle.loads(pickle.dumps(analysis)).summary() == analysis.summary()
 
 
-def test_pairs_that_barely_pass_as_a_set_are_tentative():
-    patterns = Patterns.of(itajax.SLM(CHAIN, 0.1, 0.1, 0.8).simulate(60).to_numpy())
-    known, everywhere = KnownPairs.of(patterns.items), np.ones((5, 5), bool)
-    searching = search.Search(search.fit_ability_alone(patterns), everywhere, known)
-    chain = itajax.SurmiseRelation(CHAIN.matrix)
-    tested = searching._discovered(chain, 1.0 * chain.matrix)
-    pairs = tested.dependence.pairs.T
-    is_weak = tested.dependence.evidence < searching._cost(0)
-    assert (tested.support[*pairs][is_weak] > 0.9).any()
-    barely, clearly = (searching._as_a_whole(tested, margin).support for margin in (1e-9, 100))
-    np.testing.assert_allclose(barely[*pairs][is_weak], 0.5)
-    np.testing.assert_allclose(clearly, tested.support)
+def test_pairs_get_no_credit_for_a_test_that_they_did_not_take(analysis):
+    untested = analysis.best._replace(n_pairs=0, n_related_sets=0)
+    assert "could not be tested" in replace(analysis, best=untested).findings()[1]
 
 
-def test_pairs_get_no_credit_for_a_test_that_they_did_not_take():
-    def finding(n_pairs):
-        trial = holdout.Trial("search", "", 0, n_pairs)
-        return findings._of_search(CHAIN, np.ones((5, 5)), trial, 0)[1]
+def test_a_gain_within_two_standard_errors_is_no_clear_difference(analysis):
+    def finding(gain, error):
+        held_out = analysis.trials[0].log_likelihood + gain
+        best = analysis.best._replace(log_likelihood=held_out, gain_se=error)
+        return replace(analysis, best=best).findings()[1]
 
-    assert "predicts new learners' answers about as well" in finding(4)
-    assert "could not be tested" in finding(0)
+    assert "no clear difference" in finding(0.03, 0.02)
+    assert "no clear difference" in finding(-0.03, 0.02)
+    assert "does better" in finding(0.03, 0.01)
+    assert "does worse" in finding(-0.03, 0.01)
+
+
+def test_the_standard_error_of_a_gain_is_that_of_its_respondents():
+    patterns = Patterns.of(answers(6000, 8))
+    values = np.linspace(-1, 1, 8)
+
+    def fitted(training):
+        for name, factor in (("none", 0), ("some", 1)):
+            total = partial(lambda k, test: k * test.weights @ (test.codes @ values), factor)
+            yield holdout.Contender(name, ""), holdout.Judge(total)
+
+    _, trial = holdout.compare(patterns, holdout.splits(patterns, 0), fitted)
+    assert trial.gain_se == pytest.approx((answers(6000, 8) @ values).std() / 2000**0.5, rel=0.35)
+
+
+def test_the_classical_relation_is_always_shown(analysis):
+    classical = itajax.ita(TABLE)
+    for text in (" ".join(analysis.summary().split()), analysis.to_html()):
+        assert f"with a CA of {classical.ca:.3f}" in text
+        assert "an order of difficulty, and no claim about learning" in text

@@ -196,3 +196,15 @@ def test_a_misspelt_item_is_the_only_one_named():
     pairs = itajax.SurmiseRelation.from_pairs([("count", "add"), ("add", "subtrac")])
     with pytest.raises(itajax.InputError, match=r"Only in the relation: subtrac\.$"):
         pairs.spanning(("count", "add", "subtract", "divide"))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_one_ability_suggests_nothing_about_a_skill_map(seed):
+    skills, rng = itajax.read_skills(SKILLS), np.random.default_rng(seed)
+    shape = 2000, len(skills.items)
+    answers = rng.logistic(size=shape) < 1.5 * (
+        rng.normal(size=(2000, 1)) - rng.normal(size=shape[1])
+    )
+    found = itajax.review(skills, itajax.Responses(answers, skills.items))
+    assert found.suggested == skills and found.changes.empty and found.prerequisites.empty
+    assert "One general ability describes" in found.findings()[0]

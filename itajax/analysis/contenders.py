@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from itajax.analysis.holdout import Judge
-from itajax.analysis.search import is_affordable
+from itajax.analysis.search.trials import is_affordable
 from itajax.data import tables
 from itajax.data.cells import RIGHT, WRONG
 from itajax.data.patterns import Patterns
@@ -23,10 +23,12 @@ from itajax.derivation.discovery.result import Discovery
 from itajax.errors import InputError, TooLarge
 from itajax.models import effort
 from itajax.models.catalogue import MODELS
+from itajax.models.distributions.ability import AbilitySLM
 from itajax.models.fit import Fit, fit_model
 from itajax.models.fitting.estimation import Method
 from itajax.models.model import Model
 from itajax.models.units.base import Structure
+from itajax.models.units.related import Related
 from itajax.structures.known_pairs import KnownPairs
 from itajax.structures.skill_map import SkillMap
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
@@ -37,7 +39,7 @@ SEARCH = "search"
 GIVEN = "given"
 METHOD_NAMES = {
     ABILITY: "general ability alone",
-    SEARCH: "ability and the pairs that hold with it",
+    SEARCH: "ability, prerequisites and related sets",
     INDEPENDENT: "independent items",
     "ita": "classical item tree analysis",
     "iita": "inductive item tree analysis",
@@ -154,8 +156,12 @@ def _first(
     return rank, relation
 
 
-def models_for(structure: Structure, patterns: Patterns) -> dict[str, Model]:
+def models_for(
+    structure: Structure, patterns: Patterns, related: Related | None = None
+) -> dict[str, Model]:
     """Give the models that the structure allows, by their titles."""
+    if related:
+        return {AbilitySLM.title: AbilitySLM.initial(structure, related=related)}
     models = {}
     for family in MODELS.values():
         has_free_states = any(block.over == "states" for block in family.blocks)
@@ -195,4 +201,4 @@ def independent_items(training: Patterns) -> Judge:
 
     seen = counts(training) + 0.5
     logs = np.log(seen / seen.sum(axis=0, keepdims=True))
-    return Judge(lambda test: float(np.sum(counts(test) * logs)), 0)
+    return Judge(lambda test: float(np.sum(counts(test) * logs)))

@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from itajax.analysis.contenders import INDEPENDENT, METHOD_NAMES
+from itajax.analysis.contenders import INDEPENDENT, METHOD_NAMES, SEARCH
 from itajax.analysis.holdout import Trial
 from itajax.analysis.outcome import Outcome
-from itajax.analysis.search import is_degenerate
+from itajax.analysis.search.trials import is_degenerate
 from itajax.data.items import Items
+from itajax.derivation.classical_result import ITAResult
 from itajax.derivation.discovery.result import FIRM
 from itajax.display import counted, listing, printable
+from itajax.errors import option
 from itajax.models.inference.goodness import SELECTIVE
 from itajax.models.scoring.recommending import avoided
 from itajax.structures.structure import SurmiseRelation
 
-# Log-likelihoods for each respondent that differ by less predict alike.
+# Log-likelihoods for each respondent differ clearly if by two standard errors, and by this much.
 _ALIKE = 0.005
 # In the recovery study, fewer respondents show hardly any pair, and more show nearly all.
 _FEW_RESPONDENTS = 200
@@ -28,6 +30,7 @@ def of_analysis(outcome: Outcome) -> list[str]:
     """The most important come first."""
     of_items = outcome.fit.item_fit().findings()
     sentences = [*filter(None, [of_items.pop("miskeyed", None)]), *_of_structure(outcome)]
+    sentences += _of_effort(outcome)
     sentences += _of_advice(outcome.group.totals.about.topics, outcome.group.recommended)
     sentences.append(outcome.accuracy.sentence())
     if (few := outcome.group.totals.mean("few_answers")) > 0:
@@ -60,20 +63,9 @@ def of_analysis(outcome: Outcome) -> list[str]:
 
 
 def _of_structure(outcome: Outcome) -> list[str]:
-    gains = {row["method"]: row["gain"] for row in outcome.comparison_rows()}
-    gain = outcome.best.log_likelihood - outcome.trials[0].log_likelihood
-    if outcome.tested:
-        if outcome.relation.n_pairs:
-            sentences = _of_search(outcome.relation, outcome.tested.support, outcome.best, gain)
-        else:
-            sentences = [_of_no_pairs(-gains[INDEPENDENT], outcome.patterns.n)]
-        is_certain = np.isinf(outcome.tested.prior_log_odds)
-        if n_required := int(is_certain.sum()) - len(is_certain):
-            sentences[0] = (
-                f"You required {counted(n_required, 'pair')}, whatever the answers say; review "
-                f"would test them. With those, there are {outcome.relation.n_pairs:,}."
-            )
-        return sentences
+    gain = _clear_gain(outcome.best, outcome.trials[0])
+    if outcome.searched:
+        return _of_search(outcome, outcome.searched.support, gain)
     if skills := outcome.model.skills:
         is_shown = ~avoided(outcome.model.units, outcome.model.is_doubtful)
         mastered, _ = outcome.group.totals.shares()
@@ -91,40 +83,104 @@ def _of_structure(outcome: Outcome) -> list[str]:
     return sentences
 
 
-def _of_no_pairs(of_ability: float, n: float) -> str:
-    """`of_ability` is the gain of the ability on held-out respondents."""
+def _clear_gain(trial: Trial, baseline: Trial) -> float:
+    """Give 0 for one that is not clear."""
+    gain = trial.log_likelihood - baseline.log_likelihood
+    return gain if abs(gain) > max(2 * trial.gain_se, _ALIKE) else 0
+
+
+def _of_search(outcome: Outcome, support: np.ndarray, gain: float) -> list[str]:
+    """`gain` is that of the same search on a part of the respondents, judged on the rest."""
+    relation = outcome.relation
+    sentences = [_of_pairs(relation, support) if relation.n_pairs else _of_no_pairs(outcome)]
+    if n_required := int(outcome.known.required.sum()) - len(relation.items):
+        sentences[0] = (
+            f"You required {counted(n_required, 'pair')}, whatever the answers say; review "
+            f"would test them. With those, there are {relation.n_pairs:,}."
+        )
+    if related := outcome.related:
+        largest = max(related, key=len)
+        sentences.append(
+            f"The model has {counted(len(related), 'set')} of related items, such as "
+            f"{listing(largest, 6)}. They go together, as items on one passage or "
+            "topic do, but that says nothing of which to teach first."
+        )
+    if outcome.method != SEARCH:
+        return sentences
+    if outcome.best.n_pairs or outcome.best.n_related_sets:
+        return [*sentences, f"In predicting new learners' answers, this {_compared(gain)}."]
+    return [
+        *sentences,
+        "The same search on two thirds of the learners found nothing beyond ability. So another "
+        "group may well show nothing, and this could not be tested on new learners.",
+    ]
+
+
+def _of_no_pairs(outcome: Outcome) -> str:
     lead = "These answers show no prerequisites beyond general ability"
+    n = outcome.patterns.n
     if n < _FEW_RESPONDENTS:
         return (
             f"{lead}, but so few learners can show only the plainest. It usually takes "
             f"{_FEW_RESPONDENTS} or more."
         )
-    if of_ability <= _ALIKE:
-        return f"{lead}. They hardly go together at all, so the scores mostly repeat them."
     weak = " Weak ones may show only in a larger group." if n < _MANY_RESPONDENTS else ""
+    if outcome.related:
+        return f"{lead}: where items go together, the answers show no direction.{weak}"
+    independent = next(trial for trial in outcome.trials if trial.method == INDEPENDENT)
+    if _clear_gain(independent, outcome.trials[0]) >= 0:
+        return f"{lead}. They hardly go together at all, so the scores mostly repeat them."
     return f"{lead}. Able learners solve more, and that explains which answers go together.{weak}"
 
 
-def _of_search(
-    relation: SurmiseRelation, support: np.ndarray, trial: Trial, gain: float
-) -> list[str]:
-    """`trial` is the same search on a part of the respondents, and `gain` its lead on the rest."""
+def _of_pairs(relation: SurmiseRelation, support: np.ndarray) -> str:
     direct = relation.direct_pairs
     n_firm = np.count_nonzero(support[*direct.T] >= FIRM)
     implied = ""
     if relation.n_pairs > len(direct):
         implied = f" ({relation.n_pairs:,} with those that follow from them)"
-    return [
+    return (
         f"Beyond general ability, the answers show {counted(len(direct), 'direct prerequisite')} "
         f"among {len(relation.items):,} items{implied}. "
-        + _firmness(n_firm, len(direct), "The evidence is firm for"),
-        f"Knowing them predicts new learners' answers {_compared(gain)} ability alone."
-        if trial.n_pairs
-        else "The same search on two thirds of the learners found no pairs. So another group may "
-        "well show none, and they could not be tested on new learners.",
-        "Items that share a passage, a figure or a special topic can look like a pair too. Check "
-        "that each pair makes sense.",
-    ]
+    ) + _firmness(n_firm, len(direct), "The evidence is firm for")
+
+
+def _of_effort(outcome: Outcome) -> list[str]:
+    """Say who did not, or could not, try all items."""
+    sentences = []
+    if rushed := outcome.rushed_items:
+        sentences.append(
+            f"Many learners seem to have run out of time: from about {printable(rushed[0])} on, "
+            "their answers are wrong up to the last column. So no prerequisites were sought among "
+            "those items. To read such answers as missing, pass "
+            f"{option('unreached', 'missing')}."
+        )
+    if outcome.model.has_guessers:
+        sentences.append(
+            f"About {outcome.group.totals.mean('guessing'):.0%} of the learners seem to have "
+            "answered at random. They are marked, and their scores say little."
+        )
+    return sentences
+
+
+def of_classical(result: ITAResult) -> str:
+    return (
+        f"Classical item tree analysis finds {counted(result.relation.n_pairs, 'pair')}, with a CA "
+        f"of {result.ca:.3f}. It tells what may be surmised from what: who solves an item has "
+        "nearly always solved those before it. That is an order of difficulty, and no claim about "
+        "learning."
+    )
+
+
+def of_comparison(outcome: Outcome) -> str:
+    reason = "The search's result is kept in any case, for only it tests a pair's direction."
+    if not outcome.searched:
+        reason = "Of the models for your choice, the best is kept."
+    return (
+        "The gain is in log-likelihood for each learner, and is clear from two standard errors on. "
+        "Each row was derived from two thirds of the learners, so its pairs can differ from those "
+        f"above. {reason}"
+    )
 
 
 def of_kept(relation: SurmiseRelation, best: Trial, gain: float) -> list[str]:
@@ -132,7 +188,7 @@ def of_kept(relation: SurmiseRelation, best: Trial, gain: float) -> list[str]:
     sentences = [
         f"As asked, the result is that of {METHOD_NAMES[best.method]}: "
         f"{counted(relation.n_pairs, 'pair')} among {len(relation.items):,} items.",
-        f"It predicts new learners' answers {_compared(gain)} general ability alone.",
+        f"In predicting new learners' answers, it {_compared(gain)}.",
     ]
     if is_degenerate(relation):
         sentences[0] += (
@@ -152,10 +208,10 @@ def _of_skills(skills: Items, shares: np.ndarray, is_shown: np.ndarray, gain: fl
     ends += f"and weakest in {listing(ranked[::-1][:n_ends])}."
     return [
         f"Each learner is scored on {counted(len(skills), 'skill')}.{ends if n_ends else ''}",
-        f"The skills predict new learners' answers {_compared(gain)} general ability alone."
+        f"In predicting new learners' answers, the model of skills {_compared(gain)}."
         + (
             " So one overall score says as much, and the skills' scores add little."
-            if gain < -_ALIKE
+            if gain < 0
             else ""
         ),
     ]
@@ -182,7 +238,7 @@ def _firmness(n_firm: int | np.intp, n_pairs: int, lead: str) -> str:
     return f"{lead} {n_firm or 'none'} of the pairs; treat {rest} as tentative."
 
 
-def _compared(gain: float) -> str:
-    return (
-        "better than" if gain > _ALIKE else "worse than" if gain < -_ALIKE else "about as well as"
-    )
+def _compared(clear_gain: float) -> str:
+    if not clear_gain:
+        return "shows no clear difference from general ability alone"
+    return f"does {'better' if clear_gain > 0 else 'worse'} than general ability alone"

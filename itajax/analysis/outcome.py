@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from itertools import compress
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from itajax.analysis.contenders import GIVEN, Derived, discovery_among
 from itajax.analysis.group import Group
 from itajax.analysis.holdout import Trial
-from itajax.analysis.search import Tested
+from itajax.analysis.search.result import Searched
 from itajax.analysis.skill_review import SkillReview
 from itajax.data.items import Items
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Responses
+from itajax.derivation.classical import ita
+from itajax.derivation.classical_result import ITAResult
 from itajax.derivation.discovery.result import Discovery
 from itajax.derivation.stability import Stability, stability
 from itajax.display import Columns, Plain, frame, records
@@ -44,7 +47,7 @@ class Outcome:
     derived: dict[str, Derived]  # By method, from those patterns
     trials: list[Trial]  # The first is that of ability alone.
     best: Trial
-    tested: Tested | None  # The search's result, unless the user chose the relation
+    searched: Searched | None  # The search's result, unless the user chose the relation
     # Under a skill map, the cells to check and the prerequisites among its skills. It needs a list
     # of the map's profiles.
     skill_review: SkillReview | None
@@ -72,6 +75,23 @@ class Outcome:
     def relation(self) -> SurmiseRelation:
         return self.model.relation
 
+    @property
+    def related(self) -> list[Items]:
+        """The sets of items that go together in no order."""
+        return self.model.related
+
+    @property
+    def rushed_items(self) -> Items:
+        """The last items, if many learners seem to have run out of time before them."""
+        return tuple(compress(self.model.items, self.searched.is_rushed)) if self.searched else ()
+
+    @cached_property
+    def classical(self) -> ITAResult:
+        """Item tree analysis. Its relation is an order of difficulty, not one of learning."""
+        if "ita" in self.derived:
+            return cast(ITAResult, self.derived["ita"].result)
+        return ita(self.patterns, min_overlap=self.min_overlap)
+
     def _pair_columns(self) -> Columns:
         """The direct pairs, the best supported first."""
         pairs = self.relation.direct_pairs
@@ -82,15 +102,19 @@ class Outcome:
             "prerequisite": names[pairs[:, 0]],
             "item": names[pairs[:, 1]],
             "equivalent": index[pairs[:, 0]] == index[pairs[:, 1]],
-            "evidence": self.tested.dependence.evidence if self.tested else unknown,
+            "evidence": self.searched.evidence[*pairs.T] if self.searched else unknown,
             "support": unknown if self.support is None else self.support[*pairs.T],
         }
-        order = np.lexsort([-columns["support"], -columns["evidence"]])
+        order = np.lexsort([-columns["evidence"], -columns["support"]])
         return {name: values[order] for name, values in columns.items()}
 
     @property
     def pairs(self) -> pd.DataFrame:
-        """The direct pairs. `evidence` is the log-likelihood that each adds beside the ability."""
+        """The direct pairs.
+
+        `support` is the chance that each is a prerequisite, and `evidence` the log-likelihood that
+        a link between its items adds beside the ability.
+        """
         return frame(self._pair_columns())
 
     @cached_property
@@ -118,8 +142,8 @@ class Outcome:
     @property
     def support(self) -> np.ndarray | None:
         """How firm each pair is, by the search's evidence, or the kept method's own measure."""
-        if self.tested:
-            return self.tested.support
+        if self.searched:
+            return self.searched.support
         if self.discovery:
             return self.discovery.confidence
         return None if self.stability is None else self.stability.support
@@ -168,7 +192,9 @@ class Outcome:
         return self.group.commonest_states(most)
 
     def _comparison_columns(self) -> Columns:
-        methods, models, held_out, n_pairs = zip(*self.trials, strict=True)
+        methods, models, held_out, gain_se, n_pairs, n_direct, n_sets = zip(
+            *self.trials, strict=True
+        )
         return {
             "method": methods,
             "model": models,
@@ -176,6 +202,9 @@ class Outcome:
             "held_out": held_out,
             "gain": np.subtract(held_out, held_out[0]),
             "chosen": [trial is self.best for trial in self.trials],
+            "gain_se": gain_se,
+            "n_direct_pairs": n_direct,
+            "n_related_sets": n_sets,
         }
 
     def comparison_rows(self) -> list[Plain]:

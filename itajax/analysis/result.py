@@ -6,15 +6,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import cast
 
 from itajax.analysis import findings
 from itajax.analysis.contenders import METHOD_NAMES
 from itajax.analysis.outcome import MOST_LEARNERS, Outcome
 from itajax.data.patterns import Patterns
-from itajax.derivation.classical import ita
-from itajax.derivation.classical_result import ITAResult
-from itajax.display import Columns, Plain, Tabular, counted, paragraph, records, text_table
+from itajax.display import Columns, Plain, Tabular, counted, listing, paragraph, records, text_table
 from itajax.errors import InputError
 from itajax.models.inference import residuals
 from itajax.models.scoring.scores import ColumnNames
@@ -27,6 +24,7 @@ _FEW_CELLS = 2**15  # With fewer answers, compiling takes longer than running.
 _MOST_CELLS_AS_TEXT = 2**21
 # Past this Graphviz takes minutes, and nobody could read the result.
 _MOST_EDGES = 1_200
+_MOST_LINES = 40  # As in the tables of a summary
 
 
 def compiling_for(patterns: Patterns) -> AbstractContextManager[None]:
@@ -52,6 +50,9 @@ class Analysis(Outcome, Tabular):
             **self.relation.to_dict(),
             "support": None if self.support is None else self.support.tolist(),
             "direct_pairs": records(self._pair_columns()),
+            "related": self.related,
+            "rushed_items": self.rushed_items,
+            "classical": {"ca": self.classical.ca, "pairs": self.classical.relation.edges},
             "comparison": self.comparison_rows(),
             "fit": self.fit_report.to_dict(with_maximum=False),
             "accuracy": self.accuracy.to_dict(),
@@ -66,17 +67,19 @@ class Analysis(Outcome, Tabular):
             "\n".join([title, *self.assumptions]),
             "\n".join(map(paragraph, self.findings())),
             self._skill_table() if self.model.skills else self._pair_table(),
+            self._related_lines(),
+            self._classical_lines(),
             self._comparison_table(),
         ]
         return "\n\n".join(filter(None, sections))
 
     def _comparison_table(self) -> str:
-        rows = [["How well each predicts new learners", "model", "pairs", "log-likelihood", ""]]
-        for trial in self.trials:
-            figures = f"{trial.n_pairs:,}", f"{trial.log_likelihood:.3f}"
-            mark = "<- kept" if trial is self.best else ""
-            rows.append([METHOD_NAMES[trial.method], trial.model, *figures, mark])
-        return text_table(rows)
+        rows = [["How well each predicts new learners", "model", "direct pairs", "gain", "SE", ""]]
+        for row in self.comparison_rows():
+            figures = f"{row['n_direct_pairs']:,}", f"{row['gain']:+.3f}", f"{row['gain_se']:.3f}"
+            mark = "<- kept" if row["chosen"] else ""
+            rows.append([METHOD_NAMES[row["method"]], row["model"], *figures, mark])
+        return f"{text_table(rows)}\n{paragraph(findings.of_comparison(self))}"
 
     def _skill_table(self) -> str:
         rows = [["skill", "mastered", "ready to learn", "to learn next"]]
@@ -87,40 +90,48 @@ class Analysis(Outcome, Tabular):
     def _pair_table(self) -> str:
         if not self.relation.n_pairs:
             return ""
-        if not self.tested:
+        if not self.searched:
             return "\n".join(self.relation.outline())
         rows = [["item <- what it needs", "evidence", "support"]]
         for pair in records(self._pair_columns()):
             names = f"{pair['item']} {'=' if pair['equivalent'] else '<-'} {pair['prerequisite']}"
-            rows.append([names, f"{pair['evidence']:,.1f}", f"{pair['support']:.0%}"])
+            evidence = "" if pair["evidence"] is None else f"{pair['evidence']:,.1f}"
+            rows.append([names, evidence, f"{pair['support']:.0%}"])
         return text_table(rows)
 
-    @property
-    def _classical(self) -> ITAResult:
-        if "ita" in self.derived:
-            return cast(ITAResult, self.derived["ita"].result)
-        return ita(self.patterns, min_overlap=self.min_overlap)
+    def _related_lines(self) -> str:
+        lines = [paragraph(listing(names, 20), "  ") for names in self.related[:_MOST_LINES]]
+        if len(self.related) > _MOST_LINES:
+            lines.append(f"  and {len(self.related) - _MOST_LINES:,} more")
+        return "\n".join(["Related in no order, a set to a line:", *lines]) if lines else ""
+
+    def _classical_lines(self) -> str:
+        relation = self.classical.relation
+        outline = relation.outline() if relation.n_pairs else []
+        return "\n".join([paragraph(findings.of_classical(self.classical)), *outline])
 
     def to_html(self, title: str = "the answers") -> str:
         """Give the report: one page that needs no other file and holds no respondent's ID."""
         from itajax.report.diagrams import draw_parts
         from itajax.report.page import render
 
-        classical = self._classical
+        classical = self.classical
         model = self.model
         relation = self.skill_review.suggested.relation if self.skill_review else model.units.order
         support = None if model.skills else self.support
-        is_drawn = relation.n_pairs > 0 and relation.class_covers.sum() <= _MOST_EDGES
+        is_drawn = relation.class_covers.sum() <= _MOST_EDGES
         return render(
             "report.html",
             a=self,
             title=title,
             names=METHOD_NAMES,
             classical=classical,
+            of_classical=findings.of_classical(classical),
+            of_comparison=findings.of_comparison(self),
             levels=classical.level_columns(),
             missing=1 - classical.tables.overlap.diagonal().mean() / classical.tables.n,
             relation=relation,
-            diagrams=draw_parts(relation, support) if is_drawn else [],
+            diagrams=draw_parts(relation, support, self.related) if is_drawn else [],
             unrelated=list(compress(relation.items, ~relation.is_linked)),
             readiness=records(self._readiness_columns()),
             item_fit=self.fit.item_fit().to_records(),

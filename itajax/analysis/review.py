@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from itajax.analysis import contenders
 from itajax.analysis.preparing import in_order, learning_sample
-from itajax.analysis.search import MOST_GATES, Search, Tested, is_affordable
 from itajax.analysis.skill_review import SkillReview, review_skills
 from itajax.analysis.workflow import Procedure
-from itajax.data.items import positions_of
+from itajax.data.items import Item, positions_of
 from itajax.data.patterns import Patterns
 from itajax.data.responses import Data, OtherColumns, Responses
 from itajax.data.tables import contingency
 from itajax.derivation.discovery import method as discovery
 from itajax.derivation.discovery.result import FIRM
-from itajax.display import Summarised, counted, paragraph, records, text_table
+from itajax.display import Columns, Plain, Tabular, counted, frame, paragraph, records, text_table
 from itajax.errors import InputError
 from itajax.models.inference.margins import Predicted
+from itajax.models.units.base import Arrays, Structure
+from itajax.models.units.related import Related, related_positions
 from itajax.output import FilePath, csv_text, write_text
-from itajax.structures.known_pairs import KnownPairs
+from itajax.structures.known_pairs import KnownPairs, Pairs
 from itajax.structures.skill_map import SkillMap
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
@@ -31,47 +33,48 @@ if TYPE_CHECKING:
 
     from itajax.report.pictures import Picture
 
-SUPPORTED, CONTRADICTED, OPEN, MISSING = "supported", "contradicted", "no evidence", "missing"
-# A pair is contradicted below this confidence, given so many counterexamples.
-_DOUBT, _LEAST_COUNTEREXAMPLES = 0.05, 10
-# What an expert's pair must add to the log-likelihood: in all, and for each respondent
-_LEAST_EVIDENCE, _LEAST_EFFECT = 3.0, 0.0005
+SUPPORTED = "supported"
+CONTRADICTED = "contradicted"
+OPEN = "no evidence"
+MISSING = "missing"
+# A pair is contradicted below this confidence, given enough counterexamples to point to.
+_DOUBT = 0.05
+_LEAST_COUNTEREXAMPLES = 10
+# A pair with less confidence is not fitted: a false one would distort the true ones around it.
+_PLAUSIBLE = 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Review(Summarised):
+class Review(Tabular):
+    """Its table has each direct pair of the map, with its verdict and the figures behind it."""
+
     relation: SurmiseRelation  # The map, over all the data's items
     n_respondents: float
     _columns: OtherColumns
-    _pairs: dict[str, np.ndarray]
-    _missing: dict[str, np.ndarray]
+    _pairs: Arrays
+    _missing: Arrays
 
     @property
-    def verdicts(self) -> dict[tuple[Any, Any], str]:
+    def verdicts(self) -> dict[tuple[Item, Item], str]:
         """By (prerequisite, item)."""
         return {(x["prerequisite"], x["item"]): x["verdict"] for x in records(self._pairs)}
 
-    def to_frame(self) -> pd.DataFrame:
-        """Tabulate each direct pair of the map, with its verdict and the figures behind it."""
-        import pandas as pd
-
-        return pd.DataFrame(self._pairs)
+    def table(self) -> Columns:
+        return self._pairs
 
     @property
     def missing(self) -> pd.DataFrame:
         """The firm pairs that the map lacks, in the same columns, the strongest first."""
-        import pandas as pd
+        return frame(self._missing)
 
-        return pd.DataFrame(self._missing)
-
-    def to_dict(self) -> dict[str, Any]:
-        found = {"pairs": records(self._pairs), "missing": records(self._missing)}
-        return {"n_respondents": self.n_respondents, **self._columns._asdict(), **found}
+    def to_dict(self) -> Plain:
+        tables = {"pairs": records(self._pairs), "missing": records(self._missing)}
+        return {"n_respondents": self.n_respondents, **self._columns._asdict(), **tables}
 
     def to_csv(self, path: FilePath | None = None) -> str:
         """Give, and write to `path`, the map's pairs and then the missing ones."""
-        found = [*records(self._pairs), *records(self._missing)]
-        rows = (["" if cell is None else cell for cell in row.values()] for row in found)
+        pairs = [*records(self._pairs), *records(self._missing)]
+        rows = (["" if cell is None else cell for cell in pair.values()] for pair in pairs)
         return write_text(csv_text(list(self._pairs), rows, has_text=True), path)
 
     def draw(self) -> Picture:
@@ -83,36 +86,36 @@ class Review(Summarised):
 
     def findings(self) -> list[str]:
         n = {x: int(np.sum(self._pairs["verdict"] == x)) for x in (SUPPORTED, CONTRADICTED, OPEN)}
-        found = [
+        sentences = [
             f"Of the map's {counted(sum(n.values()), 'direct pair')}, the answers support "
             f"{n[SUPPORTED]:,} and contradict {n[CONTRADICTED]:,}."
         ]
         if n[OPEN]:
-            found[0] += f" On {n[OPEN]:,} they give no clear evidence beyond general ability."
+            sentences[0] += f" On {n[OPEN]:,} they give no clear evidence beyond general ability."
+        if n_related := int(np.sum(self._pairs["related"] & (self._pairs["verdict"] == OPEN))):
+            sentences[0] += (
+                f" In {n_related:,} of those the items go together, but in no clear order."
+            )
         if n[CONTRADICTED]:
-            found.append(
+            sentences.append(
                 "A pair is contradicted if learners master the item without its prerequisite, more "
                 "often than slips and guesses explain. It may still be a good order to teach in."
             )
         if n_missing := len(self._missing["item"]):
-            found.append(f"The answers show {counted(n_missing, 'firm pair')} that the map lacks.")
-        return found
+            sentences.append(
+                f"The answers show {counted(n_missing, 'firm pair')} that the map lacks."
+            )
+        return sentences
 
     def summary(self) -> str:
         size = f"{counted(self.n_respondents, 'respondent')}, "
         size += counted(len(self.relation.items), "item")
-        place = {CONTRADICTED: 0, MISSING: 1, OPEN: 2, SUPPORTED: 3}
-        found = sorted(
-            records(self._pairs) + records(self._missing), key=lambda x: place[x["verdict"]]
-        )
-        rows = [
-            [
-                f"{x['item']} <- {x['prerequisite']}",
-                x["verdict"],
-                *(f"{x[name]:,.0f}" for name in ("n", "counterexamples", "expected")),
-            ]
-            for x in found
-        ]
+        ranks = [CONTRADICTED, MISSING, OPEN, SUPPORTED]
+        pairs = records(self._pairs) + records(self._missing)
+        rows = []
+        for pair in sorted(pairs, key=lambda pair: ranks.index(pair["verdict"])):
+            counts = (f"{pair[name]:,.0f}" for name in ("n", "counterexamples", "expected"))
+            rows.append([f"{pair['item']} <- {pair['prerequisite']}", pair["verdict"], *counts])
         assumptions = [*self._columns.lines(), *self.relation.direction("the map")]
         header = [
             "item <- what it needs",
@@ -132,7 +135,12 @@ class Review(Summarised):
 
 
 def review(
-    relation: Any, data: Data, *, seed: int = 0, min_overlap: float | None = None
+    relation: Structure | Pairs | ArrayLike,
+    data: Data,
+    *,
+    related: Related | None = None,
+    seed: int = 0,
+    min_overlap: float | None = None,
 ) -> Review | SkillReview:
     """Judge an expert's map by the answers, with a general ability allowed for.
 
@@ -140,56 +148,68 @@ def review(
         relation: A `SurmiseRelation` or a list of (prerequisite, item) pairs, for a `Review` of
             each direct pair. Or a `SkillMap`, for a `SkillReview` of its cells.
         data: A `Responses`, an array or a frame.
+        related: As for `analyze`, when pairs are reviewed.
         seed: For the samples that are taken of large data.
         min_overlap: See `Tables.evidence`.
     """
     if isinstance(relation, Responses) or isinstance(data, SurmiseRelation | SkillMap):
         raise InputError("review takes the map first, and then the answers.")
-    if isinstance(relation, KnowledgeStructure):
-        relation = relation.relation()
-    elif not isinstance(relation, SurmiseRelation | SkillMap):
-        is_square = (
-            len(set(getattr(relation, "shape", ()))) == 1
-            and np.isin(np.asarray(relation), (0, 1)).all()
-        )
-        relation = (
-            SurmiseRelation.closure(relation) if is_square else SurmiseRelation.from_pairs(relation)
-        )
+    given = _as_map(relation)
     responses, patterns, n_respondents = learning_sample(data, min_overlap, seed)
-    given, relation = relation, in_order(relation, responses)
-    if isinstance(relation, SkillMap):
-        return review_skills(relation, patterns, seed)
-    if not relation.n_pairs:
+    if isinstance(given, SkillMap):
+        if related:
+            raise InputError(
+                "Related items need a map of pairs. In a skill map, give each set a skill."
+            )
+        return review_skills(cast(SkillMap, in_order(given, responses)), patterns, seed)
+    spanned = cast(SurmiseRelation, in_order(given, responses))
+    if not spanned.n_pairs:
         raise InputError("The map has no pairs to review. To find some, use analyze.")
-    known = KnownPairs.of(patterns.items)
-    plan = Procedure(contenders.methods_for(len(patterns.items)), min_overlap, seed, known)
-    derived = plan.derived(patterns)
-    alone, found = plan.searched(patterns, derived)
-    tables, pairs = contingency(patterns), _direct_pairs(relation, given)
-    is_judged = tables.evidence(min_overlap)
+    sets = None if related is None else related_positions(related, responses.items)
+    methods = set(contenders.methods_for(len(patterns.items))) & {"discover"}
+    procedure = Procedure(list(methods), min_overlap, seed, KnownPairs.of(patterns.items), sets)
+    tables = _verdicts(spanned, _direct_pairs(spanned, given), patterns, procedure)
+    return Review(spanned, n_respondents, responses.columns, *tables)
+
+
+def _as_map(given: Structure | Pairs | ArrayLike) -> SurmiseRelation | SkillMap:
+    if isinstance(given, SurmiseRelation | SkillMap):
+        return given
+    if isinstance(given, KnowledgeStructure):
+        return given.relation()
+    is_square = len(set(getattr(given, "shape", ()))) == 1
+    if is_square and np.isin(np.asarray(given), (0, 1)).all():
+        return SurmiseRelation.closure(given)
+    return SurmiseRelation.from_pairs(cast(list[tuple[Item, Item]], given))
+
+
+def _verdicts(
+    relation: SurmiseRelation, pairs: np.ndarray, patterns: Patterns, procedure: Procedure
+) -> tuple[Arrays, Arrays]:
+    """Run the search with the map's plausible pairs. Tabulate all of them, and the missing ones."""
+    tables = contingency(patterns)
+    derived = procedure.derived(patterns)
     if discovered := contenders.discovery_among(derived):
         confidence = discovered.confidence
         is_judged = discovered.has_evidence
     else:
-        confidence = _confidences(patterns, pairs, min_overlap)
+        confidence = _confidences(patterns, pairs, procedure.min_overlap)
+        is_judged = tables.evidence(procedure.min_overlap)
+    is_plausible = is_judged & (confidence > np.clip(confidence.T, _PLAUSIBLE, 0.5))
+    proposed = pairs[is_plausible[*pairs.T]]
+    proposed = proposed[np.argsort(-confidence[*proposed.T], kind="stable")]
+    searched = procedure.searched(patterns, derived, proposed)
+    is_firm = is_judged & (searched.support >= FIRM)
     is_refuted = is_judged & (confidence < _DOUBT) & (tables.c >= _LEAST_COUNTEREXAMPLES)
-    # An expert's word makes a pair likely enough to be tried, with a lower bar than the search's.
-    bar = max(_LEAST_EVIDENCE, _LEAST_EFFECT * alone.patterns.n)
-    is_plausible = is_judged & (confidence > np.minimum(confidence.T, 0.5)) & (confidence > 0.2)
-    prior = np.where(relation.matrix, np.log(FIRM / (1 - FIRM)) - bar, found.prior_log_odds)
-    joined = _joined(found.model.relation, pairs[is_plausible[*pairs.T]], confidence)
-    if joined != found.model.relation:
-        found = Search(alone, is_judged, known).pruned(joined, prior, found)
-    found = Tested(found.fit, prior)
-    # The support says that two items are linked, and the confidence that the link is this pair.
-    is_firm = is_judged & (found.support >= FIRM) & (confidence >= FIRM)
-    is_linked = found.model.relation.matrix
-    verdict = np.select([is_firm, is_refuted & ~is_linked], [SUPPORTED, CONTRADICTED], OPEN)
-    evidence = np.full(verdict.shape, np.nan)
-    evidence[*found.dependence.pairs.T] = found.dependence.evidence
-    predicted, names = Predicted.of(alone.model), np.array(patterns.items, object)
+    is_refuted &= ~searched.best.relation.matrix
+    verdicts = np.select([is_firm, is_refuted], [SUPPORTED, CONTRADICTED], OPEN)
+    predicted = Predicted.of(searched.alone.model)
+    names = np.array(patterns.items, object)
+    is_related = np.zeros(is_firm.shape, bool)
+    for members in searched.best.model.units.sets:
+        is_related[np.ix_(members, members)] = True
 
-    def columns(pairs: np.ndarray, verdicts: Any) -> dict[str, np.ndarray]:
+    def columns(pairs: np.ndarray, verdicts: np.ndarray | str) -> Arrays:
         i, j = pairs.T
         return {
             "prerequisite": names[i],
@@ -199,23 +219,21 @@ def review(
             "counterexamples": tables.c[i, j],
             "expected": tables.overlap[i, j] * (predicted.right[j] - predicted.both[i, j]),
             "confidence": confidence[i, j],
-            "evidence": evidence[i, j],
-            "support": found.support[i, j],
+            "evidence": searched.evidence[i, j],
+            "support": searched.support[i, j],
+            "related": is_related[i, j],
         }
 
-    own = found.model.relation.edge_positions
-    own = own[(is_firm & ~relation.matrix)[*own.T]]
-    own = own[np.argsort(-evidence[*own.T], kind="stable")]
-    tabled = columns(pairs, verdict[*pairs.T]), columns(own, MISSING)
-    return Review(relation, n_respondents, responses.columns, *tabled)
+    missing = searched.best.relation.edge_positions
+    missing = missing[(is_firm & ~relation.matrix)[*missing.T]]
+    missing = missing[np.argsort(-searched.evidence[*missing.T], kind="stable")]
+    return columns(pairs, verdicts[*pairs.T]), columns(missing, MISSING)
 
 
 def _direct_pairs(relation: SurmiseRelation, given: SurmiseRelation) -> np.ndarray:
     """Of the equally direct pairs of equivalent items, take those that the expert wrote."""
-    index, is_whole = (
-        relation.class_index,
-        set(map(str, given.items)) <= set(map(str, relation.items)),
-    )
+    index = relation.class_index
+    is_whole = set(map(str, given.items)) <= set(map(str, relation.items))
     written = given.spanning(relation.items).stated_pairs if is_whole else []
     stated = [positions_of(pair, relation.items) for pair in written]
     if not stated or len(relation.classes) == len(index) or len(stated) == relation.n_pairs:
@@ -226,23 +244,11 @@ def _direct_pairs(relation: SurmiseRelation, given: SurmiseRelation) -> np.ndarr
 
 def _confidences(patterns: Patterns, pairs: np.ndarray, min_overlap: float | None) -> np.ndarray:
     """Run `discover` on the items of some pairs at a time, where all would be too many."""
-    found = np.full((len(patterns.items),) * 2, 0.5)
+    confidence = np.full((len(patterns.items),) * 2, 0.5)
     for some in np.array_split(pairs, -(-len(pairs) // (discovery.MAX_ITEMS // 2))):
         items = np.unique(some)
         names = tuple(str(item) for item in items)
         part = Patterns(names, patterns.codes[:, items], patterns.weights, patterns.squares)
-        found[np.ix_(items, items)] = discovery.discover(part, min_overlap=min_overlap).confidence
-    return found
-
-
-def _joined(relation: SurmiseRelation, pairs: np.ndarray, rank: np.ndarray) -> SurmiseRelation:
-    """Add the pairs, or the likelier of them if all would make the diagram too wide to sum."""
-    pairs = pairs[np.argsort(-rank[*pairs.T], kind="stable")]
-    while len(pairs):
-        edges = relation.matrix.copy()
-        edges[*pairs.T] = True
-        wider = SurmiseRelation.closure(edges, relation.items)
-        if is_affordable(wider, 4 * MOST_GATES + 8 * len(edges)):
-            return wider
-        pairs = pairs[: len(pairs) * 3 // 4]
-    return relation
+        discovered = discovery.discover(part, min_overlap=min_overlap)
+        confidence[np.ix_(items, items)] = discovered.confidence
+    return confidence

@@ -14,7 +14,9 @@ from itajax.analysis.contenders import ABILITY, GIVEN, INDEPENDENT, SEARCH, Deri
 from itajax.analysis.holdout import Contender, Judge, Trial
 from itajax.analysis.preparing import MAX_ITEMS, in_order, learning_sample
 from itajax.analysis.result import Analysis, compiling_for
-from itajax.analysis.search import Tested, fit_ability_alone, search
+from itajax.analysis.search.result import Searched
+from itajax.analysis.search.steps import Hints, search
+from itajax.analysis.search.trials import Rough
 from itajax.analysis.skill_review import SkillReview, review_skills
 from itajax.data.cells import MISSING
 from itajax.data.patterns import Patterns
@@ -29,6 +31,7 @@ from itajax.models.fit import Fit, fit_model
 from itajax.models.fitting.estimation import Method
 from itajax.models.model import Model
 from itajax.models.units.base import Structure
+from itajax.models.units.related import Related, related_positions
 from itajax.runtime import progress
 from itajax.runtime.threads import both
 from itajax.structures.known_pairs import KnownPairs, Pairs
@@ -44,12 +47,13 @@ def analyze(
     *,
     method: str | None = None,
     structure: Structure | None = None,
+    related: Related | None = None,
     seed: int = 0,
     min_overlap: float | None = None,
     required: Pairs | None = None,
     forbidden: Pairs | None = None,
 ) -> Analysis:
-    """Find the prerequisites that hold beside a general ability, fit that model, and compare it.
+    """Find the prerequisites and the related items beside a general ability, and fit that model.
 
     `write` on the result makes the report and the other files of `itajax analyze`.
 
@@ -58,6 +62,8 @@ def analyze(
         method: Keep the relation of this method instead, "discover", "ita" or "iita", under the
             model that predicts best with it.
         structure: Keep this relation, structure or `SkillMap` instead, likewise.
+        related: Lists of items that share a passage, a figure or a topic. By default the search
+            finds them; `[]` says that there are none.
         seed: For the held-out rows, the samples, the starts and the bootstraps.
         min_overlap: See `Tables.evidence`.
         required, forbidden: (prerequisite, item) pairs that the relation must have, and must not.
@@ -69,6 +75,7 @@ def analyze(
     given = None if structure is None else in_order(structure, responses)
     kept = method if given is None else GIVEN
     known = KnownPairs.of(responses.items, required, forbidden)
+    sets = None if related is None else related_positions(related, responses.items)
     _, patterns, n_respondents = learning_sample(responses, min_overlap, seed)
     held_out = holdout.splits(patterns, seed)
     if patterns.n < LEAST_RESPONDENTS or not held_out:
@@ -76,7 +83,7 @@ def analyze(
             f"Comparing methods needs at least {LEAST_RESPONDENTS} respondents, but there are only "
             f"{counted(round(patterns.n), 'respondent')}. discover, ita and iita take any number."
         )
-    procedure = Procedure(methods, min_overlap, seed, known)
+    procedure = Procedure(methods, min_overlap, seed, known, sets)
     with compiling_for(patterns):
         if kept is None:
             results = procedure.searching(patterns, held_out)
@@ -115,7 +122,7 @@ class _Results(NamedTuple):
     trials: list[Trial]
     best: Trial
     fit: Fit
-    tested: Tested | None = None
+    searched: Searched | None = None
     skill_review: SkillReview | None = None
 
 
@@ -130,25 +137,27 @@ class Procedure:
     min_overlap: float | None
     seed: int
     known: KnownPairs
+    related: list[np.ndarray] | None = None  # As the user declared them
 
     def searching(self, patterns: Patterns, held_out: list[np.ndarray]) -> _Results:
-        def on_all() -> tuple[dict[str, Derived], Tested, Fit]:
+        def on_all() -> tuple[dict[str, Derived], Searched, Fit]:
             with progress.muted():
                 derived = self.derived(patterns)
-            _, tested = self.searched(patterns, derived)
-            return derived, tested, _last_fit(tested.model, patterns, self.seed)
+            searched = self.searched(patterns, derived)
+            return derived, searched, _last_fit(searched.model, patterns, self.seed)
 
         comparison = partial(holdout.compare, patterns, held_out, self._all_contenders)
         trials, result = both(comparison, on_all)
-        derived, tested, fit = result
-        kept = SEARCH if fit.model.relation.n_pairs else ABILITY
+        derived, searched, fit = result
+        kept = SEARCH if fit.model.relation.n_pairs or fit.model.related else ABILITY
         best = next(trial for trial in trials if trial.method == kept)
-        return _Results(derived, trials, best, fit, tested)
+        return _Results(derived, trials, best, fit, searched)
 
     def keeping(
         self, method: str, given: Structure | None, patterns: Patterns, held_out: list[np.ndarray]
     ) -> _Results:
         """Keep the `given` structure, or else the method's, under the model that predicts best."""
+        related = [[patterns.items[item] for item in each] for each in self.related or ()]
 
         def kept(patterns: Patterns) -> tuple[Structure, dict[str, Derived]]:
             if given is not None:
@@ -158,9 +167,9 @@ class Procedure:
             return derived.relation, {method: derived}
 
         def fitted(training: Patterns) -> Iterator[tuple[Contender, Judge]]:
-            yield Contender(ABILITY, AbilitySLM.title), Judge.of(fit_ability_alone(training))
+            yield Contender(ABILITY, AbilitySLM.title), Judge.of(Rough.alone(training).fit)
             yield Contender(INDEPENDENT, ""), contenders.independent_items(training)
-            for model in contenders.models_for(kept(training)[0], training).values():
+            for model in contenders.models_for(kept(training)[0], training, related).values():
                 sample = effort.affordable_sample(model, training, self.seed, n_fits=2)
                 yield Contender(method, model.title), contenders.rough_fit(model, sample)
 
@@ -173,34 +182,38 @@ class Procedure:
         trials, result = both(comparison, on_all)
         structure, derived, skill_review = result
         # On all respondents a method may find too many states for a model that its splits allowed.
-        models = contenders.models_for(structure, patterns)
+        models = contenders.models_for(structure, patterns, related)
         eligible = (trial for trial in trials if trial.method == method and trial.model in models)
         best = max(eligible, key=lambda trial: trial.log_likelihood)
         fit = _last_fit(models[best.model], patterns, self.seed)
         return _Results(derived, trials, best, fit, skill_review=skill_review)
 
     def derived(self, patterns: Patterns, to_compare: bool = False) -> dict[str, Derived]:
-        """The search fits the relation of `discover` alone. The others only nominate pairs."""
+        """The search starts from the relation of `discover`. The others are only compared."""
         derive = partial(contenders.derive, min_overlap=self.min_overlap, known=self.known)
         return {
             method: derive(
                 method, patterns, to_fit=to_compare or method == "discover", is_rival=True
             )
             for method in self.methods
+            if to_compare or method != "iita"
         }
 
-    def searched(self, patterns: Patterns, derived: dict[str, Derived]) -> tuple[Fit, Tested]:
-        relations = {name: each.relation for name, each in derived.items()}
-        discovery = discovery_among(derived)
-        confidence = discovery.confidence if discovery else None
-        return search(patterns, relations, confidence, self.min_overlap, self.seed, self.known)
+    def searched(
+        self, patterns: Patterns, derived: dict[str, Derived], proposed: np.ndarray | None = None
+    ) -> Searched:
+        hints = Hints(self.known, related=self.related, proposed=proposed)
+        if discovery := discovery_among(derived):
+            discovered = derived["discover"].relation
+            hints = hints._replace(discovered=discovered, confidence=discovery.confidence)
+        return search(patterns, hints, self.min_overlap, self.seed)
 
     def _all_contenders(self, training: Patterns) -> Iterator[tuple[Contender, Judge]]:
         derived = self.derived(training, to_compare=True)
         independent = contenders.independent_items(training)
-        alone, tested = self.searched(training, derived)
-        yield Contender(ABILITY, AbilitySLM.title), Judge.of(alone)
-        yield Contender(SEARCH, AbilitySLM.title), Judge.of(tested.fit)
+        searched = self.searched(training, derived)
+        yield Contender(ABILITY, AbilitySLM.title), Judge.of(searched.alone.fit)
+        yield Contender(SEARCH, AbilitySLM.title), Judge.of(searched.best.fit)
         yield Contender(INDEPENDENT, ""), independent
         for method, each in derived.items():
             judge = independent

@@ -8,7 +8,7 @@ import typer
 from itajax.cli import options
 from itajax.cli.console import show
 from itajax.cli.reading import Reader, for_pairs, reads_answers
-from itajax.cli.structures import given_structure, known_pairs
+from itajax.cli.structures import given_structure, known_pairs, related_sets
 from itajax.errors import InputError
 
 
@@ -31,6 +31,7 @@ def analyze(
     ] = None,
     kind: options.Kind = "states",
     skill_relation: options.SkillRelation = None,
+    related: options.Related = None,
     required: options.Required = None,
     forbidden: options.Forbidden = None,
     prerequisite_column: options.PrerequisiteColumn = None,
@@ -51,7 +52,13 @@ def analyze(
     given = given_structure(structure, kind, skill_relation, *lists) if structure else None
     known = known_pairs(*lists, required=required, forbidden=forbidden)
     found = workflow.analyze(
-        data, method=method, structure=given, seed=seed, min_overlap=min_overlap, **known
+        data,
+        method=method,
+        structure=given,
+        related=related_sets(related, data.items),
+        seed=seed,
+        min_overlap=min_overlap,
+        **known,
     )
     last = (
         f"Open {out / result.FILES[0]} for the group, and {out / result.FILES[1]} for each learner."

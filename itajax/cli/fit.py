@@ -10,7 +10,7 @@ from itajax.cli.console import show
 from itajax.cli.constraints import Fixed, Prior, Spread, Tied, parse_constraints
 from itajax.cli.hardware import is_first
 from itajax.cli.reading import Reader, reads_answers
-from itajax.cli.structures import given_structure
+from itajax.cli.structures import given_structure, related_sets
 from itajax.errors import InputError, option
 
 
@@ -49,6 +49,10 @@ def fit(
     ] = None,
     ability: Annotated[
         bool, typer.Option("--ability", help="Fit the SLM with a general ability.")
+    ] = False,
+    related: options.Related = None,
+    guessers: Annotated[
+        bool, typer.Option("--guessers", help="Allow for learners who answer at random.")
     ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the model as JSON, for scoring.")
@@ -94,12 +98,13 @@ def fit(
     from itajax.data.options import Purpose
     from itajax.files.models import load_model
     from itajax.models.catalogue import MODELS
-    from itajax.models.fit import fit_model
+    from itajax.models.fit import first_model, fit_model
     from itajax.models.fitting.estimation import Method
     from itajax.models.fitting.restart import structure_for
     from itajax.structures.structure import SurmiseRelation
 
     earlier = load_model(start) if start else None
+    ability = ability or bool(related) or guessers
     model = model or (earlier.kind if earlier and not ability else None)
     if ability and model not in (None, "slm", "ability"):
         raise InputError("Only the SLM can have an ability: leave out --model.")
@@ -129,7 +134,10 @@ def fit(
         items = (*data.items, *(earlier.items if earlier else ()))
         reading = kind, skill_relation, prerequisite_column, items
         given = given_structure(structure, *reading, lists_profiles=family.kind == "blim")
-    first = family.initial(structure_for(earlier, given, data, retire or retire_unseen))
+    fitted = structure_for(earlier, given, data, retire or retire_unseen)
+    first = first_model(
+        family, fitted, related_sets(related, data.items), guessers or None, earlier
+    )
     found = fit_model(first, data, Method(method, starts, seed, max_passes), settings, earlier)
     report = found.report(bootstrap, seed)
     if out and is_first.get():

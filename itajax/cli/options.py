@@ -33,6 +33,12 @@ Kind = Annotated[
 SkillRelation = Annotated[
     Path | None, typer.Option(metavar="FILE", help="With --kind skills: their prerequisites.")
 ]
+Related = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="A list of items and the passage, or topic, that each is on."
+    ),
+]
 Required = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A list of pairs that must be in the relation.")
 ]

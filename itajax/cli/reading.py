@@ -78,6 +78,7 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "time_format": (list[str], "FORMAT", "Of the times in that column, such as %d/%m/%Y."),
     "id_case": (str, "keep|ignore", "In a log: whether letter case tells IDs apart."),
     "skip_blank_items": (bool, "", "In a log: leave out the rows that name no item."),
+    "unreached": (str, "wrong|missing", "What a run of wrong answers at a row's end is."),
     "header": (str, "yes|no|LINE", "Whether there is a header, or in which line."),
     "sheet": (str, "NAME", "The worksheet, if several are in use."),
     "encoding": (str, "NAME", "Of a file that is neither Unicode nor Western European."),

@@ -8,6 +8,7 @@ import typer
 from itajax.cli import options
 from itajax.cli.console import show
 from itajax.cli.reading import Reader, for_pairs, reads_answers
+from itajax.cli.structures import related_sets
 from itajax.output import all_or_none
 
 
@@ -23,6 +24,7 @@ def review(
         Literal["relation", "skills"], typer.Option(help="What the MAP file holds.")
     ] = "relation",
     skill_relation: options.SkillRelation = None,
+    related: options.Related = None,
     prerequisite_column: options.PrerequisiteColumn = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the verdicts, or changes, as CSV.")
@@ -45,7 +47,9 @@ def review(
         kind_of(diagram)
     data = read(answers, for_pairs(MAX_ITEMS))
     given = read_as_given(expert_map, kind, skill_relation, prerequisite_column or (), data.items)
-    found = review(given, data, seed=seed, min_overlap=min_overlap)
+    found = review(
+        given, data, related=related_sets(related, data.items), seed=seed, min_overlap=min_overlap
+    )
     with all_or_none():
         if out:
             found.to_csv(out)

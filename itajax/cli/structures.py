@@ -40,3 +40,9 @@ def known_pairs(
     from itajax.files.structures import read_relation
 
     return {name: read_relation(path, heading, items) for name, path in files.items() if path}
+
+
+def related_sets(path: Path | None, items: Iterable[object]) -> list[list[str]] | None:
+    from itajax.files.related import read_related
+
+    return read_related(path, items) if path else None

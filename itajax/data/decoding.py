@@ -14,13 +14,14 @@ from itajax.data.schema.questions import Unclear, question
 from itajax.data.schema.roles import Schema
 from itajax.data.sources import PendingBatch, Source
 from itajax.data.tabular import Beginning, Tabular
+from itajax.data.unreached import with_unreached
 from itajax.data.wide import WideDecoder
 from itajax.runtime import progress
 
 
 def table_source(table: Tabular, options: Options) -> Source:
     with asking(table, options):
-        return asking_later(_decoded(table, options)[1], table, options)
+        return with_unreached(asking_later(_decoded(table, options)[1], table, options), options)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ REVERSED = "reversed"
 MAX = "max"  # In `right`, it stands for full marks.
 EVERY_ITEM = "*"
 ID_CASES = ("keep", "ignore")
+UNREACHED = ("wrong", "missing")
 
 Key = dict[str, list[str]]  # Each item's right options
 
@@ -41,6 +42,7 @@ class TableOptions(TypedDict, total=False):
     time_format: str | Sequence[str] | None
     id_case: str | None
     skip_blank_items: bool
+    unreached: str | None
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ class Options:
     time_format: Any = ()
     id_case: str | None = None
     skip_blank_items: bool = False
+    unreached: str | None = None
     purpose: Purpose = field(default=Purpose(), repr=False, compare=False)
     # If `key` names a file: what each of its columns would give, by heading
     keys_in_file: Mapping[str, Key] | None = field(default=None, compare=False)
@@ -100,7 +103,11 @@ class Options:
         tidied["full_marks"] = marks_by_item(self.full_marks) or None
         for name, value in tidied.items():
             object.__setattr__(self, name, value)
-        for name, choices in {"repeats": REPEATS, "id_case": ID_CASES}.items():
+        for name, choices in {
+            "repeats": REPEATS,
+            "id_case": ID_CASES,
+            "unreached": UNREACHED,
+        }.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 listed = f"{', '.join(choices[:-1])} or {choices[-1]}"
                 raise InputError(f"{option(name)} must be {listed}, not {value!r}.")

@@ -20,6 +20,7 @@ from itajax.data.options import Options, Purpose, TableOptions
 from itajax.data.packed import PackedRows
 from itajax.data.schema.names import find
 from itajax.data.sources import PendingBatch, Source, array_source, carrying, two_dimensional
+from itajax.data.unreached import with_unreached
 from itajax.data.weights import SURVEY, Weighting, checked_kind, weight_sums
 from itajax.display import Summarised, counted, listing, paragraph
 from itajax.errors import InputError
@@ -37,6 +38,7 @@ Result = TypeVar("Result")
 Data = Any
 
 _OPTIONS_FOR_ARRAYS = {
+    "unreached",
     *("right", "wrong", "missing", "weight_kind"),
     *("full_marks", "bonus", "key", "accept"),
 }
@@ -105,6 +107,8 @@ class Responses(Summarised):
         time_format: For times that are not in ISO form, their formats, such as "%d/%m/%Y".
         id_case: In a log, whether to "ignore" or to "keep" the letter case of IDs.
         skip_blank_items: Whether to leave out a log's rows that name no item.
+        unreached: With "missing", a run of wrong answers at the end of a row is taken as not
+            reached, but for its first.
     """
 
     def __init__(
@@ -361,7 +365,7 @@ def _source(data: Data, items: Any, ids: Any, weights: Any, options: Options) ->
             raise InputError(f"An array has no named columns, so it takes no {min(unusable)}.")
         if not (options.are_marks or options.key or options.accept):
             codebook = Codebook(options.missing, options.right, options.wrong)
-            source = array_source(data, items, ids, weights, codebook)
+            source = with_unreached(array_source(data, items, ids, weights, codebook), options)
             return replace(source, weight_kind=options.weight_kind)
         import pandas as pd
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from itajax.data.patterns import Patterns
 from itajax.models.core import ModelCore
+from itajax.structures.structure import SurmiseRelation
 
 
 def pass_cells(model: ModelCore, patterns: Patterns) -> int:
@@ -88,6 +89,25 @@ def affordable_sample(model: ModelCore, patterns: Patterns, seed: int, n_fits: i
     """Give patterns on which so many fits cost as much as the last one may."""
     cells = n_fits * model.summation.cells_per_row
     return patterns.sample(_within(_CELLS_OF_LAST_FIT, cells, _LEAST_PATTERNS), seed)
+
+
+# A search adds no pair that would take its circuit past this.
+MOST_SEARCH_GATES = 1_500
+_GATES_OF_SEARCH = 2**22  # Times the patterns
+
+
+def search_sample(patterns: Patterns, start: SurmiseRelation | None, seed: int) -> Patterns:
+    """A search makes about ten fits. It takes fewer patterns if it starts from a large relation."""
+    n_patterns, n_items = patterns.codes.shape
+    most = max(_LEAST_PATTERNS, 2**19 // n_items, n_patterns // 5)
+    if start is not None and start.n_pairs:
+        most = _within(_GATES_OF_SEARCH, start.among_linked.circuit.n_gates, 2_000, most)
+    return patterns.sample(most, seed)
+
+
+def search_tolerance(model: ModelCore, patterns: Patterns) -> float:
+    """Tell where a search's fit may stop, for each parameter."""
+    return 2e-2 if pass_cells(model, patterns) > _CELLS_OF_REVIEW else 2e-3
 
 
 def review_sample(patterns: Patterns, n_states: int, seed: int) -> Patterns:

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _KEY = (
     "Thick green: supported. Dashed red: contradicted. Thin grey: no evidence. "
     "Dotted blue: missing from the map."
 )
+_KEY_OF_SETS = "The items in a dashed shape are related, in no order."
 
 Edges = Mapping[tuple[int, int], dict[str, Any]]
 
@@ -34,21 +36,27 @@ def draw(relation: Any, support: Any = None) -> Picture:
     """Draw the Hasse diagram: arrows lead on from prerequisites, equivalent items share a box.
 
     Args:
-        relation: A `SurmiseRelation`, or a result that has one.
+        relation: A `SurmiseRelation`, or a result that has one. Its related sets are drawn too.
         support: An m × m matrix of shares for the edges' widths, such as the `confidence` of
             `discover`; or the result of `stability`.
     """
+    related = getattr(relation, "related", ())
     if not isinstance(relation, SurmiseRelation):
         found = getattr(relation, "relation", relation)
         relation = SurmiseRelation(found() if callable(found) else found)
     boxes, edges = _hasse(relation, support)
-    return _picture(boxes, edges, [])
+    return _picture(boxes, edges, [_KEY_OF_SETS] if related else [], related)
 
 
-def draw_parts(relation: SurmiseRelation, support: Any = None) -> list[Picture]:
+def draw_parts(
+    relation: SurmiseRelation, support: Any = None, related: Sequence[Items] = ()
+) -> list[Picture]:
     """Draw each connected part alone, the largest first, for a page to arrange."""
     boxes, edges = _hasse(relation, support)
-    return [Picture(_renderer(graph)) for graph in _laid_out(boxes, edges)[0]]
+    return [
+        Picture(_renderer(graph))
+        for graph in [*_laid_out(boxes, edges)[0], *starmap(_set_graph, enumerate(related))]
+    ]
 
 
 def draw_verdicts(items: Items, verdicts: Mapping[tuple[Any, Any], str]) -> Picture:
@@ -124,6 +132,15 @@ def _laid_out(boxes: Sequence[Items], edges: Edges) -> tuple[list[Any], list[Any
     return graphs, [names[0] for index, names in enumerate(boxes) if index not in whole]
 
 
+def _set_graph(number: int, names: Items) -> Any:
+    """Related items lie in one dashed shape, without any arrow."""
+    graph = _graph()
+    style = {"shape": "octagon", "style": "dashed,filled", "fillcolor": "#f6f6f2", "color": MUTED}
+    graph.add_node(f"set{number}", label=_label(names), **style)
+    graph.layout("dot")
+    return graph
+
+
 def _renderer(graph: Any) -> Any:
     """Draw a graph where its boxes and edges already lie."""
 
@@ -133,9 +150,13 @@ def _renderer(graph: Any) -> Any:
     return render
 
 
-def _picture(boxes: Sequence[Items], edges: Edges, notes: list[str]) -> Picture:
+def _picture(
+    boxes: Sequence[Items], edges: Edges, notes: list[str], related: Sequence[Items] = ()
+) -> Picture:
     def render(kind: str) -> bytes:
         parts, lone = _laid_out(boxes, edges)
+        parts += starmap(_set_graph, enumerate(related))
+        lone = [item for item in lone if not any(item in names for names in related)]
         sizes = np.array([_size(part) for part in parts]).reshape(-1, 2) + _GAP
         width = max(WIDTH, *sizes[:, 0], np.sqrt(sizes.prod(axis=1).sum()))
         text = [*notes, *([f"In no pair: {listing(lone, _MOST_LISTED)}."] if lone else [])]

@@ -25,7 +25,7 @@ function element(tag, properties, ...children) {
 
 function nameCell(row) {
   const name = data.ids[row] || "(no ID)";
-  const mark = data.few[row] ? "few answers" : data.unusual[row] ? "unusual answers" : "";
+  const mark = data.few[row] ? "few answers" : data.guessed?.[row] ? "guessed" : data.unusual[row] ? "unusual answers" : "";
   const button = element("button", { title: name, onclick: () => showLearner(row) }, name);
   return element("td", {}, button, mark && element("span", { className: "mark" }, mark));
 }
@@ -108,6 +108,7 @@ function showLearner(row) {
     data.few[row]
       ? warning(`${data.nAnswers[row] ? `Only ${count}` : "No answers"}. What follows mostly repeats what is usual in the group.`)
       : element("p", {}, `From ${count}. About ${data.sure[row]}% of these judgements should be right.`),
+    data.guessed?.[row] ? warning("The answers look like guesses at random, so these scores say little.") :
     data.unusual[row] ? warning("The answers are unusually inconsistent. The learner may have guessed or rushed.") : "",
     element("h3", {}, "Learn next"),
     data.next[row].length

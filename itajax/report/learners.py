@@ -48,6 +48,9 @@ def _content(scores: Scores, doubtful: Items) -> dict[str, Any]:
         "answers": None if has_skills else digit_rows(scores.codes[:, order]),
         "nAnswers": scores.n_answers.tolist(),
         "few": scores.few_answers.astype(int).tolist(),
+        "guessed": None
+        if scores.guessing is None
+        else (scores.guessing > 0.5).astype(int).tolist(),
         "unusual": (scores.person_fit < _UNUSUAL).astype(int).tolist(),
         "sure": np.rint(100 * scores.accuracy).clip(max=99).astype(int).tolist(),
         "next": [[k for k in row if k >= 0] for row in place[scores.recommended].tolist()],

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -224,8 +224,12 @@ class QuasiOrder(Summarised):
         """The relation without the items that are in no pair."""
         if self.is_linked.all():
             return self
-        items = tuple(compress(self.items, self.is_linked))
-        return self.unchecked(self.matrix[np.ix_(self.is_linked, self.is_linked)], items)
+        return self.at(np.flatnonzero(self.is_linked))
+
+    def at(self, positions: np.ndarray) -> Self:
+        """Keep the pairs among the items at these positions."""
+        items = tuple(self.items[position] for position in positions)
+        return self.unchecked(self.matrix[np.ix_(positions, positions)], items)
 
     def _named(self, matrix: np.ndarray) -> list[Pair]:
         return [(self.items[i], self.items[j]) for i, j in np.argwhere(matrix).tolist()]

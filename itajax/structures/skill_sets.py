@@ -72,8 +72,7 @@ def skill_sets(needs: np.ndarray, solves: np.ndarray, relation: SurmiseRelation)
 def _skill_set(
     skills: np.ndarray, needs: np.ndarray, solves: np.ndarray, whole: SurmiseRelation
 ) -> SkillSet:
-    names = tuple(whole.items[skill] for skill in skills)
-    relation = SurmiseRelation.unchecked(whole.matrix[np.ix_(skills, skills)], names)
+    relation = whole.at(skills)
     items = np.unique(solves)
     skill_of_item = _single_skills(needs, solves, relation) if len(items) == len(solves) else None
     most = min(MAX_PROFILES, most_states(max(len(solves), 1)))

@@ -96,7 +96,9 @@ def test_a_fit_recovers_loadings_and_guessers_and_a_refit_keeps_them(optimised):
     assert again.related == truth.related and again.has_guessers
     # Answers that share a factor say less about the ability than separate ones would.
     learners = truth.simulate(300, 2)
-    errors = [x.score(learners).ability_se.mean() for x in (fit.model, fit.model.replace(loading=0))]
+    errors = [
+        x.score(learners).ability_se.mean() for x in (fit.model, fit.model.replace(loading=0))
+    ]
     assert errors[0] > 1.03 * errors[1]
 
 

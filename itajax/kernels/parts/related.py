@@ -139,7 +139,9 @@ class AnsweredRelatedSets(AnsweredPart):
         return Marginals(known, entropy, known=known, ready=self._by_item(1 - mastery))
 
     def mastery_from_others(self, posterior: Float[Array, "node row"]) -> Float[Array, "item row"]:
-        return self._by_item(self._means(self._prepared.g, self._joint(posterior)))
+        """The factor is left out, so that the residuals show what it explains."""
+        g = _sum("sknu,u->skn", self._prepared.g, jnp.exp(self._prepared.log_weights))
+        return self._by_item(_sum("skn,nr->skr", g, posterior).reshape(self._answers.shape))
 
     def settled_choice(self, posterior: Float[Array, "node row"]) -> Choice:
         """Take the items that are likelier mastered than not."""

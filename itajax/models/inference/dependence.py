@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ class Dependence(NamedTuple):
     pairs: np.ndarray  # The relation's `direct_pairs`
     evidence: np.ndarray  # For each, the log-likelihood that its two items lose without it
     association: np.ndarray  # For all pairs of items, a z-score of what the model leaves over
-    log_prediction: np.ndarray  # For each item, of its answers given the others
+    log_prediction: np.ndarray  # For each pattern and item, of that answer given the others
 
     @classmethod
     def of(cls, model: Model, patterns: Patterns) -> Dependence:
@@ -40,22 +39,23 @@ class Dependence(NamedTuple):
         n_chunks = -(-_ROWS_AT_ONCE // summation.chunk_rows)
         step = n_chunks * summation.chunk_rows
 
+        evidence = np.zeros(room if n_linked else 0)
+        products = np.zeros((n_items, n_items))
+        squares = np.full((n_items, n_items), _PRIOR_SQUARE)
+        log_prediction = np.empty(patterns.codes.shape, np.float32)
+
         def sums(start: int) -> tuple[np.ndarray, ...]:
-            codes = patterns.codes[start : start + step]
-            weights = patterns.weights[start : start + step]
-            signs = chunks_of_signs(codes, summation.chunk_rows, n_chunks)
-            rows = _dependence((*constants, places if n_linked else None), signs, len(codes))
+            batch = slice(start, start + step)
+            weights = patterns.weights[batch]
+            signs = chunks_of_signs(patterns.codes[batch], summation.chunk_rows, n_chunks)
+            rows = _dependence((*constants, places if n_linked else None), signs, len(weights))
+            log_prediction[batch] = rows.log_prediction[:, :n_items]
             residual = rows.residual[:, :n_items]
             drift = rows.drift[:, :n_items]
-            products = (residual.T * weights) @ residual + (drift.T * weights) @ drift
-            squares = (residual.T**2 * weights) @ residual**2
-            return weights @ rows.evidence, products, squares, weights @ rows.log_prediction
+            both = (residual.T * weights) @ residual + (drift.T * weights) @ drift
+            return weights @ rows.evidence, both, (residual.T**2 * weights) @ residual**2
 
-        batches = parallel_map(sums, range(0, len(patterns.codes), step), n_items**2)
-        evidence, products, squares, log_prediction = reduce(_added, batches)
-        association = products / np.sqrt(squares + _PRIOR_SQUARE)
-        return cls(pairs, evidence[: len(pairs)], association, log_prediction[:n_items])
-
-
-def _added(first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
-    return tuple(map(np.add, first, second))
+        for parts in parallel_map(sums, range(0, len(patterns.codes), step), n_items**2):
+            for total, part in zip((evidence, products, squares), parts, strict=True):
+                total += part
+        return cls(pairs, evidence[: len(pairs)], products / np.sqrt(squares), log_prediction)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -61,7 +60,7 @@ class OrderedItems(Units):
     def _among_linked(self) -> SurmiseRelation:
         if np.array_equal(self._is_linked, self.relation.is_linked):
             return self.relation.among_linked  # This may hold its circuit already.
-        return self.relation.among(tuple(compress(self.items, self._is_linked)))
+        return self.relation.at(np.flatnonzero(self._is_linked))
 
     def _linked_part(self, width: int, request: Request) -> LinkedUnits:
         items = np.flatnonzero(self._is_linked)

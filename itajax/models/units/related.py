@@ -81,7 +81,7 @@ class RelatedItems(OrderedItems):
                 f"Prerequisites join two related sets, among {listing(names)}. Make them one set, "
                 "or drop the pairs between them."
             )
-        relation = SurmiseRelation.unchecked(self.relation.matrix[np.ix_(items, items)], names)
+        relation = self.relation.at(items)
         states = order_ideals(relation.class_order, relation.class_index, FEW_PROFILES)
         if states is None:
             raise TooLarge(

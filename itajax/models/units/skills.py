@@ -144,7 +144,7 @@ class SeparateSkills(SkillUnits):
     def _linked_skills(self) -> tuple[np.ndarray, SurmiseRelation]:
         """The skills of all unlisted sets, and the one relation whose circuit sums over them"""
         skills = np.sort(np.concatenate([each.skills for each in self._linked]))
-        return skills, self.order.among(tuple(self.skills[skill] for skill in skills))
+        return skills, self.order.at(skills)
 
     def _linked_part(self, n_topics: int, request: Request) -> LinkedUnits:
         skills, relation = self._linked_skills
