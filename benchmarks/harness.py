@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pickle
 import resource
+import shutil
 import subprocess
 import sys
 import time
@@ -186,6 +187,16 @@ def run(case: Case, folder: Path) -> bool:
         agree = None if theirs.answer is None else case.agree(ours.answer, theirs.answer)
         row(name, theirs, f"{ratio:,.1f}x{first}", targets, agree)
     return passed
+
+
+def in_r(script: str, files: list[Path]) -> Measured:
+    """The script prints its answer and its own time, so that R's start does not count."""
+    if not (program := shutil.which("Rscript")):
+        raise Unavailable("Rscript is not on the PATH")
+    done = subprocess.run([program, "-", *files], input=script, capture_output=True, text=True)
+    if done.returncode:
+        raise Unavailable(done.stderr.strip()[-200:])
+    return Measured(*map(float, done.stdout.split()[-2:]))
 
 
 def command(arguments: list[Any]) -> Any:

@@ -1,7 +1,5 @@
 """Models of skills, against R's CDM and the DINA model of mirt for Python."""
 
-import shutil
-import subprocess
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import itajax
-from benchmarks.harness import Case, Measured, Unavailable, reference
+from benchmarks.harness import Case, Measured, in_r, reference
 from itajax.models.scoring.recommending import avoided
 
 CDM, MIRT = "R's CDM", "mirt's DINA"
@@ -37,14 +35,7 @@ def default_fit_converges(given: Any) -> bool:
 
 
 def fit_in_r(given: Any) -> Measured:
-    """R times itself, so that its start does not count."""
-    if not (program := shutil.which("Rscript")):
-        raise Unavailable("Rscript is not on the PATH")
-    script = "suppressMessages(library(CDM))" + _IN_R
-    done = subprocess.run([program, "-", *given[2]], input=script, capture_output=True, text=True)
-    if done.returncode:
-        raise Unavailable(done.stderr.strip()[-200:])
-    return Measured(*map(float, done.stdout.split()[-2:]))
+    return in_r("suppressMessages(library(CDM))" + _IN_R, given[2])
 
 
 def fit_in_mirt(given: Any) -> float:

@@ -40,11 +40,13 @@ def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
     assert "nan" not in printed
 
 
+@pytest.mark.slow
 def test_the_regression_with_optax_recovers_the_effects():
     example = runpy.run_path(str(ROOT / "examples" / "ability_regression.py"))
     assert example["effects"] == pytest.approx(example["true_effects"], abs=0.1)
 
 
+@pytest.mark.slow
 def test_the_chain_of_numpyro_stays_in_the_right_mode():
     example = runpy.run_path(str(ROOT / "examples" / "bayesian_blim.py"))
     for name, values in example["truth"].parameters.items():

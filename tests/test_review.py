@@ -117,6 +117,7 @@ def test_an_ability_alone_supports_no_pair_and_few_answers_decide_nothing():
     assert set(itajax.review(chain, answers[:15]).verdicts.values()) == {"no evidence"}
 
 
+@pytest.mark.slow
 def test_a_map_of_more_items_than_discover_takes(monkeypatch):
     monkeypatch.setattr("itajax.derivation.discovery.method.MAX_ITEMS", 18)
     chain, wrong = [(k, k + 1) for k in range(19) if k % 5 < 4], [(1, 8), (11, 18)]
@@ -199,6 +200,7 @@ def test_a_misspelt_item_is_the_only_one_named():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_one_ability_suggests_nothing_about_a_skill_map(seed):
     skills, rng = itajax.read_skills(SKILLS), np.random.default_rng(seed)
     shape = 2000, len(skills.items)

@@ -43,6 +43,7 @@ def test_testlets_are_related_and_a_chain_beside_them_is_ordered():
     assert not result.has_guessers and not result.is_rushed.any()
 
 
+@pytest.mark.slow
 def test_two_prerequisites_of_one_item_are_found_without_discover():
     pairs = [("a", "c"), ("b", "c"), ("c", "d")]
     assert searched(learners(pairs=pairs)).model.relation == SurmiseRelation.from_pairs(
@@ -50,6 +51,7 @@ def test_two_prerequisites_of_one_item_are_found_without_discover():
     )
 
 
+@pytest.mark.slow
 def test_a_nested_pair_is_found_within_a_related_set():
     sets = [("a", "b", "c", "d", "e")]
     result = searched(learners(6000, [("a", "b")], related=sets, loading=1.5))
@@ -83,6 +85,7 @@ def test_a_relation_of_discover_that_adds_nothing_to_an_ability_is_dropped():
     ).model.relation.n_pairs
 
 
+@pytest.mark.slow
 def test_weak_pairs_pass_as_a_whole_and_are_then_tentative():
     chain = SurmiseRelation(np.triu(np.ones((12, 12))), ITEMS)
     answers = itajax.SLM(chain, 0.1, 0.1, 0.85).simulate(400).to_numpy()
@@ -98,6 +101,7 @@ def test_the_bar_rises_with_the_candidates_and_the_respondents_and_falls_with_ot
     assert Bar(np.ones((20, 20), bool), 10**5).beside(0) == pytest.approx(150)
 
 
+@pytest.mark.slow
 def test_guessers_make_no_pairs_and_are_marked():
     lone = SurmiseRelation.empty(tuple(range(24)))
     model = AbilitySLM(lone, 0.02, 0.05, 1.8, np.linspace(-2, 4, 24), guesser_share=0.2)
@@ -111,6 +115,7 @@ def test_guessers_make_no_pairs_and_are_marked():
     assert "guessing" in analysis.scores.to_frame()
 
 
+@pytest.mark.slow
 def test_running_out_of_time_is_named_and_makes_no_pairs():
     answers = learners()
     stops = np.where(np.arange(3000) < 1000, np.random.default_rng(0).integers(7, 12, 3000), 12)
@@ -139,6 +144,7 @@ def test_unreached_items_can_be_read_as_missing(tmp_path):
     "text",
     [
         "item,passage\na,Owls\nb,Owls\nc,\nd,Tides\ne,Tides\n",
+        "item,passage\na,1\nb,1\nc,NA\nd,2\ne,2\nf,NA\ng,-\nh,-\n",
         "Owls;a\r\nOwls;b\r\nTides;d\r\nTides;e\r\n",
         "Test 3\n\nPassage\tQuestion\n1\ta\n1\tb\n2\td\n2\te\n",
     ],
@@ -164,6 +170,7 @@ def test_unclear_lists_of_passages_are_refused(text, message, tmp_path):
         itajax.read_related(tmp_path / "passages.csv", ITEMS)
 
 
+@pytest.mark.slow
 def test_declared_sets_reach_the_model_the_report_and_the_diagram(tmp_path):
     answers = pd.DataFrame(learners(related=SETS, loading=2), columns=ITEMS, dtype=int)
     answers.to_csv(tmp_path / "answers.csv", index=False)
@@ -178,3 +185,16 @@ def test_declared_sets_reach_the_model_the_report_and_the_diagram(tmp_path):
     assert itajax.load_model(tmp_path / "model.json").related == SETS
     report = (tmp_path / "report.html").read_text("utf-8")
     assert "2 sets of related items" in report and report.count("stroke-dasharray") == 2
+
+
+@pytest.mark.slow
+def test_declared_sets_hide_no_pair_and_give_way_to_none():
+    answers = learners(pairs=[("h", "i"), ("i", "j"), ("j", "k")], related=SETS, loading=2)
+    declared = [np.arange(4), np.arange(4, 7)]
+    result = searched(answers, related=declared)
+    assert result.model.related == SETS
+    assert result.model.relation.edges == [("h", "i"), ("i", "j"), ("j", "k")]
+    across = [np.array([0, 7]), np.array([1, 10])]
+    result = searched(answers, related=across)
+    assert result.model.related == [("a", "h"), ("b", "k")]
+    assert ("h", "k") not in result.model.relation.pairs

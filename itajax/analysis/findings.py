@@ -96,7 +96,7 @@ def _of_search(outcome: Outcome, support: np.ndarray, gain: float) -> list[str]:
     if n_required := int(outcome.known.required.sum()) - len(relation.items):
         sentences[0] = (
             f"You required {counted(n_required, 'pair')}, whatever the answers say; review "
-            f"would test them. With those, there are {relation.n_pairs:,}."
+            f"would test them. In all, the relation has {counted(relation.n_pairs, 'pair')}."
         )
     if related := outcome.related:
         largest = max(related, key=len)
@@ -128,7 +128,7 @@ def _of_no_pairs(outcome: Outcome) -> str:
     if outcome.related:
         return f"{lead}: where items go together, the answers show no direction.{weak}"
     independent = next(trial for trial in outcome.trials if trial.method == INDEPENDENT)
-    if _clear_gain(independent, outcome.trials[0]) >= 0:
+    if outcome.trials[0].log_likelihood - independent.log_likelihood <= _ALIKE:
         return f"{lead}. They hardly go together at all, so the scores mostly repeat them."
     return f"{lead}. Able learners solve more, and that explains which answers go together.{weak}"
 

@@ -14,7 +14,7 @@ from itajax.structures.structure import SurmiseRelation
 
 # For `prerequisite_column`, in a list without a header
 POSITIONS = ("1st", "2nd")
-_NOTHING = ("none", "-", "n/a", "na")  # In place of a prerequisite
+NOTHING = ("none", "-", "n/a", "na")  # In place of a prerequisite, or of a passage
 _ROWS_TO_TELL = 200  # Enough to tell a list from a table of 0 and 1, which may be far longer
 
 
@@ -54,7 +54,7 @@ def read_edges(
         )
     pairs = [(line[lower], line[upper]) for line in (lines if has_header else [first, *lines])]
     needing = known.union(item for _, item in pairs)
-    pairs = [("" if x.lower() in _NOTHING and x not in needing else x, item) for x, item in pairs]
+    pairs = [("" if x.lower() in NOTHING and x not in needing else x, item) for x, item in pairs]
     named = in_given_order(name for pair in pairs for name in pair if name)
     if not named:
         raise InputError(f"{path} lists no pairs.")

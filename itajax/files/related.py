@@ -7,6 +7,7 @@ from itertools import dropwhile
 from itajax.data.items import as_names
 from itajax.display import listing
 from itajax.errors import InputError
+from itajax.files.edges import NOTHING
 from itajax.files.tables import text_rows
 from itajax.output import FilePath, unquote_formula
 
@@ -40,6 +41,6 @@ def read_related(path: FilePath, items: Iterable[object]) -> list[list[str]]:
         raise InputError(f"{path} lists items that the answers lack: {listing(unknown)}.")
     sets = defaultdict(list)
     for name, passage in zip(names, passages, strict=True):
-        if passage:
+        if passage.lower() not in ("", *NOTHING):
             sets[passage].append(name)
     return list(sets.values())

@@ -17,7 +17,10 @@ def correlations(
 
     Where one of them is constant, r and r* are 0. This is plain arithmetic, for NumPy arrays too.
     """
-    right_i, wrong_i, right_j, wrong_j = a + b, c + d, a + c, b + d
+    right_i = a + b
+    wrong_i = c + d
+    right_j = a + c
+    wrong_j = b + d
     varies = (right_i > 0) & (wrong_i > 0) & (right_j > 0) & (wrong_j > 0)
     scale = varies / (varies * (right_i * wrong_j) * (wrong_i * right_j) + (1 - varies)) ** 0.5
     return (a * d - b * c) * scale, wrong_i * right_j * scale, varies

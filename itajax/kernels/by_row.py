@@ -96,7 +96,7 @@ def _log_likelihoods(
     prepared = Prepared(mixture, log_chances, Mode())
 
     def of_rows(rows: Array) -> Array:
-        return prepared.describe(lambda answered: answered.log_likelihood, rows.T)
+        return prepared.applied(lambda answered: answered.log_likelihood, rows.T)
 
     return map_rows(of_rows, answers, mixture.chunk_rows(chunk_room()))
 

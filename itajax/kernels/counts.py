@@ -17,7 +17,7 @@ from itajax.kernels.tiles import GROUP_WORDS, tiling
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int32, UInt8
 
-_WEIGHTED_CHUNK_BYTES = 128
+_WEIGHTED_CHUNK_BYTES = 128  # A thousand rows: enough for the product to run at full speed
 
 
 def gram(bits: UInt8[Array, "byte item"]) -> Int32[Array, "item item"]:

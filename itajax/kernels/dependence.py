@@ -71,7 +71,7 @@ def dependence_kernel(
         residual = (answers > 0) - guesses - reach * level
         return RowDependence(counts * residual, counts * reach * trend, -jnp.log(inverse), evidence)
 
-    return lambda answers: prepared.describe(describe, answers)
+    return lambda answers: prepared.applied(describe, answers)
 
 
 def _evidence(linked: AnsweredLinkedUnits, posterior: Array, pairs: Array) -> Array:

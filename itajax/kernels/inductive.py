@@ -21,7 +21,9 @@ def diff_terms(c: Any, solved: Any, n: Any, method: str) -> tuple[tuple[Any, ...
     those of c / s_j and of 1 over the related pairs. `solved[i, j]` is s_i among those who answered
     j. This is plain arithmetic, for NumPy and JAX arrays alike.
     """
-    s_i, s_j, nothing = solved, solved.T, 0 * c
+    s_i = solved
+    s_j = solved.T
+    nothing = 0 * c
     independent = (1 - s_i / n) * s_j
     defined = 1.0 * (s_j > 0)
 

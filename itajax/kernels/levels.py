@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Int32, UInt8
 
 NEVER = 2**31 - 1
-_PIVOTS = 8
-_BLOCK_PAIRS = 32
+_PIVOTS = 8  # For each pass over the matrix, which is bound by memory
+_BLOCK_PAIRS = 32  # Each respondent searches one block, and all go through the blocks together.
 
 
 def minimax_closure(entry: Int32[Array, "item item"]) -> Int32[Array, "item item"]:
@@ -76,7 +76,8 @@ def first_by_running_or(right: Array, wrong: Array, entry: Array, order: Array) 
     # Pair 0 is an item with itself, which nobody contradicts.
     blocks = pad_to_multiples(order, _BLOCK_PAIRS).reshape(-1, _BLOCK_PAIRS)
     prerequisites, dependents = jnp.divmod(blocks, len(entry))
-    right_columns, wrong_columns = right.T, wrong.T
+    right_columns = right.T
+    wrong_columns = wrong.T
 
     def try_block(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         block, consistent, survived = state

@@ -112,13 +112,13 @@ class Prepared:
             log_likelihood, guessing = guessers.mixed(log_if_earnest, answers)
         return Answered(answers, parts, log_likelihood, log_if_earnest, posterior, guessing)
 
-    def describe(
+    def applied(
         self, function: Callable[[Answered], Tree], answers: Array, quick: Answered | None = None
     ) -> Tree:
         """Apply a `function` whose results have the rows last, safely to the rows that need it."""
         quick = quick or self.given(answers)
         is_safe = quick.is_safe
-        if is_safe is None:
+        if is_safe is None:  # No part can underflow.
             return function(quick)
         if self._mode.marks_underflow:
             return underflow.marked(function(quick), is_safe)

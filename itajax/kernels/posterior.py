@@ -74,7 +74,7 @@ def posterior_kernel(
 
     def of_chunk(answers: Array) -> Posterior:
         answered = prepared.given(answers)
-        described = prepared.describe(summed, answers, answered)
+        described = prepared.applied(summed, answers, answered)
         log_likelihood, log_if_earnest, guessing, marginals = described
         log_total = log_if_earnest - item_terms(log_chances.outcomes, answers).base
 

@@ -72,6 +72,7 @@ def together(start, *arguments):
         ([], ["fit", "states.csv", "--model", "slm"], ["log_likelihood"]),
     ],
 )
+@pytest.mark.slow
 def test_two_processes_give_the_result_of_one(run, start, cuts, arguments, fields):
     write_parts(cuts)
     arguments = [arguments[0], "parts", *arguments[1:]]
@@ -122,6 +123,7 @@ itajax.cli.main()
 
 
 @pytest.mark.parametrize("lost", [0, 1])
+@pytest.mark.slow
 def test_a_killed_process_ends_the_job(start, lost):
     write_parts([400])
     arguments = "ita", "parts", "--out", "relation.csv"

@@ -121,6 +121,7 @@ def test_tables_with_survey_weights_come_apart_again():
 
 
 @pytest.mark.parametrize("n_items", [5, 20])
+@pytest.mark.slow
 def test_huge_counts_do_not_draw_every_respondent(n_items, optimised):
     data = Responses(answers(10, n_items, noise=0.3), weights=[10**8] * 10, weight_kind="counts")
     goodness = itajax.fit_slm(data, None, 1).goodness_of_fit(3)

@@ -82,6 +82,7 @@ def companion(rng, kind, own, full):
 
 @settings(max_examples=120)
 @given(seeds)
+@pytest.mark.slow
 def test_companion_columns(folder, seed):
     rng = np.random.default_rng(seed)
     truth = true_table(rng)
@@ -155,6 +156,7 @@ def test_keys(folder, seed):
 
 @settings(max_examples=80)
 @given(seeds)
+@pytest.mark.slow
 def test_logs(folder, seed):
     rng = np.random.default_rng(seed)
     truth = true_table(rng)

@@ -103,6 +103,7 @@ def test_doubling_the_nodes_changes_next_to_nothing_at_300_items():
     assert np.abs(coarse.log_likelihood - fine.log_likelihood).max() < 1e-3
 
 
+@pytest.mark.slow
 def test_simulated_parameters_are_recovered(optimised):
     model = model_on(PAIRS, nodes=None)
     data = simulated(model, 30_000, missing=0.05)

@@ -27,6 +27,7 @@ def in_hull(vertices, point):
 
 
 @pytest.mark.parametrize("n_items", [1, 2, 3, 4])
+@pytest.mark.slow
 def test_the_criteria_and_their_witnesses_on_all_structures(n_items):
     for states in all_structures(n_items):
         crm, sets = CRM(states), naive.as_sets(states)

@@ -81,6 +81,7 @@ def test_the_gradient_is_that_of_finite_differences():
         assert gradient.parameters[name] @ step == pytest.approx((above - below) / 2e-6, 1e-5)
 
 
+@pytest.mark.slow
 def test_a_fit_recovers_loadings_and_guessers_and_a_refit_keeps_them(optimised):
     sets = [[0, 1, 2, 3], [4, 5, 6], [7, 8]]
     truth = AbilitySLM(
@@ -114,3 +115,16 @@ def test_a_fit_recovers_loadings_and_guessers_and_a_refit_keeps_them(optimised):
 def test_bad_sets_are_refused(related, message):
     with pytest.raises(InputError, match=message):
         AbilitySLM.initial(RELATION, related=related)
+
+
+def test_loadings_stay_within_their_sets_and_tied_in_a_set_of_two():
+    assert MODEL.replace(loading=2).loading.tolist() == [2] * 5 + [0] * 4
+    assert MODEL.layout({"tied_loading": ["a", "b"]}).blocks["loading"].group[:5].tolist() == [
+        0,
+        0,
+        1,
+        2,
+        2,
+    ]
+    with pytest.raises(InputError, match="needs sets of related items"):
+        AbilitySLM(RELATION, 0.1, 0.1, 1, 0, loading=2)

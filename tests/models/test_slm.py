@@ -148,6 +148,7 @@ def test_the_kernel_under_jit_grad_and_hessian():
 
 
 @pytest.mark.parametrize("name", ["twins", "learning space"])
+@pytest.mark.slow
 def test_identified_parameters_are_recovered(name, optimised):
     model = MODELS[name]()
     fit = ml_slm(simulated(model, 30_000, missing=0.1), model.structure, starts=3)

@@ -84,6 +84,7 @@ def test_the_gradient_of_each_row_is_that_of_finite_differences(kind):
 
 
 @pytest.mark.parametrize("kind", SOME)
+@pytest.mark.slow
 def test_hessians_and_batches_of_models(kind):
     model, answers = model_and_answers(kind, 9)
 

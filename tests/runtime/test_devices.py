@@ -82,6 +82,7 @@ for axes in (("rows", None), (None, None)):
 """
 
 
+@pytest.mark.slow
 def test_four_devices_give_one_devices_results():
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
     root = Path(__file__).parents[2]

@@ -3,19 +3,25 @@
 import numpy as np
 
 
-def clusters(z: np.ndarray, least_z: float, least_mean: np.ndarray) -> list[np.ndarray]:
-    """Cluster the items by average linkage on their z-scores.
+def clusters(
+    z: np.ndarray, least_z: float, least_mean: np.ndarray, is_free: np.ndarray
+) -> list[np.ndarray]:
+    """Cluster the free items by average linkage on their z-scores.
 
     A cluster stands if its two halves go together by a combined z-score of `least_z`, and by that
     of `least_mean` on average. Two sets stay apart if they go together half as much as each does.
     """
     from scipy.cluster.hierarchy import linkage
 
-    n_items = len(z)
+    items = np.flatnonzero(is_free)
+    n_items = len(items)
+    if n_items < 2:
+        return []
     top = z.max()
-    members = [np.array([item]) for item in range(n_items)]
+    distances = top - z[np.ix_(items, items)][np.triu_indices(n_items, 1)]
+    members = list(items[:, None])
     sets: list[list[np.ndarray]] = [[] for _ in range(n_items)]
-    for *halves, distance, _ in linkage(top - z[np.triu_indices(n_items, 1)], "average"):
+    for *halves, distance, _ in linkage(distances, "average"):
         left, right = map(int, halves)
         mean = top - distance
         across = np.ix_(members[left], members[right])

@@ -23,22 +23,27 @@ class Judgement(NamedTuple):
 
 
 def judged(linked: Linked, factors: Rough) -> Judgement:
+    """Multiply the chances that a pair is a link, that this is ordered, and that it points so."""
     pairs = linked.pairs
     evidences = log_evidences(factors.model, factors.fit.patterns, pairs, linked.rough.model)
     index = linked.rough.relation.component_index
     component = index[pairs[:, 0]]
     is_alone = np.bincount(index)[component] == 2
+
+    # By each pair's own test, the lead of an order over a shared factor
     own_lead = np.logaddexp.reduce(evidences[:, :RELATED] + np.log(_KINDS), axis=1)
     own_lead -= evidences[:, RELATED]
     # A larger set has the lead of its predictions, and half of its pairs': they share their items.
     set_lead = leads(linked, factors)[pairs[:, 0]] + np.bincount(component, own_lead)[component] / 2
-    set_lead[is_alone] = own_lead[is_alone]
-    in_ordered_set = _chances_of_order(set_lead, component)
-    # An ordered set may hold a pair that is only related, and a related set a nested pair.
-    local_lead = np.array([_lead(linked.rough, factors, pair) for pair in pairs])
-    if_ordered = np.where(is_alone, 1, logistic(local_lead - _LOG_EXCEPTION))
-    if_unordered = np.where(is_alone, 0, logistic(own_lead + _LOG_EXCEPTION))
-    has_order = linked.chances * (if_unordered + in_ordered_set * (if_ordered - if_unordered))
+    in_ordered_set = _chances_of_order(np.where(is_alone, own_lead, set_lead), component)
+
+    # An ordered set may hold a pair that is only related, which shows in its items' predictions.
+    # A related set may hold a nested pair, which shows in that pair's own test.
+    of_items = np.array([_lead(linked.rough, factors, pair) for pair in pairs])
+    if_ordered = np.where(is_alone, 1, logistic(of_items - _LOG_EXCEPTION))
+    if_related = np.where(is_alone, 0, logistic(own_lead + _LOG_EXCEPTION))
+    has_order = linked.chances * (in_ordered_set * if_ordered + (1 - in_ordered_set) * if_related)
+
     kinds = _kinds(linked, evidences[:, :RELATED], is_alone | (in_ordered_set < 0.5))
     chance = np.full((len(index), len(index)), np.nan)
     chance[*pairs.T] = has_order * (kinds[:, FORWARD] + kinds[:, TOGETHER])

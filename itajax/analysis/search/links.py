@@ -154,13 +154,13 @@ class Linker:
         is_better = linked.rough.fit.log_posterior > self._factors.fit.log_posterior
         return bool(is_better and n_clear > n_in_trees)
 
-    def planted(self) -> Linked:
-        """Link each related set by a tree."""
-        is_within_set = np.zeros(self._is_judged.shape, bool)
+    def planted(self, is_open: np.ndarray) -> Linked:
+        """Link each related set by a tree, which may also take the open pairs."""
+        is_open = is_open.copy()
         for members in self._factors.model.units.sets:
-            is_within_set[np.ix_(members, members)] = True
+            is_open[np.ix_(members, members)] = True
         start = Linked(self._factors, self._certainty)
-        return self.grown(start, is_within_set) or self.baseline
+        return self.grown(start, is_open) or self.baseline
 
     def grown(self, last: Linked, is_open: np.ndarray) -> Linked | None:
         """Add a forest of the open pairs that go together, or give None if there are none."""

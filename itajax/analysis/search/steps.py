@@ -20,7 +20,9 @@ from itajax.analysis.search.result import Searched
 from itajax.analysis.search.trials import Rough, is_degenerate
 from itajax.data.patterns import Patterns
 from itajax.data.tables import contingency
+from itajax.errors import InputError
 from itajax.models import effort
+from itajax.models.units.related import RelatedItems
 from itajax.runtime import progress
 from itajax.structures.known_pairs import KnownPairs
 from itajax.structures.listing import order_ideals
@@ -30,7 +32,7 @@ _MOST_ROUNDS = 3  # Each can give an item a further prerequisite.
 # The first sets are found under a Rasch model. With free slopes the ability would become that of
 # the largest set, and with free rates it could pass through several sets in turn.
 _RASCH = {"tied_slope": True, "fixed_beta": 0.02, "fixed_eta": 0.05}
-_MOST_STATES_OF_SET = 256  # A related set with pairs in it has its states listed.
+_MOST_STATES_OF_SET = 256  # A found set with pairs has its states listed. More would be slow.
 
 
 class Hints(NamedTuple):
@@ -52,15 +54,14 @@ def search(patterns: Patterns, hints: Hints, min_overlap: float | None, seed: in
     z = alone.dependence.association
     is_judged = tables.evidence(min_overlap) & ~np.eye(len(z), dtype=bool)
     bar = Bar(is_judged, patterns.n)
-    if hints.related is None:
-        factors = _factors(alone, bar, is_judged * tables.overlap)
-    else:
-        factors = alone.moved_to(alone.relation.matrix, hints.related)
-    sets = factors.model.units.sets
+    declared = hints.related or []
+    is_declared = np.isin(np.arange(len(z)), np.concatenate([np.zeros(0, int), *declared]))
+    may_cluster = is_judged & np.outer(~is_declared, ~is_declared)
+    factors = _factors(alone, bar, may_cluster * tables.overlap, declared)
     is_rushed = timing.rushed_items(factors, np.sqrt(2 * bar.beside(0)))
     linker = Linker(alone, factors, bar, is_judged & ~np.outer(is_rushed, is_rushed), hints.known)
     progress.report("Searching for pairs", 0.4)
-    linked = _best_links(linker, factors, hints)
+    linked = _best_links(linker, factors, hints, is_declared)
     if hints.proposed is not None:
         linked = _with_proposed(linker, linked, hints.proposed)
     progress.report("Searching for pairs", 0.8)
@@ -71,22 +72,30 @@ def search(patterns: Patterns, hints: Hints, min_overlap: float | None, seed: in
     evidence = np.full(z.shape, np.nan)
     evidence[*linked.pairs.T] = linked.evidence
     evidence[*linked.pairs.T[::-1]] = linked.evidence
-    edges = _edges(chance, hints.known)
-    sets = _remaining_sets(sets, edges, is_ordered, hints.related is not None)
+    edges = _edges(chance, hints.known, declared)
+    sets = hints.related
+    if sets is None:
+        sets = _remaining_sets(factors.model.units.sets, edges, is_ordered)
     nearest = linked.rough if is_ordered.any() else factors
     best = nearest.moved_to(edges, sets)
     progress.report("Searching for pairs", 1)
     return Searched(alone, best, chance, evidence, is_rushed)
 
 
-def _factors(alone: Rough, bar: Bar, overlap: np.ndarray) -> Rough:
-    """Cluster the items, fit a factor for each cluster, and cluster again on that ability."""
+def _factors(alone: Rough, bar: Bar, overlap: np.ndarray, declared: Sequence[np.ndarray]) -> Rough:
+    """Cluster the items, fit a factor for each cluster, and cluster again on that ability.
+
+    Only the pairs with an `overlap` count.
+    """
 
     def sets_of(rough: Rough) -> list[np.ndarray]:
         z = rough.dependence.association * (overlap > 0)
-        return clusters(z, bar.least_z(z), np.sqrt(2 * LEAST_EFFECT * overlap))
+        least_mean = np.sqrt(2 * LEAST_EFFECT * overlap)
+        return [*declared, *clusters(z, bar.least_z(z), least_mean, overlap.any(axis=0))]
 
-    if not sets_of(alone):
+    if declared:
+        alone = alone.moved_to(alone.relation.matrix, declared)
+    if len(sets_of(alone)) == len(declared):
         return alone
     last = Rough.of(Rough.first_model(alone.model.items), alone.fit.patterns, _RASCH)
     fits: list[Rough] = []
@@ -99,14 +108,15 @@ def _factors(alone: Rough, bar: Bar, overlap: np.ndarray) -> Rough:
     )
 
 
-def _best_links(linker: Linker, factors: Rough, hints: Hints) -> Linked:
+def _best_links(linker: Linker, factors: Rough, hints: Hints, is_declared: np.ndarray) -> Linked:
     """Grow links from none, and take those of `discover` instead if they have more merit."""
     whole = None
     if hints.discovered is not None and hints.discovered.n_pairs and hints.confidence is not None:
         whole = linker.as_a_whole(hints.discovered, hints.confidence)
     if whole and linker.outgrows_trees(whole):
         return whole
-    linked = linker.planted()
+    # No cluster could join a declared item to another, so their pairs are tried too.
+    linked = linker.planted(np.not_equal.outer(is_declared, is_declared))
     gained = linker.merit(linked)
     for _ in range(_MOST_ROUNDS - 1):
         # Each round gains less than the last, so the next ones may be unable to catch up.
@@ -131,36 +141,40 @@ def _with_proposed(linker: Linker, linked: Linked, pairs: np.ndarray) -> Linked:
     return replace(linker.pruned(linked, edges, prior), chance_of_all=linked.chance_of_all)
 
 
-def _edges(chance: np.ndarray, known: KnownPairs) -> np.ndarray:
-    """Keep the pairs that are likelier than not, the likeliest first."""
-    order = known.required.copy()
+def _edges(chance: np.ndarray, known: KnownPairs, declared: Sequence[np.ndarray]) -> np.ndarray:
+    """Keep the pairs that are likelier than not, the likeliest first. The user's sets go before."""
+    order = known.required
     pairs = np.argwhere(chance > 0.5)
     for prerequisite, item in pairs[np.argsort(-chance[*pairs.T], kind="stable")].tolist():
         if known.allows(order, prerequisite, item):
-            order[np.ix_(order[:, prerequisite], order[item])] = True
+            wider = order | np.outer(order[:, prerequisite], order[item])
+            order = wider if not declared or _can_be_summed(wider, declared) else order
     return order
 
 
+def _can_be_summed(order: np.ndarray, sets: Sequence[np.ndarray]) -> bool:
+    try:
+        RelatedItems(SurmiseRelation.unchecked(order, tuple(range(len(order)))), sets)
+    except InputError:
+        return False
+    return True
+
+
 def _remaining_sets(
-    sets: Sequence[np.ndarray], edges: np.ndarray, is_ordered: np.ndarray, are_declared: bool
+    sets: Sequence[np.ndarray], edges: np.ndarray, is_ordered: np.ndarray
 ) -> list[np.ndarray]:
     """Take out of the sets what the pairs explain, and what could not be summed beside them."""
     relation = SurmiseRelation.closure(edges)
     index = relation.component_index
-    is_taken = np.zeros(len(edges), bool)
+    is_taken = is_ordered & relation.is_linked
     remaining = []
     for members in sets:
-        if not are_declared:
-            members = members[~(is_ordered & relation.is_linked)[members]]
         members = members[~is_taken[members]]
-        joined = np.isin(index, index[members])
-        among = relation.at(np.flatnonzero(joined))
-        if (
-            among.n_pairs
-            and order_ideals(among.class_order, among.class_index, _MOST_STATES_OF_SET) is None
-        ):
-            members = members[~relation.is_linked[members]]
-        if len(np.unique(index[members])) > 1 or (are_declared and len(members) > 1):
+        if relation.is_linked[members].any():
+            joined = relation.at(np.flatnonzero(np.isin(index, index[members])))
+            if order_ideals(joined.class_order, joined.class_index, _MOST_STATES_OF_SET) is None:
+                members = members[~relation.is_linked[members]]
+        if len(np.unique(index[members])) > 1:
             remaining.append(members)
             is_taken |= np.isin(index, index[members])
     return remaining

@@ -1,6 +1,6 @@
 """Noticing that learners ran out of time, and got wrong answers for the rest of the test.
 
-The last items then go together (Douglas, Kim, Habing & Gao 1998). Unlike items that share a
+The last items then go together. Unlike items that share a
 passage or need each other, they no longer do among those who solved a still later one.
 """
 

@@ -58,8 +58,10 @@ class Rough:
 
     def moved_to(self, edges: np.ndarray, sets: Sequence[np.ndarray] = ()) -> Rough:
         """Give the fit with the relation that these edges imply, and with these related sets."""
-        has_sets = sorted(map(list, sets)) == sorted(map(list, self.model.units.sets))
-        if has_sets and np.array_equal(SurmiseRelation.closure(edges).matrix, self.relation.matrix):
+        has_same_sets = sorted(map(list, sets)) == sorted(map(list, self.model.units.sets))
+        if has_same_sets and np.array_equal(
+            SurmiseRelation.closure(edges).matrix, self.relation.matrix
+        ):
             return self
         return self.refitted(edges, sets)
 

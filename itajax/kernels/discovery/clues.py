@@ -33,7 +33,8 @@ def _mean(values: Array, where: Array) -> Array:
 def from_association(evidence: Evidence, is_pair: Float[Array, "item item"]) -> list[Array]:
     """Do the two items go together, overall and given the others? No error rates enter here."""
     neither, only_j, only_i, both = evidence.tables[:, PLAIN]
-    n, n_items = neither + only_j + only_i + both, evidence.is_item.sum()
+    n = neither + only_j + only_i + both
+    n_items = evidence.is_item.sum()
     margins = (neither + only_j) * (both + only_i) / (n + 1) * (neither + only_i) * (both + only_j)
     overall = (both * neither - only_i * only_j) * lax.rsqrt(margins + 1)
     strongest = (overall * is_pair).max(1)
@@ -51,21 +52,22 @@ def from_association(evidence: Evidence, is_pair: Float[Array, "item item"]) -> 
 
 
 def from_violations(
-    evidence: Evidence, rates: Rates, found: Violations, belief: Array, doubt: Array
+    evidence: Evidence, rates: Rates, seen: Violations, belief: Array, doubt: Array
 ) -> list[Array]:
     """Does anyone master j without i, and would the data show it if the items were unrelated?"""
-    (beta, eta), (typical, spread) = rates.of_pairs, rates.typical
-    variance = found.variance(beta.variance[None], eta.variance[None])
-    z = found.total * lax.rsqrt(variance)
+    beta, eta = rates.of_pairs
+    typical, spread = rates.typical
+    variance = seen.variance(beta.variance[None], eta.variance[None])
+    z = seen.total * lax.rsqrt(variance)
     if_typical = violations(evidence.tables[:, ONLY_J], evidence.squares[:, ONLY_J], *typical)
     n = evidence.tables[:, PLAIN].sum(0)
     clues = [
         *_capped(z),
         _capped(if_typical.total * lax.rsqrt(if_typical.variance(*spread))),
-        2 * found.noise[ONLY_J] / variance[ONLY_J] - 1,
+        2 * seen.noise[ONLY_J] / variance[ONLY_J] - 1,
     ]
     for view in (PLAIN, ONLY_J):
-        if_unrelated = found.total[view] + evidence.covariance[view]
+        if_unrelated = seen.total[view] + evidence.covariance[view]
         # Loevinger's H on mastery: 1 for a prerequisite and 0 for independence, shrunk by its noise
         h = evidence.covariance[view] * if_unrelated / (if_unrelated**2 + variance[view])
         clues += [
@@ -106,7 +108,8 @@ def from_mastery(evidence: Evidence, rates: Rates) -> list[Array]:
 
 def from_order(belief: Array, doubt: Array, is_item: Array) -> list[Array]:
     """Would the pair suit a transitive relation with the other pairs, as they are believed now?"""
-    yes, no = belief**2, doubt**2
+    yes = belief**2
+    no = doubt**2
     between = yes @ yes
     direct = belief / (1 + 4 * between)
     third_items = [

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
 # The prior on a test's rates of each kind, and how many items it is worth
-_USUAL_RATE, _USUAL_SPREAD, _PRIOR_ITEMS = 0.11, 0.045, 1.5
-_RANGE = 0.001, 0.6
+_USUAL_RATE = 0.11
+_USUAL_SPREAD = 0.045
+_PRIOR_ITEMS = 1.5
+_RANGE = 0.001, 0.6  # A true-or-false item is guessed half of the time.
 
 
 class Normal(NamedTuple):
@@ -42,7 +44,7 @@ def first_rates(evidence: Evidence) -> Rates:
 
 
 def updated_rates(
-    rates: Rates, evidence: Evidence, found: Violations, trust: Float[Array, "2 item item"]
+    rates: Rates, evidence: Evidence, seen: Violations, trust: Float[Array, "2 item item"]
 ) -> Rates:
     """Each pair names the β of i and the η of j at which it has no violations. Average those."""
 
@@ -50,25 +52,24 @@ def updated_rates(
         return jnp.stack([for_beta, for_eta.T])
 
     beta, eta = rates.of_pairs
-    slope = by_item(found.per_beta[BOTH], found.per_eta[NEITHER])
+    slope = by_item(seen.per_beta[BOTH], seen.per_eta[NEITHER])
     noise = by_item(
-        found.variance(0, eta.variance[None])[BOTH], found.variance(beta.variance[None], 0)[NEITHER]
+        seen.variance(0, eta.variance[None])[BOTH], seen.variance(beta.variance[None], 0)[NEITHER]
     )
     pull = by_item(*trust) * slope / noise
     precision = pull * slope
-    weighted = (
-        pull * by_item(found.total[BOTH], found.total[NEITHER]) + precision * rates.apart.mean
-    )
+    weighted = pull * by_item(seen.total[BOTH], seen.total[NEITHER]) + precision * rates.apart.mean
     sums = precision.sum(2, keepdims=True), weighted.sum(2, keepdims=True)
     # An item's pairs share its respondents, so together they know no more than those can tell.
     shared_noise = (rates.own.mean * (1 - rates.own.mean) / (evidence.answers + 1))[..., None]
 
     def posterior(prior: Normal, precision: Array, weighted: Array) -> Normal:
+        """Update the prior by the pairs' total precision, and their rates weighted by theirs."""
         mean, variance = (x[:, None, None] for x in prior)
         discount = 1 / (1 + precision * shared_noise)
-        narrowed = 1 / (discount * precision + 1 / variance)
+        new_variance = 1 / (discount * precision + 1 / variance)
         return Normal(
-            jnp.clip((discount * weighted + mean / variance) * narrowed, *_RANGE), narrowed
+            jnp.clip((discount * weighted + mean / variance) * new_variance, *_RANGE), new_variance
         )
 
     def own(prior: Normal) -> Normal:
@@ -81,7 +82,8 @@ def updated_rates(
 
 def _typical(before: Normal, own: Normal, is_item: Array) -> Normal:
     """Take a step of empirical Bayes. An item counts as far as its data decide its rate."""
-    decided, offset = 1 - own.variance / before.variance[:, None], own.mean - before.mean[:, None]
+    decided = 1 - own.variance / before.variance[:, None]
+    offset = own.mean - before.mean[:, None]
     total = decided @ is_item + _PRIOR_ITEMS
     shift = offset @ is_item + _PRIOR_ITEMS * (_USUAL_RATE - before.mean)
     squares = (offset**2 + decided * own.variance) @ is_item + _PRIOR_ITEMS * _USUAL_SPREAD**2

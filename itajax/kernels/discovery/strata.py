@@ -42,7 +42,8 @@ def stratified_tables(
     step = CENTRES[1] - CENTRES[0]
 
     def add_chunk(chunk: Array, tables: Array) -> Array:
-        signs, weight = answers[chunk], weights[chunk]
+        signs = answers[chunk]
+        weight = weights[chunk]
         centred = jnp.where(signs != 0, (signs > 0) - mean[:, None], 0)
         pulls = jnp.matmul(precision, centred, precision=lax.Precision.HIGHEST)
         own = left_out[chunk][None]

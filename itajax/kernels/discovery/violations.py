@@ -44,7 +44,8 @@ class Violations(NamedTuple):
 def violations(tables: Array, squares: Array, beta: Array, eta: Array) -> Violations:
     neither, only_j, only_i, both = tables
     n = neither + only_j + only_i + both
-    per_beta, per_eta = only_j + both - eta * n, neither + only_j - beta * n
+    per_beta = only_j + both - eta * n
+    per_eta = neither + only_j - beta * n
     if_wrong, if_right = (eta**2 * squares[k] + (1 - eta) ** 2 * squares[k + 1] for k in (0, 2))
     return Violations(
         only_j - eta * (neither + only_j) - beta * per_beta,

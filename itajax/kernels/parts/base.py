@@ -100,7 +100,7 @@ class AnsweredPart(ABC):
 
         They run through all the rows for each of `n_starts`. Without an ability there is one, 0.
         """
-        raise NotImplementedError
+        raise NotImplementedError("A part needs either `best` or `settled_choice`.")
 
     def settled_choice(self, posterior: Float[Array, "node row"]) -> Choice | None:
         """In place of `best`, a part for which that would be costly may choose once for all."""
@@ -111,4 +111,4 @@ class AnsweredPart(ABC):
 
         Only the parts that the search for prerequisites fits need this.
         """
-        raise NotImplementedError
+        raise NotImplementedError("A part in the search needs `mastery_from_others`.")

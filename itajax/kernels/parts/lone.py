@@ -120,12 +120,13 @@ class AnsweredLoneItems(AnsweredPart):
         return dot(self._one_hot, (posterior * weights[None]).T), dot(posterior, weights)
 
     def marginals(self, posterior: Float[Array, "node row"]) -> Marginals:
+        # Each item's chance of mastery at each node: after a right answer, a wrong one, and none
         has = self.prepared.has
         g = self.prepared.g
         if_right, if_wrong, if_missing = jnp.split(dot(jnp.vstack([has, g]), posterior), 3)
         mastery = by_sign(self._answers, if_right, if_wrong, if_missing)
         # Each answer changes its item's entropy from what it would be without one.
-        change = entropy_of(has) - jnp.tile(entropy_of(g), (2, 1))
+        change = entropy_of(has) - entropy_of(jnp.vstack([g, g]))
         at_nodes = dot(change.T, self._one_hot) + entropy_of(g).sum(0)[:, None]
         ready = (1 - mastery) * self.prepared.part.is_lone[:, None]
         return Marginals(mastery, (posterior * at_nodes).sum(0), known=mastery, ready=ready)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from itajax.errors import InputError, whole_number
 from itajax.kernels.distributions import LearningByAbility
@@ -15,7 +17,7 @@ from itajax.kernels.population import Population, normal_nodes
 from itajax.models.information import explained_variance
 from itajax.models.model import ItemCurvature, Model
 from itajax.models.parameters.blocks import BETA, ERROR_SMOOTHING, ETA, Block, Parameters, Pooled
-from itajax.models.parameters.constraints import Options
+from itajax.models.parameters.constraints import Options, joined_ties
 from itajax.models.parameters.layout import Layout
 from itajax.models.parameters.transforms import Real
 from itajax.models.parameters.values import ByName, range_check, values_by_name
@@ -103,14 +105,16 @@ class AbilitySLM(Model):
         nodes: int | None = None,
         *,
         related: Related | None = None,
-        loading: object = LOADING.start,
+        loading: object = None,
         guesser_share: object = None,
         guesser_chance: object = GUESSERS[1].start,
     ) -> None:
         units = _units(relation, related)
         given = {"beta": beta, "eta": eta, "slope": slope, "intercept": intercept}
         if units.sets:
-            given["loading"] = _loadings(loading, units)
+            given["loading"] = _loadings(LOADING.start if loading is None else loading, units)
+        elif loading is not None and np.any(loading):
+            raise InputError("A loading needs sets of related items, as related=.")
         if guesser_share is not None:
             given |= {"guesser_share": guesser_share, "guesser_chance": guesser_chance}
         blocks = tuple(b for b in (*self.blocks, *self.optional_blocks) if b.name in given)
@@ -140,12 +144,25 @@ class AbilitySLM(Model):
     def guesser_chance(self) -> np.ndarray | None:
         return self.parameters.get("guesser_chance")
 
+    def replace(self, **changed: ArrayLike | Mapping[str | int, ArrayLike]) -> Self:
+        """See `Model.replace`. Items in no related set keep a loading of 0."""
+        model = super().replace(**changed)
+        if "loading" not in changed:
+            return model
+        loading = model._leaves["loading"]
+        is_related = _is_related(self.units)[self.units.order.first_of_classes]
+        return model._copy(loading=loading * np.broadcast_to(is_related, loading.shape))
+
     def layout(self, options: Options) -> Layout:
-        """Of two related items only the product of the loadings shows, so they share one."""
+        """Of two related units only the product of the loadings shows, so they share one."""
         if not self.related:
             return super().layout(options)
-        twos = [names for names in self.related if len(names) == 2]
-        layout = super().layout({"tied_loading": twos, **options})
+        index = self.relation.class_index
+        sizes = (len(np.unique(index[items])) for items in self.units.sets)
+        twos = [names for names, size in zip(self.related, sizes, strict=True) if size == 2]
+        layout = super().layout(
+            {**options, "tied_loading": joined_ties(options.get("tied_loading"), twos)}
+        )
         is_unrelated = ~_is_related(self.units)[self.units.order.first_of_classes]
         return layout.holding({"loading": is_unrelated}, {"loading": np.zeros(self.units.n_units)})
 

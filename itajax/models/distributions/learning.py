@@ -80,6 +80,7 @@ class SLM(Model):
         return (is_single & [is_top, is_bottom_of_chain])[:, self.relation.class_index]
 
     def ridge(self, loose: np.ndarray) -> Callable[[np.ndarray], Parameters]:
+        """Whatever its rates, an item must be solved as often by those who are ready for it."""
         unit_of = self.relation.class_index
         solved_if_ready = self.eta + self.g * (1 - self.beta - self.eta)
 

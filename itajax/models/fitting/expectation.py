@@ -48,7 +48,7 @@ Pass = Callable[[Parameters, np.ndarray], Totals]
 PassMaker = Callable[[Summation, Sequence[Patterns], Settings], Pass]
 
 
-class Share(NamedTuple):
+class RowBlock(NamedTuple):
     """The rows that one thread works on, of each data set."""
 
     mixture: Mixture
@@ -107,16 +107,16 @@ class Expectation:
         self._has_one_dataset = len(datasets) == 1
         n_rows = max(1, *(len(each.codes) for each in datasets))
         self._cells = n_rows * summation.cells_per_row
-        # A lone CPU device gets a share of the rows for each thread. Several devices shard one.
+        # A lone CPU device gets a block of the rows for each thread. Several devices shard one.
         threads = n_threads() if on_cpu() and len(local_devices()) == 1 else 1
-        n_shares = 1
+        n_blocks = 1
         if self._has_one_dataset:
-            n_shares = min(threads, -(-self._cells // CELLS_WORTH_A_THREAD))
-        self.shares = _shares(summation, datasets, n_rows, n_shares, settings.n_points)
-        self._threads_per_share = threads // len(self.shares)
+            n_blocks = min(threads, -(-self._cells // CELLS_WORTH_A_THREAD))
+        self.row_blocks = _row_blocks(summation, datasets, n_rows, n_blocks, settings.n_points)
+        self._threads_per_block = threads // len(self.row_blocks)
         self._points_per_call = min(bucket(settings.n_points), _MOST_POINTS_PER_CALL)
-        cells_per_chunk = self.shares[0].answers.shape[-1] * bucket(summation.cells_per_row)
-        self._width = _side_by_side(self._points_per_call, cells_per_chunk)
+        cells_per_chunk = self.row_blocks[0].answers.shape[-1] * bucket(summation.cells_per_row)
+        self._points_per_step = _side_by_side(self._points_per_call, cells_per_chunk)
         is_complete = all(each.complete for each in datasets)
         self._mode = Mode(
             complete=is_complete and all(x.gains_if_complete for x in summation.mixture.parts),
@@ -128,21 +128,21 @@ class Expectation:
         if self._has_one_dataset:
             datasets = np.zeros_like(datasets)
         points = self._summation.padded(parameters), datasets
-        has_threads = self._threads_per_share * len(self.shares) > 1
+        has_threads = self._threads_per_block * len(self.row_blocks) > 1
         is_threaded = has_threads and n_points * self._cells > CELLS_WORTH_A_THREAD
-        n_groups = self._threads_per_share if is_threaded else 1
+        n_groups = self._threads_per_block if is_threaded else 1
         size = min(self._points_per_call, -(-n_points // n_groups))
 
-        def run(task: tuple[int, Share]) -> Evaluation:
-            start, share = task
+        def run(task: tuple[int, RowBlock]) -> Evaluation:
+            start, block = task
             rows = slice(start, start + size)
             group = jax.tree.map(lambda x: padded(x[rows], self._points_per_call), points)
             count = min(size, n_points - start)
             return _evaluate(
-                self._mode, self._width, *share, group, count, precision=self._precision
+                self._mode, self._points_per_step, *block, group, count, precision=self._precision
             )
 
-        tasks = list(product(range(0, n_points, size), self.shares))
+        tasks = list(product(range(0, n_points, size), self.row_blocks))
         results = side_by_side(run, tasks) if is_threaded else map(run, tasks)
         totals = Totals(np.zeros(n_points), _zeros_like(parameters), _zeros_like(parameters))
         for (start, _), result in zip(tasks, results, strict=True):
@@ -164,12 +164,12 @@ def _add_shards(total: np.ndarray, shards: Array) -> None:
         total += values[tuple(map(slice, total.shape))]
 
 
-def _shares(
-    summation: Summation, datasets: Sequence[Patterns], n_rows: int, n_shares: int, n_points: int
-) -> list[Share]:
+def _row_blocks(
+    summation: Summation, datasets: Sequence[Patterns], n_rows: int, n_blocks: int, n_points: int
+) -> list[RowBlock]:
     n_devices = len(local_devices())
-    share_rows = -(-n_rows // n_shares)
-    device_rows = -(-share_rows // n_devices)
+    block_rows = -(-n_rows // n_blocks)
+    device_rows = -(-block_rows // n_devices)
     if len(datasets) == 1:
         least = _LEAST_ROWS_OF_LONE_POINT if n_points == 1 else _LEAST_ROWS
         size = min(summation.chunk_rows, bucket(device_rows, least))
@@ -178,9 +178,9 @@ def _shares(
         size = min(summation.chunk_rows, fine_bucket(device_rows))
         room = bucket(-(-device_rows // size))
     mixture, n_chunks = replicate((summation.mixture, -(-device_rows // size)))
-    rows = (slice(start, start + share_rows) for start in range(0, n_rows, share_rows))
+    rows = (slice(start, start + block_rows) for start in range(0, n_rows, block_rows))
     on_devices = (_on_devices(datasets, each, size, room * n_devices) for each in rows)
-    return [Share(mixture, answers, weights, n_chunks) for answers, weights in on_devices]
+    return [RowBlock(mixture, answers, weights, n_chunks) for answers, weights in on_devices]
 
 
 def _on_devices(datasets: Sequence[Patterns], rows: slice, size: int, n_chunks: int) -> list[Array]:

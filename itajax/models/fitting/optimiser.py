@@ -194,6 +194,7 @@ class Optimiser:
 
         estimates = self._iterate(start, most_passes, _MINIMUM_DISCREPANCY_EDGE, has_converged)
         is_informed = self._objective.is_informed(self._objective.at(estimates.points))
+        # A rate that applies to nobody is 0 in this method.
         estimates.points[~is_informed] = _MINIMUM_DISCREPANCY_EDGE
         return estimates
 

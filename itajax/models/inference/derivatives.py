@@ -83,12 +83,12 @@ def observed_information(model: Model, layout: Layout, patterns: Patterns) -> np
     """Give minus the Hessian, taking each pi as a free weight."""
     summation = model.summation
     parameters = summation.padded(model.parameters)
-    shares = Expectation(summation, [patterns], Settings()).shares
+    row_blocks = Expectation(summation, [patterns], Settings()).row_blocks
 
     def column(index: int) -> np.ndarray:
         unit_vector = 1.0 * (np.arange(layout.size) == index)
         direction = summation.padded(layout.parameters(unit_vector, fixed=0), 0)
-        products = (_run_hessian_times(parameters, direction, *share) for share in shares)
+        products = (_run_hessian_times(parameters, direction, *block) for block in row_blocks)
         return -np.sum([layout.summed(shards).sum(axis=0) for shards in products], axis=0)
 
     information = np.zeros((layout.size, layout.size))

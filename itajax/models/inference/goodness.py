@@ -88,6 +88,7 @@ class GoodnessOfFit(Tabular):
             if self.is_refitted:
                 return "A test of fit finds nothing against the model."
             return "A lenient test of fit finds nothing against the model."
+        # Of the correlations beyond chance: what the model misses, and what there is
         missed = np.sqrt(max(self.srmsr**2 - self.srmsr_by_chance**2, 0))
         present = np.sqrt(max(self._correlation**2 - self.srmsr_by_chance**2, 0))
         if missed >= _LARGE or (missed >= _TRIVIAL and missed >= _LARGE_SHARE * present):

@@ -1,11 +1,11 @@
 """The options of a fit that fix, tie or give a prior to the entries of its blocks."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 import numpy as np
 
-from itajax.data.items import Item, positions_of
+from itajax.data.items import Item, Items, positions_of
 from itajax.display import listing
 from itajax.errors import InputError, non_negative, option
 from itajax.models.parameters.blocks import Block, ConstrainedBlock, Parameters, Pooled
@@ -106,11 +106,10 @@ class _Entries:
     def _groups(self, given: object) -> np.ndarray:
         """Give each entry the least entry that it is tied to."""
         group = np.arange(self._size)
-        ties = _listed(given)
+        ties = joined_ties(given, [])
         if not isinstance(ties, list):
-            return np.zeros_like(group) if ties else group
-        is_one_tie = any(not isinstance(tie, list) for tie in ties)
-        for tie in filter(None, [ties] if is_one_tie else ties):
+            return np.zeros_like(group)
+        for tie in filter(None, ties):
             joined = group[self._find(tie)]
             group[np.isin(group, joined)] = joined.min()
         return group
@@ -124,6 +123,15 @@ class _Entries:
         shape = (1, self._size) if self._block.over == "states" else (2, 1)
         no_pooling = np.zeros((1, shape[1]))
         return np.vstack([_pseudo_counts(given, shape, name), no_pooling])
+
+
+def joined_ties(given: object, more: Sequence[Items]) -> Literal[True] | list[Sequence[object]]:
+    """Give lists of the names that are tied, from an option and some more; or True if all are."""
+    ties = _listed(given)
+    if not isinstance(ties, list):
+        return True if ties else list(more)
+    is_one_tie = any(not isinstance(tie, list) for tie in ties)
+    return [*([ties] if is_one_tie else ties), *more]
 
 
 def _listed(given: object) -> object:

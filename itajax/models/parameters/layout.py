@@ -105,8 +105,9 @@ class Layout:
         }
 
     def prior(self, vectors: np.ndarray) -> Prior:
-        """A group counts once."""
-        priors = [transform.prior(*given) for transform, *given in self._with_priors(vectors)]
+        """Give each vector's log prior and its derivatives. Tied entries count once."""
+        pieces = self._with_priors(vectors)
+        priors = [transform.prior(values, prior) for transform, values, prior in pieces]
         return Prior(
             density=np.sum([prior.density for prior in priors], axis=0),
             gradient=_join(prior.gradient for prior in priors),

@@ -37,7 +37,8 @@ def related_positions(related: Related, items: Items) -> list[np.ndarray]:
     for names in related:
         if isinstance(names, str) or not isinstance(names, Iterable):
             raise InputError(
-                f'{option("related")} takes lists of items, as [["a", "b"], ["c", "d"]].'
+                f'{option("related")} takes lists of items, as [["a", "b"], ["c", "d"]]. For a '
+                "file, use itajax.read_related."
             )
         sets.append(np.unique(np.array(positions_of(names, items), int)))
     n_sets = np.bincount(np.concatenate([np.zeros(0, int), *sets]), minlength=len(items))
