@@ -110,5 +110,5 @@ def _kinds(linked: Linked, evidences: np.ndarray, stands_alone: np.ndarray) -> n
         edges[*linked.pairs[joined].T[::-1]] = True
         merged = linked.rough.moved_to(edges)
         losses = [_lead(linked.rough, merged, pair) for pair in linked.pairs[joined]]
-        logs[np.ix_(joined, [REVERSE, TOGETHER])] -= np.maximum(losses, 0)[:, None]
+        logs[joined[:, None], [REVERSE, TOGETHER]] -= np.maximum(losses, 0)[:, None]
     return np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))

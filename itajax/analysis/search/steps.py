@@ -91,7 +91,8 @@ def _factors(alone: Rough, bar: Bar, overlap: np.ndarray, declared: Sequence[np.
     def sets_of(rough: Rough) -> list[np.ndarray]:
         z = rough.dependence.association * (overlap > 0)
         least_mean = np.sqrt(2 * LEAST_EFFECT * overlap)
-        return [*declared, *clusters(z, bar.least_z(z), least_mean, overlap.any(axis=0))]
+        is_free = overlap.sum(axis=0) > 0
+        return [*declared, *clusters(z, bar.least_z(z), least_mean, is_free)]
 
     if declared:
         alone = alone.moved_to(alone.relation.matrix, declared)

@@ -9,7 +9,7 @@ from itertools import compress
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from jax.typing import ArrayLike
 
 from itajax.errors import InputError, whole_number
 from itajax.kernels.distributions import LearningByAbility
@@ -113,7 +113,7 @@ class AbilitySLM(Model):
         given = {"beta": beta, "eta": eta, "slope": slope, "intercept": intercept}
         if units.sets:
             given["loading"] = _loadings(LOADING.start if loading is None else loading, units)
-        elif loading is not None and np.any(loading):
+        elif loading is not None and np.any(np.asarray(loading)):
             raise InputError("A loading needs sets of related items, as related=.")
         if guesser_share is not None:
             given |= {"guesser_share": guesser_share, "guesser_chance": guesser_chance}
