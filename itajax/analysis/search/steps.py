@@ -94,9 +94,7 @@ def _factors(alone: Rough, bar: Bar, overlap: np.ndarray, declared: Sequence[np.
         is_free = overlap.sum(axis=0) > 0
         return [*declared, *clusters(z, bar.least_z(z), least_mean, is_free)]
 
-    if declared:
-        alone = alone.moved_to(alone.relation.matrix, declared)
-    if len(sets_of(alone)) == len(declared):
+    if not sets_of(alone):
         return alone
     last = Rough.of(Rough.first_model(alone.model.items), alone.fit.patterns, _RASCH)
     fits: list[Rough] = []
