@@ -4,6 +4,7 @@ from .analysis.review import Review as Review
 from .analysis.review import review as review
 from .analysis.skill_review import SkillReview as SkillReview
 from .analysis.workflow import analyze as analyze
+from .data.practice.attempts import Attempts as Attempts
 from .data.responses import Responses as Responses
 from .data.tables import Tables as Tables
 from .data.tables import contingency as contingency
@@ -20,6 +21,7 @@ from .derivation.inductive import IITAResult as IITAResult
 from .derivation.inductive import iita as iita
 from .derivation.stability import stability as stability
 from .errors import InputError as InputError
+from .files.attempts import read_attempts as read_attempts
 from .files.models import load_model as load_model
 from .files.related import read_related as read_related
 from .files.responses import read_responses as read_responses
@@ -41,6 +43,10 @@ from .models.inference.comparison import likelihood_ratio_test as likelihood_rat
 from .models.inference.identifiability import identifiability as identifiability
 from .models.scoring.adaptive import AdaptiveTest as AdaptiveTest
 from .models.scoring.scores import Scores as Scores
+from .models.tracing.fit import TracingFit as TracingFit
+from .models.tracing.fit import fit_tracing as fit_tracing
+from .models.tracing.model import TracingModel as TracingModel
+from .models.tracing.scores import TracingScores as TracingScores
 from .report.diagrams import draw as draw
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_levels as plot_levels

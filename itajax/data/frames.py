@@ -33,7 +33,7 @@ class _Frame(InMemory):
 
 def frame_source(frame: Any, ids: Any, weights: Any, options: Options) -> Source:
     """`ids` and `weights` each name a column or give a value for each row."""
-    is_pandas = "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
+    is_pandas = _is_pandas(frame)
     if is_pandas and options.turned:
         frame = frame if _is_plain_index(frame.index) else frame.reset_index()
     table = _as_table(frame, is_pandas)
@@ -60,6 +60,18 @@ def frame_source(frame: Any, ids: Any, weights: Any, options: Options) -> Source
         has_ids = "ids" in given or source.kind_if_whole == SURVEY
         source = replace(source, kind_if_whole=kind_of_whole(weights, has_ids))
     return _with_given(source, table, given) if given else source
+
+
+def log_table(frame: Any) -> InMemory:
+    """A named index is a column like any other, and an unnamed one is not used."""
+    is_pandas = _is_pandas(frame)
+    if is_pandas and (levels := [x for x in frame.index.names if x and x not in frame.columns]):
+        frame = frame.reset_index(levels)
+    return _as_table(frame.collect() if hasattr(type(frame), "collect") else frame, is_pandas)
+
+
+def _is_pandas(frame: object) -> bool:
+    return "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
 
 
 def _as_table(frame: Any, is_pandas: bool) -> _Frame:

@@ -15,16 +15,16 @@ MAX = "max"  # In `right`, it stands for full marks.
 EVERY_ITEM = "*"
 ID_CASES = ("keep", "ignore")
 UNREACHED = ("wrong", "missing")
+SKILL_ROWS = ("merge", "separate")
+DUPLICATES = ("drop", "keep")
 
 Key = dict[str, list[str]]  # Each item's right options
 
 
-class TableOptions(TypedDict, total=False):
+class LogOptions(TypedDict, total=False):
     ignore: Sequence[str]
     ignore_rows: Sequence[str]
-    override: Sequence[str]
     carry: Sequence[str]
-    weight_kind: str | None
     right: Any
     wrong: Any
     missing: Any
@@ -34,15 +34,29 @@ class TableOptions(TypedDict, total=False):
     key: Any
     key_column: str | Sequence[str] | None
     accept: Mapping[Any, Any] | None
-    turned: bool
     item_column: str | None
     answer_column: str | None
-    repeats: str | None
     order: str | Sequence[str] | None
     time_format: str | Sequence[str] | None
     id_case: str | None
     skip_blank_items: bool
+
+
+class TableOptions(LogOptions, total=False):
+    override: Sequence[str]
+    weight_kind: str | None
+    turned: bool
+    repeats: str | None
     unreached: str | None
+
+
+class AttemptOptions(LogOptions, total=False):
+    items: Sequence[str] | None
+    ids: str | None
+    skill_column: str | None
+    skip_blank_skills: bool
+    skill_rows: str | None
+    duplicates: str | None
 
 
 @dataclass(frozen=True)
@@ -52,11 +66,13 @@ class Purpose:
     # Refuses items that the job cannot take, so that no question offers them.
     check_items: Callable[[Items], object] | None = None
     full_marks: Mapping[str, float] = field(default_factory=dict)  # Those of the job's model
+    is_tracing: bool = False  # Whether the job follows learners through all their attempts
+    has_skill_map: bool = False  # Whether it knows the items' skills without a column
 
 
 @dataclass(frozen=True)
 class Options:
-    """`Responses` explains them."""
+    """`Responses` and `Attempts` explain them."""
 
     items: Any = None
     ids: str | None = None
@@ -84,6 +100,10 @@ class Options:
     id_case: str | None = None
     skip_blank_items: bool = False
     unreached: str | None = None
+    skill_column: str | None = None
+    skip_blank_skills: bool = False
+    skill_rows: str | None = None
+    duplicates: str | None = None
     purpose: Purpose = field(default=Purpose(), repr=False, compare=False)
     # If `key` names a file: what each of its columns would give, by heading
     keys_in_file: Mapping[str, Key] | None = field(default=None, compare=False)
@@ -107,10 +127,21 @@ class Options:
             "repeats": REPEATS,
             "id_case": ID_CASES,
             "unreached": UNREACHED,
+            "skill_rows": SKILL_ROWS,
+            "duplicates": DUPLICATES,
         }.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 listed = f"{', '.join(choices[:-1])} or {choices[-1]}"
                 raise InputError(f"{option(name)} must be {listed}, not {value!r}.")
+
+    def check_purpose(self) -> None:
+        """Refuse options that only another kind of job can use."""
+        own = AttemptOptions.__annotations__.keys()
+        if self.purpose.is_tracing and (others := self.given().keys() - own):
+            raise InputError(f"Tracing uses every attempt, so it takes no {option(min(others))}.")
+        only_tracing = own - LogOptions.__annotations__.keys() - {"items", "ids"}
+        if not self.purpose.is_tracing and (others := self.given().keys() & only_tracing):
+            raise InputError(f"Only tracing takes {option(min(others))}.")
 
     @property
     def are_marks(self) -> bool:

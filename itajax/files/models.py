@@ -13,13 +13,22 @@ from itajax.errors import InputError
 from itajax.models.catalogue import MODELS
 from itajax.models.model import FILE_FORMAT, FILE_VERSION, Model
 from itajax.models.notes import Doubts
+from itajax.models.tracing.core import KIND as TRACING
+from itajax.models.tracing.model import TracingModel
 from itajax.output import FilePath
 from itajax.structures.matrices import digit_rows
 from itajax.structures.skill_map import SkillMap
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
 
 
-def load_model(path: FilePath) -> Model:
+def load_static_model(path: FilePath) -> Model:
+    model = load_model(path)
+    if isinstance(model, TracingModel):
+        raise InputError(f"{path} holds a tracing model, which only `itajax score` takes.")
+    return model
+
+
+def load_model(path: FilePath) -> Model | TracingModel:
     """Restore a model that `save` or `itajax fit --out` wrote."""
     try:
         stored = json.loads(Path(path).expanduser().read_bytes())
@@ -37,7 +46,7 @@ def load_model(path: FilePath) -> Model:
             f"{FILE_VERSION}. Upgrade itajax."
         )
     try:
-        return _model(stored)
+        return TracingModel.from_dict(stored) if stored["model"] == TRACING else _model(stored)
     except KeyError as error:
         raise InputError(f"{path} is damaged: it has no field {error}.") from None
     except (ValueError, TypeError, IndexError) as error:

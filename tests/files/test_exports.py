@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import itajax
 from itajax import InputError, read_responses
 from itajax.cli import app
-from itajax.data import gathering, long
+from itajax.data import gathering, log_rows, long
 
 INPUTS = Path(__file__).with_name("inputs")
 EXPORTS = INPUTS / "exports"
@@ -107,7 +107,7 @@ def test_logs():
 def test_a_log_in_many_blocks_equals_its_pivot(monkeypatch, small_batches, repeats):
     monkeypatch.setattr(long, "BLOCK", 16)
     monkeypatch.setattr(gathering, "BLOCK", 16)
-    monkeypatch.setattr(gathering, "_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(log_rows, "_ROWS_AT_ONCE", 100)
     small_batches()
     rng = np.random.default_rng(0)
     log = pd.DataFrame(rng.integers([70, 9, 2], size=(900, 3)), columns=["user", "item", "correct"])

@@ -20,6 +20,10 @@ class Doubt(Exception):
         self.hint = hint
 
 
+class Repeats(Doubt):
+    """A log has several attempts at an item, so the question first offers to trace them."""
+
+
 class Values(NamedTuple):
     """How often each item has each value, missing answers aside."""
 

@@ -8,7 +8,7 @@ from itajax.data.arrow import out_of
 from itajax.data.cells import MISSING
 from itajax.data.options import REPEATS
 from itajax.data.schema import keys, names, order
-from itajax.data.schema.doubts import Doubt, Readings, Values
+from itajax.data.schema.doubts import Doubt, Readings, Repeats, Values
 from itajax.data.schema.head import ROWS_TO_TELL, Column, n_pairs
 from itajax.data.schema.roles import Roles
 from itajax.data.schema.values import check_value_labels, checked_coding
@@ -26,25 +26,39 @@ def settle(roles: Roles) -> None:
     repeating = [c for c in roles.open() if not c.is_binary and not c.is_distinct]
     repeating.sort(key=lambda column: -n_pairs(column, item))
     person = roles.choose("id", "ids", "respondents", repeating)
+    if not person:
+        raise _incomplete(roles)
+    rows = settle_answers(roles, item)
+    pairs = Counter((person.texts[row], item.texts[row]) for row in rows)
+    twice = [pair for pair, count in pairs.items() if count > 1]
+    if twice and options.repeats is None and not roles.schema.chooses_items:
+        raise doubt_about_repeats(roles.origin, *twice[0])
+    if options.repeats in ("first", "last"):
+        order.check(roles, person, item)
+
+
+def settle_answers(roles: Roles, item: Column) -> list[int]:
+    """Find the column of answers, and give the rows that hold one."""
     _check_column_of_keys(roles, item)
     answers = roles.choose("answers", "answer_column", "answers", _likely_answers(roles, item))
-    if not (person and answers):
-        raise InputError(
-            f"{roles.origin}: a log needs a respondent, an item and an answer in each row."
-        )
+    if not answers:
+        raise _incomplete(roles)
     rows = np.flatnonzero(answers.codes != MISSING).tolist()
-    if not options.skip_blank_items and (blank := [row for row in rows if not item.texts[row]]):
+    blank = [row for row in rows if not item.texts[row]]
+    if blank and not roles.options.skip_blank_items:
         raise doubt_about_blank_items(item.locate(blank[0]))
     rows = [row for row in rows if item.texts[row]]
     _check_column_of_full_marks(roles, answers)
     check_value_labels(roles, [answers])
     if not roles.schema.judges_values_last:
         checked_coding(roles.schema.coding, _values(item, answers, rows))
-    pairs = Counter((person.texts[row], item.texts[row]) for row in rows)
-    twice = [pair for pair, count in pairs.items() if count > 1]
-    if twice and options.repeats is None and not roles.schema.chooses_items:
-        raise doubt_about_repeats(roles.origin, *twice[0])
-    order.check(roles, person, item)
+    return rows
+
+
+def _incomplete(roles: Roles) -> InputError:
+    return InputError(
+        f"{roles.origin}: a log needs a respondent, an item and an answer in each row."
+    )
 
 
 def _values(item: Column, answers: Column, rows: list[int]) -> Values:
@@ -145,9 +159,14 @@ def doubt_about_blank_items(place: str) -> Doubt:
     return Doubt(f"{place}: this answer has no item.", readings)
 
 
+def doubt_about_blank_skills(place: str) -> Doubt:
+    readings = {"such rows are to be left out": {"skip_blank_skills": True}}
+    return Doubt(f"{place}: this answer has no skill.", readings)
+
+
 def doubt_about_repeats(origin: str, person: object, item: object) -> Doubt:
     readings = {f"the {which} attempt counts": {"repeats": which} for which in REPEATS}
-    return Doubt(f"{origin}: {quoted(person)} answered {quoted(item)} more than once.", readings)
+    return Repeats(f"{origin}: {quoted(person)} answered {quoted(item)} more than once.", readings)
 
 
 def doubt_about_id_case(origin: str, first: str, second: str) -> Doubt:

@@ -42,8 +42,15 @@ is_about_answers = _like(
     r"(.* )?(max\w*|possible|prior|previous|hints?|correct (ans|resp)\w*)( .*)?"
 )
 is_order = _like(
-    r"(.* )?(time ?stamp|time|date|order|sequence|attempt|created|at)( (id|no|number))?"
+    r"(.* )?(time ?stamp|(date ?)?time|date|order|sequence|attempt|created|at)( (id|no|number))?"
 )
+is_attempt = _like(r"(.* )?attempts?( (no|number|count))?")
+is_clock = _like(r"(.* )?((date ?)?time|time ?stamp|date|day|created|at|ts|epoch)( (utc|ms|s))?")
+is_skill = _like(
+    r"(.* )?(skill|kc|knowledge component|concept|topic|objective|competenc[ey]|standard|tag)s?"
+    r" ?(id|code|number|name|no)?( ?\(.*\))?"
+)
+is_step = _like(r"step ?(id|name)?")
 is_weight = _like(r"weights?|freq(uency)?")
 is_count = _like(rf"counts?|freq(uency)?|weights?|n( r)?|x|({_PEOPLE})s")
 is_frequency = _like(

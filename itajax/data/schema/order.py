@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from itajax.data.arrow import sort_keys, times_in
-from itajax.data.options import FILE_ORDER, REVERSED
+from itajax.data.cells import MISSING
+from itajax.data.options import FILE_ORDER, REVERSED, Options
 from itajax.data.schema import names
 from itajax.data.schema.doubts import Doubt, Readings
 from itajax.data.schema.head import Column, n_pairs
-from itajax.data.schema.roles import Roles
+from itajax.data.schema.roles import Roles, Schema
 from itajax.display import listing, quoted
 from itajax.errors import option
 
@@ -29,6 +31,7 @@ class Clock(NamedTuple):
     formats: list[str]
     is_time: bool  # By its name or by its cells
     is_monotone: bool  # Whether each respondent's rows follow it, forwards or backwards
+    is_stamp: bool  # Whether its cells are points in time, and no durations or counts
     span: float
 
     def reading(self) -> tuple[str, dict]:
@@ -42,13 +45,12 @@ class Clock(NamedTuple):
         return f"{quoted(self.name)} gives the order{how}", options
 
 
-def check(roles: Roles, person: Column, item: Column) -> None:
+def check(roles: Roles, person: Column, item: Column, takes_clock: bool = False) -> None:
+    """With `takes_clock`, a column that plainly is the log's one clock needs no question."""
     options = roles.options
-    if options.repeats not in ("first", "last"):
-        return
     for column in roles.columns:
         is_order = roles.schema.roles.get(column.index) == "order"
-        if is_order and sort_keys(column.cells, options.time_format) is None:
+        if is_order and sort_keys(_given(column), options.time_format) is None:
             _check_format(column, person)
     columns = [column for column in roles.open() if _could_order(column, person, item)]
     clocks = [clock for column in columns for clock in _clocks(column, person)]
@@ -56,12 +58,60 @@ def check(roles: Roles, person: Column, item: Column) -> None:
     likely = [x.reading() for x in clocks if x.is_time or x.is_monotone][:_MOST_OFFERED]
     others = [x.reading() for x in clocks if not (x.is_time or x.is_monotone)][:_MOST_OFFERED]
     roles.schema.other_orders = dict(likely)
-    if columns and not options.order:
-        listed = listing(quoted(column.name) for column in columns)
-        raise Doubt(
-            f"{roles.origin}: {listed} could give the order of the attempts.",
-            dict(likely) | by_rows() | dict(others),
-        )
+    if not columns or options.order:
+        return
+    if takes_clock and (name := _plain_clock(clocks, columns)):
+        roles.assign("order", [column for column in columns if column.name == name])
+        roles.schema.other_orders.pop(f"{quoted(name)} gives the order")
+        return
+    listed = listing(quoted(column.name) for column in columns)
+    raise Doubt(
+        f"{roles.origin}: {listed} could give the order of the attempts.",
+        dict(likely) | by_rows() | dict(others),
+    )
+
+
+def _given(column: Column) -> pa.Array:
+    """Rows without an answer need no time."""
+    return column.cells.filter(column.codes != MISSING)
+
+
+def _plain_clock(clocks: list[Clock], columns: list[Column]) -> str | None:
+    """Only one column may look like an order. "Attempt" may count anew for each item."""
+    named = [x.name for x in columns if names.is_order(x.name) or _looks_like_time(x)]
+    own = [clock for clock in clocks if clock.name in named]
+    if len(named) != 1 or len(own) != 1 or own[0].formats:
+        return None
+    is_plain = own[0].is_stamp or (own[0].is_monotone and not names.is_attempt(own[0].name))
+    return own[0].name if is_plain else None
+
+
+def find_clock(roles: Roles) -> None:
+    """Note the first column of the order that also says how much time has passed."""
+    schema = roles.schema
+    for place, index in enumerate(schema.all("order")):
+        column = roles.columns[index]
+        has_dates = bool(column.n_given) and not column.numbers
+        if has_dates or names.is_clock(column.name):
+            schema.clock = place
+            schema.has_dates = has_dates
+            return
+
+
+def of_rows(options: Options) -> str | None:
+    """Give the words for the order of the rows, if the user has named it."""
+    if REVERSED in options.order:
+        return "the rows, with the newest first"
+    return "the rows, with the oldest first" if FILE_ORDER in options.order else None
+
+
+def in_words(schema: Schema) -> str:
+    orders = [quoted(schema.names[index]) for index in schema.all("order")]
+    if (rows := of_rows(schema.options)) or not orders:
+        orders.append(rows or "the rows, with the oldest taken to be first")
+    formats = listing(schema.options.time_format, separator=" or ")
+    how = f", with times read as {formats}" if formats else ""
+    return f"that of {listing(orders, separator=', and then of ')}{how}"
 
 
 def by_rows(is_newest_first: bool = False) -> Readings:
@@ -105,27 +155,28 @@ def _looks_like_time(column: Column) -> bool:
 
 def _clocks(column: Column, person: Column) -> list[Clock]:
     """Of two formats, the likelier is that in which the rows are in order, and close in time."""
-    rows = np.argsort(person.texts, kind="stable")
-    people = np.array(person.texts)[rows]
-    is_step = people[1:] == people[:-1]
-    is_time = names.is_order(column.name) or _looks_like_time(column)
+    people = np.array(person.texts)[column.codes != MISSING]
+    rows = np.argsort(people, kind="stable")
+    is_step = people[rows][1:] == people[rows][:-1]
+    is_named = names.is_order(column.name) or _looks_like_time(column)
     clocks = []
     for formats in _formats(column):
-        keys = sort_keys(column.cells, formats)
-        if keys is not None:
+        keys = sort_keys(_given(column), formats)
+        if keys is not None and len(keys):
             steps = np.diff(keys[rows].astype(float))[is_step]
             is_monotone = not ((steps > 0).any() and (steps < 0).any())
             # Time stamps are all of one magnitude, unlike durations and counts.
-            is_stamp = keys.max() / 2 < keys.min() > _LEAST_STAMP
+            is_stamp = bool(keys.max() / 2 < keys.min() > _LEAST_STAMP)
+            span = np.ptp(keys * 1.0)
             clocks.append(
-                Clock(column.name, formats, is_time or is_stamp, is_monotone, np.ptp(keys * 1.0))
+                Clock(column.name, formats, is_named or is_stamp, is_monotone, is_stamp, span)
             )
     return sorted(clocks, key=lambda clock: (not clock.is_monotone, clock.span))
 
 
 def _formats(column: Column) -> Iterator[list[str]]:
     """Yield each set of formats that reads the whole column. Numbers and ISO times need none."""
-    if sort_keys(column.cells) is not None:
+    if sort_keys(_given(column)) is not None:
         yield []
         return
     if not _looks_like_time(column):

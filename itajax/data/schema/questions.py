@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from itajax.data.options import Options
-from itajax.data.schema.doubts import Doubt
+from itajax.data.schema.doubts import Doubt, Repeats
 from itajax.data.schema.roles import Schema
 from itajax.display import paragraph
 from itajax.errors import InputError, command_line, on_command_line, option
@@ -95,7 +95,10 @@ class _Search:
         return paths, not waiting
 
 
-def question(first: Doubt, options: Options, trial: Trial, call: Call) -> Unclear:
+def question(
+    first: Doubt, options: Options, trial: Trial, call: Call, tracing: Callable[[], str] = str
+) -> Unclear:
+    """`tracing` gives the offer that comes first if a log has repeats."""
     search = _Search(options, trial)
     likeliest = search.settled((), first)
     if likeliest is None:
@@ -103,6 +106,8 @@ def question(first: Doubt, options: Options, trial: Trial, call: Call) -> Unclea
     others, are_all = search.others(likeliest)
     conditions = [choice.condition for choice in likeliest]
     lines = [choice.doubt.text for choice in likeliest]
+    if any(isinstance(choice.doubt, Repeats) for choice in likeliest) and (offer := tracing()):
+        lines.append(offer)
     lines += [paragraph(f"If {', and '.join(conditions)}:"), _written(call, options, likeliest)]
     for path in others:
         own = [choice.condition for choice in path if choice.condition not in conditions]
@@ -114,6 +119,20 @@ def question(first: Doubt, options: Options, trial: Trial, call: Call) -> Unclea
     error = Unclear("\n".join(lines))
     error.schema = search.schemas[0]
     return error
+
+
+def likeliest_options(options: Options, trial: Trial) -> Options | None:
+    """Give those under the likeliest reading that can be read, if there is one."""
+    path = _Search(options, trial).completed(())
+    return None if path is None else _with(options, path)
+
+
+def written(call: Call, options: Options, command: str) -> str:
+    """Write the `call`, or else the `command`, with these options."""
+    given = options.given() | call[2]
+    if on_command_line.get():
+        return "  " + " ".join([command, *map(option, given, given.values())])
+    return f"  itajax.{call[0]}({', '.join([call[1], *(f'{k}={x!r}' for k, x in given.items())])})"
 
 
 def _without_calls(first: Doubt, dead_end: Doubt | InputError | None) -> Unclear:
@@ -142,9 +161,6 @@ def _with(options: Options, path: Path) -> Options:
 
 
 def _written(call: Call, options: Options, path: Path) -> str:
-    if on_command_line.get():
-        added = _with(Options(), path).given()
-        return "  " + " ".join([command_line.get(), *map(option, added, added.values())])
-    function, first, own = call
-    given = _with(options, path).given() | own
-    return f"  itajax.{function}({', '.join([first, *(f'{k}={x!r}' for k, x in given.items())])})"
+    if on_command_line.get():  # The command as it was typed has the other options.
+        return written((*call[:2], {}), _with(Options(), path), command_line.get())
+    return written(call, _with(options, path), "")

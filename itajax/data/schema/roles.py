@@ -27,7 +27,7 @@ _LABEL_COLUMNS = 2  # A row's label, such as "Average", stands in one of the fir
 class Schema:
     """The roles are "item", "empty", "override", "id", "weight", "label", "text" and "ignored".
 
-    In a log, "items", "answers", "full marks" and "order" take the place of the first three.
+    In a log, "items", "skills", "answers", "full marks" and "order" replace the first three.
     """
 
     names: list[str]
@@ -38,6 +38,9 @@ class Schema:
     has_ids: bool = False
     are_counts: bool = False  # By the name of the weights
     other_orders: Readings = field(default_factory=dict)  # For attempts that tie in a log's order
+    clock: int | None = None  # Among the columns of the order, the place of one that gives times
+    has_dates: bool = False  # Whether that column holds dates or times of day, and no numbers
+    names_only_skills: bool = False  # Whether the column with the role "items" holds skills
 
     def all(self, *roles: str) -> list[int]:
         return [index for index, role in self.roles.items() if role in roles]
@@ -109,7 +112,8 @@ class Roles:
         ]
         self.assign("ignored", self._ignored())
         self.assign("override", self.named(options.override))
-        given = {"id": options.ids, "weight": options.weights, "items": options.item_column}
+        given = {"id": options.ids, "weight": options.weights, "skills": options.skill_column}
+        given |= {"items": options.item_column}
         given |= {"answers": options.answer_column, "full marks": options.full_marks_column}
         for role, name in given.items():
             self.assign(role, self.named(as_tuple(name))[:1])

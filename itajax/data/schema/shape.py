@@ -9,7 +9,7 @@ from itajax.data.arrow import as_text
 from itajax.data.cells import Locate
 from itajax.data.codebooks import Codebook
 from itajax.data.options import Options
-from itajax.data.schema import log, names, wide
+from itajax.data.schema import log, names, practice, wide
 from itajax.data.schema.doubts import Doubt
 from itajax.data.schema.head import Column, n_pairs
 from itajax.data.schema.roles import Roles, Schema
@@ -43,6 +43,11 @@ def judge_again(
 
 
 def _inferred(roles: Roles) -> Schema:
+    roles.options.check_purpose()
+    if roles.options.purpose.is_tracing:
+        practice.settle(roles)
+        roles.assign("label", roles.open())
+        return roles.schema
     _check_summary_rows(roles)
     ranks = {column: _rank(column, roles.has_index) for column in roles.open() if column.n_given}
     best = -1 if roles.table.has_own_ids else min([*ranks.values(), _WEAK])

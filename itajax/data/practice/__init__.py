@@ -1,0 +1,1 @@
+"""Practice logs, in which every attempt counts."""

@@ -1,0 +1,1 @@
+"""Knowledge tracing: the model of one learner's attempts over time."""

@@ -1,0 +1,141 @@
+"""Given the ability, a learner's runs are independent parts. The population joins them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from itajax.kernels.arrays import Planned
+from itajax.kernels.mixture import in_precision
+from itajax.kernels.population import Population
+from itajax.kernels.tracing.lanes import Affine, states_before
+from itajax.kernels.tracing.runs import Runs, Transition, answer_chances, mastery_after
+from itajax.kernels.tracing.terms import ABILITY, Context, Logits, Terms, Weights, logits
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Float
+
+N_NODES = 9  # Five predict real logs as well, but would leave the abilities coarse.
+# A batch has room for one learner to so many attempts.
+ATTEMPTS_PER_LEARNER = 8
+
+
+class Batch(NamedTuple):
+    """Some learners' runs, end to end. All arrays are steps × lanes."""
+
+    context: Context
+    signs: Planned  # 1 for a right answer, −1 for a wrong one and 0 for padding
+    learner: Planned  # Counting from 0
+
+
+class Resumed(NamedTuple):
+    """What scoring needs beside a batch. The tables have nodes × places."""
+
+    is_first: Planned  # Whether an attempt is the first of its run in this batch
+    is_learners_first: Planned
+    # For each place in the order of time, that in the order of runs, both flattened; and back
+    by_time: Planned
+    by_run: Planned
+    # From earlier attempts: the odds at each run's first place, and each learner's log-likelihood
+    odds: Planned | None
+    evidence: Planned | None
+
+
+class Prediction(NamedTuple):
+    mastery: Array
+    p_right: Array
+
+
+class Traced(NamedTuple):
+    before: Prediction  # Of each attempt, in the order of time, from the earlier ones
+    odds: Float[Array, "step node lane"]  # After each attempt, in the order of runs
+    evidence: Float[Array, "node learner"]  # The log-likelihood of these attempts
+
+
+def population_of(terms: Terms, like: Planned) -> Population:
+    has_ability = any(term.covariate == ABILITY for term in terms)
+    return in_precision(Population.normal(N_NODES if has_ability else 1), like.dtype)
+
+
+def log_likelihoods(terms: Terms, weights: Weights, batch: Batch) -> Float[Array, " learner"]:
+    population = population_of(terms, weights.mean)
+    runs = _new_runs(logits(terms, weights, batch.context, population.nodes), batch)
+    return population.given(_by_learner(runs.log_likelihood, batch))[0]
+
+
+def evaluate(terms: Terms, weights: Weights, batch: Batch) -> tuple[Array, Weights]:
+    """Give each learner's log-likelihood, and the gradient of their sum."""
+    population = population_of(terms, weights.mean)
+    values, chain_rule = jax.vjp(
+        lambda weights: logits(terms, weights, batch.context, population.nodes), weights
+    )
+    runs = _new_runs(values, batch)
+    by_learner, posterior = population.given(_by_learner(runs.log_likelihood, batch))
+    (gradient,) = chain_rule(runs.gradient(_at(posterior, batch.learner)))
+    return by_learner, gradient
+
+
+def trace(terms: Terms, weights: Weights, batch: Batch, resumed: Resumed) -> Traced:
+    population = population_of(terms, weights.mean)
+    values = logits(terms, weights, batch.context, population.nodes)
+    runs = Runs(
+        values,
+        batch.signs.astype(weights.mean.dtype)[:, None],
+        batch.context.is_new[:, None],
+        resumed.is_first[:, None],
+        0 if resumed.odds is None else resumed.odds,
+    )
+    goes_on = ~resumed.is_learners_first[:, None]
+    in_time = _reordered(runs.log_likelihood, resumed.by_time)
+    earlier = goes_on * states_before(Affine(goes_on.astype(in_time.dtype), in_time))
+    if resumed.evidence is not None:
+        earlier += _at(resumed.evidence, batch.learner)
+    before = _prediction(population, values, runs.mastery.yes, _reordered(earlier, resumed.by_run))
+    in_order = Prediction._make(x.ravel()[resumed.by_time] for x in before)
+    return Traced(in_order, runs.odds, _by_learner(runs.log_likelihood, batch))
+
+
+def present(
+    terms: Terms, weights: Weights, context: Context, odds: Array, evidence: Array
+) -> Prediction:
+    """Predict attempts that are not made yet, from the `odds` after the last and the `evidence`."""
+    population = population_of(terms, weights.mean)
+    values = logits(terms, weights, context, population.nodes)
+    step = Transition.of(values, context.is_new[:, None]).of_odds
+    return _prediction(population, values, mastery_after(step, odds).yes, evidence)
+
+
+def _prediction(
+    population: Population, values: Logits, mastery: Array, evidence: Array
+) -> Prediction:
+    posterior = jax.vmap(population.given)(evidence)[1]
+    mastery = (posterior * mastery).sum(1).clip(max=1)
+    guess, solve = (each.yes[:, 0] for each in answer_chances(values))
+    return Prediction(mastery, guess + mastery * (solve - guess))
+
+
+def _new_runs(values: Logits, batch: Batch) -> Runs:
+    is_new = batch.context.is_new[:, None]
+    return Runs(values, batch.signs.astype(values.level.dtype)[:, None], is_new, is_new)
+
+
+def _as_rows(values: Float[Array, "step node lane"]) -> Float[Array, "place node"]:
+    return values.swapaxes(1, 2).reshape(-1, values.shape[1])
+
+
+def _by_learner(values: Array, batch: Batch) -> Float[Array, "node learner"]:
+    n_learners = -(-batch.learner.size // ATTEMPTS_PER_LEARNER)
+    return jax.ops.segment_sum(
+        _as_rows(values), batch.learner.ravel(), n_learners, mode="promise_in_bounds"
+    ).T
+
+
+def _at(table: Float[Array, "node place"], places: Planned) -> Float[Array, "step node lane"]:
+    rows = table.T.at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jnp.swapaxes(rows, 1, 2)
+
+
+def _reordered(values: Array, places: Planned) -> Array:
+    return _at(_as_rows(values).T, places)

@@ -1,0 +1,1 @@
+"""The BLIM over time: its model, its fit and its scores."""

@@ -1,0 +1,222 @@
+"""Following learners through their attempts, from where an earlier state left them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from itajax.data.arrow import as_text
+from itajax.data.practice.decoding import DecodedLog
+from itajax.data.practice.pieces import Piece
+from itajax.data.sorting import changes
+from itajax.display import quoted
+from itajax.errors import InputError, option
+from itajax.kernels.tracing import learners as kernels
+from itajax.kernels.tracing.learners import ATTEMPTS_PER_LEARNER, Batch, Prediction, Resumed
+from itajax.kernels.tracing.terms import Context
+from itajax.models.tracing.batches import Attempted, Frame, frames
+from itajax.models.tracing.core import TracingCore
+from itajax.models.tracing.history import History, Past
+from itajax.models.tracing.names import Translation
+from itajax.models.tracing.state import Pairs, State, concatenated, in_one_type
+from itajax.runtime.devices import on_cpu
+from itajax.runtime.programs import program
+from itajax.runtime.threads import side_by_side
+
+_trace = program(kernels.trace, threaded=True, static_argnums=0)
+_present = program(kernels.present, threaded=True, static_argnums=0)
+# Pairs to a call: one learner's, and many, on a CPU and on a GPU
+_FEW_PAIRS = 128
+_MANY_PAIRS = 2**13, 2**18
+
+
+class Followed(NamedTuple):
+    state: State
+    before: Prediction  # For each attempt of the piece
+
+
+def follow(model: TracingCore, piece: Piece, start: State) -> Followed:
+    """The piece's learners are rows of the `start`, and its skills and items the model's."""
+    history = History(piece, start)
+    _check_times(model, history, start)
+    attempted, sums = prepared(model, history)
+    n_nodes = len(model.population.nodes)
+    before = Prediction(*np.empty((2, len(piece.row))))
+    odds = np.empty((len(history.firsts), n_nodes))
+    evidence = np.empty((len(history.rows), n_nodes))
+    weights = model.weights()
+
+    def run(frame: Frame) -> None:
+        runs = slice(*history.firsts.searchsorted([frame.attempts.start, frame.attempts.stop]))
+        batch = attempted.batch(frame, "float64")
+        traced = _trace(model.terms, weights, batch, _resumed(history, start, frame, runs))
+        for whole, laid in zip(before, traced.before, strict=True):
+            whole[frame.attempts] = frame.in_order(laid)
+        step, lane = frame.places(history.lasts[runs])
+        odds[runs] = traced.odds[step, :, lane]
+        evidence[frame.learners] = traced.evidence[:, : frame.n_learners].T
+
+    side_by_side(run, list(frames(history)))
+    return Followed(history.after(sums, odds, evidence), before)
+
+
+def prepared(model: TracingCore, history: History) -> tuple[Attempted, np.ndarray | None]:
+    """Also give the forms' sums, if the model has forms."""
+    background = model.background
+    sums = None
+    if model.has_forms:
+        sums = history.fading_sums(background.usual.take(history.piece.skill, mode="clip"))
+    covariates = history.past(sums).covariates(model.terms, background.time_unit)
+    return Attempted.of(history, len(model.skills), covariates), sums
+
+
+def _resumed(history: History, start: State, frame: Frame, runs: slice) -> Resumed:
+    size = frame.n_steps * frame.n_lanes
+    step, lane = frame.places(history.by_run[frame.attempts])
+    by_run = frame.laid_own(step * frame.n_lanes + lane, dtype="int32")
+    is_attempt = frame.laid_own(np.ones(len(step), bool))
+    by_time = np.zeros(size, np.int32)
+    by_time[by_run[is_attempt]] = np.flatnonzero(is_attempt)
+    odds = evidence = None
+    if len(start.pairs.learner):
+        n_nodes = start.learners.evidence.shape[1]
+        odds = np.zeros((frame.n_steps, n_nodes, frame.n_lanes))
+        step, lane = frame.places(history.firsts[runs])
+        odds[step, :, lane] = history.before.odds[runs]
+        evidence = np.zeros((n_nodes, size // ATTEMPTS_PER_LEARNER))
+        evidence[:, : frame.n_learners] = start.learners.evidence[history.rows[frame.learners]].T
+    flags = (frame.laid(x, fill=True) for x in (history.is_first, history.is_learners_first))
+    return Resumed(*flags, by_time.reshape(by_run.shape), by_run, odds, evidence)
+
+
+def _check_times(model: TracingCore, history: History, start: State) -> None:
+    time = history.piece.time
+    if time is None:
+        if model.needs_times:
+            raise InputError(
+                "This model forgets by the time that has passed, so the attempts need times too. "
+                f"Name their column with {option('order')}."
+            )
+        return
+    is_early = time[history.is_learners_first] < start.learners.time[history.rows]
+    if is_early.any():
+        who = start.ids[history.rows[is_early.argmax()]].as_py()
+        raise InputError(
+            f"{quoted(who)} has an attempt from before the last one in the earlier scores. If "
+            "these rows were scored already, leave them out. If they came late, score that "
+            "learner's whole log again."
+        )
+
+
+def at_present(
+    model: TracingCore, state: State, pairs: Pairs, items: np.ndarray | None, now: float | None
+) -> Prediction:
+    """Predict a further attempt for each of the pairs, at its item or else at a typical one."""
+    n_pairs = len(pairs.learner)
+    size = _FEW_PAIRS if n_pairs <= _FEW_PAIRS else _MANY_PAIRS[not on_cpu()]
+    item = np.full(n_pairs, len(model.items)) if items is None else items
+    prediction = Prediction(*np.empty((2, n_pairs)))
+    weights = model.weights()
+
+    def run(start: int) -> None:
+        rows = slice(start, start + size)
+        own = pairs.taken(rows)
+        frame = Frame(slice(len(own.learner)), slice(0), 1, size)
+        past = Past.at_present(state.learners, own, now)
+        context = Context(
+            frame.laid_own(np.minimum(own.skill, len(model.skills)), dtype="int32"),
+            frame.laid_own(item[rows], dtype="int32"),
+            frame.laid_own(past.covariates(model.terms, model.background.time_unit)),
+            frame.laid_own(own.n_attempts == 0),
+        )
+        by_node = own.odds, state.learners.evidence[own.learner]
+        odds, evidence = (frame.laid_own(x.T).swapaxes(0, 1) for x in by_node)
+        results = _present(model.terms, weights, context, odds, evidence)
+        for whole, laid in zip(prediction, results, strict=True):
+            whole[rows] = laid[0, : len(own.learner)]
+
+    side_by_side(run, range(0, n_pairs, size))
+    return prediction
+
+
+def batches_of(
+    model: TracingCore, log: DecodedLog, precision: str
+) -> Iterator[tuple[np.ndarray, Batch]]:
+    """Yield each batch of a whole log, with the numbers of its learners there."""
+    follower = Follower(model, log)
+    for number in range(len(log.pieces)):
+        piece = log.pieces[number]
+        own, start = follower.aligned(piece, None)
+        history = History(own, start)
+        _check_times(model, history, start)
+        attempted = prepared(model, history)[0]
+        learners = piece.learner[history.is_learners_first]
+        for frame in frames(history):
+            yield learners[frame.learners], attempted.batch(frame, precision)
+
+
+class Follower:
+    """Follows the pieces of one log."""
+
+    def __init__(self, model: TracingCore, log: DecodedLog) -> None:
+        self._model = model
+        self._log = log
+        self._translation = Translation(model.vocabulary, log)
+
+    def follow(self, piece: Piece, start: State | None) -> Followed:
+        """The state keeps the learners of the `start` who are not in the piece."""
+        return follow(self._model, *self.aligned(piece, start))
+
+    def aligned(self, piece: Piece, start: State | None) -> tuple[Piece, State]:
+        """Give the piece as `follow` takes it, and a state with room for its new learners."""
+        model = self._model
+        is_first = changes(piece.learner)
+        numbers = piece.learner[is_first]
+        state = State.new(self._log.ids.take(numbers), len(model.population.nodes))
+        state = state._replace(new_skills=self._translation.new_skills)
+        if (carried := self._log.carried) is not None:
+            columns = (as_text(column.take(numbers).combine_chunks()) for column in carried.columns)
+            state = state._replace(carried=dict(zip(carried.schema.names, columns, strict=True)))
+        rows = np.arange(len(numbers))
+        if start is not None:
+            rows, state = self._continuing(start, state)
+        return self._translation.of(piece)._replace(learner=rows[is_first.cumsum() - 1]), state
+
+    def _continuing(self, start: State, fresh: State) -> tuple[np.ndarray, State]:
+        """Add the new learners to the start, and give the row of each of the `fresh` ones."""
+        rows = places_of(fresh.ids, start.ids, self._log.id_case)
+        new = np.flatnonzero(rows < 0)
+        rows[new] = len(start.ids) + np.arange(len(new))
+        n_known = len(self._model.skills)
+        state = State.joined([start, fresh.taken(new)], n_known) if len(new) else start
+        names = list(dict.fromkeys([*fresh.new_skills, *state.new_skills]))
+        # The log's own columns are the later ones.
+        n_rows = len(state.ids)
+        latest = np.arange(n_rows)
+        latest[rows] = n_rows + np.arange(len(rows))
+        carried = {
+            name: concatenated([state.carried.get(name, pa.nulls(n_rows)), column]).take(latest)
+            for name, column in fresh.carried.items()
+        }
+        state = state._replace(carried={**state.carried, **carried})
+        return rows, state.with_new_skills(names, n_known)
+
+
+def places_of(ids: pa.Array, among: pa.Array, id_case: str | None) -> np.ndarray:
+    """Give -1 for an ID that is not `among` the others. Letter case is treated as within a log."""
+    ids, among = in_one_type([ids, among])
+    places = np.array(pc.index_in(ids, among).fill_null(-1), np.int64)
+    if id_case == "keep" or not pa.types.is_string(ids.type) or places.min(initial=0) >= 0:
+        return places
+    in_any_case = np.asarray(pc.index_in(pc.utf8_lower(ids), pc.utf8_lower(among)).fill_null(-1))
+    others = np.flatnonzero((places < 0) & (in_any_case >= 0))
+    if len(others) and id_case is None:
+        first, second = ids[others[0]].as_py(), among[in_any_case[others[0]]].as_py()
+        raise InputError(
+            f"The log and the earlier scores have the IDs {quoted(first)} and {quoted(second)}. "
+            f"Read the log with {option('id_case', 'ignore')} if they are one learner, or with "
+            f"{option('id_case', 'keep')} if they are two."
+        )
+    return np.where(places < 0, in_any_case, places)
