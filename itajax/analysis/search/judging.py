@@ -34,7 +34,8 @@ def judged(linked: Linked, factors: Rough) -> Judgement:
     own_lead = np.logaddexp.reduce(evidences[:, :RELATED] + np.log(_KINDS), axis=1)
     own_lead -= evidences[:, RELATED]
     # A larger set has the lead of its predictions, and half of its pairs': they share their items.
-    set_lead = leads(linked, factors)[pairs[:, 0]] + np.bincount(component, own_lead)[component] / 2
+    predictive_lead = leads(linked, factors)[pairs[:, 0]]
+    set_lead = predictive_lead + np.bincount(component, own_lead)[component] / 2
     in_ordered_set = _chances_of_order(np.where(is_alone, own_lead, set_lead), component)
 
     # An ordered set may hold a pair that is only related, which shows in its items' predictions.
@@ -44,7 +45,8 @@ def judged(linked: Linked, factors: Rough) -> Judgement:
     if_related = np.where(is_alone, 0, logistic(own_lead + _LOG_EXCEPTION))
     has_order = linked.chances * (in_ordered_set * if_ordered + (1 - in_ordered_set) * if_related)
 
-    kinds = _kinds(linked, evidences[:, :RELATED], is_alone | (in_ordered_set < 0.5))
+    stands_alone = is_alone | (in_ordered_set < 0.5)
+    kinds = _kinds(linked, evidences[:, :RELATED], stands_alone, predictive_lead > FIRM_LOG_ODDS)
     chance = np.full((len(index), len(index)), np.nan)
     chance[*pairs.T] = has_order * (kinds[:, FORWARD] + kinds[:, TOGETHER])
     chance[*pairs.T[::-1]] = has_order * (kinds[:, REVERSE] + kinds[:, TOGETHER])
@@ -89,18 +91,21 @@ def _chances_of_order(lead: np.ndarray, component: np.ndarray) -> np.ndarray:
     return (posterior @ np.exp(if_ordered - log_total))[position]
 
 
-def _kinds(linked: Linked, evidences: np.ndarray, stands_alone: np.ndarray) -> np.ndarray:
+def _kinds(
+    linked: Linked, evidences: np.ndarray, stands_alone: np.ndarray, predicts_best: np.ndarray
+) -> np.ndarray:
     """Give the chances of the two directions, and of being learnt together.
 
-    `discover` places a pair with all other items in view. The pair's own test, which takes them to
-    be unrelated to it, can then make its direction doubtful but not overturn it.
+    `discover` places a pair with all other items in view. If its set then `predicts_best`, the
+    pair's own test, which takes those items to be unrelated, can make the direction doubtful but
+    not overturn it.
     """
     logs = evidences + np.log(_KINDS)
     if linked.chance_of_all is not None:
         is_placed = np.arange(3) == np.where(linked.is_twin, TOGETHER, FORWARD)[:, None]
         against = np.minimum(evidences - evidences[is_placed][:, None], FIRM_LOG_ODDS)
         placed = np.where(is_placed, 0, against + _LOG_EXCEPTION)
-        logs = np.where(stands_alone[:, None], logs, placed)
+        logs = np.where((predicts_best & ~stands_alone)[:, None], placed, logs)
     # A pair's own answers hardly tell learning an item later from slipping on it more often. The
     # items that follow it do, so what a fit loses with such pairs made equivalent counts too.
     is_doubtful = np.logaddexp(logs[:, REVERSE], logs[:, TOGETHER]) > logs[:, FORWARD] - 1
