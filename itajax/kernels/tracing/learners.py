@@ -17,7 +17,7 @@ from itajax.kernels.tracing.terms import ABILITY, Context, Logits, Terms, Weight
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
-N_NODES = 9  # Five predict real logs as well, but would leave the abilities coarse.
+N_NODES = 7  # Nine predict real logs no better, and five would leave the abilities coarse.
 # A batch has room for one learner to so many attempts.
 ATTEMPTS_PER_LEARNER = 8
 
@@ -61,17 +61,15 @@ def population_of(terms: Terms, like: Planned) -> Population:
 
 def log_likelihoods(terms: Terms, weights: Weights, batch: Batch) -> Float[Array, " learner"]:
     population = population_of(terms, weights.mean)
-    runs = _new_runs(logits(terms, weights, batch.context, population.nodes), batch)
+    runs = _new_runs(logits(terms, weights, batch.context), population, batch)
     return population.given(_by_learner(runs.log_likelihood, batch))[0]
 
 
 def evaluate(terms: Terms, weights: Weights, batch: Batch) -> tuple[Array, Weights]:
     """Give each learner's log-likelihood, and the gradient of their sum."""
     population = population_of(terms, weights.mean)
-    values, chain_rule = jax.vjp(
-        lambda weights: logits(terms, weights, batch.context, population.nodes), weights
-    )
-    runs = _new_runs(values, batch)
+    values, chain_rule = jax.vjp(lambda weights: logits(terms, weights, batch.context), weights)
+    runs = _new_runs(values, population, batch)
     by_learner, posterior = population.given(_by_learner(runs.log_likelihood, batch))
     (gradient,) = chain_rule(runs.gradient(_at(posterior, batch.learner)))
     return by_learner, gradient
@@ -79,14 +77,9 @@ def evaluate(terms: Terms, weights: Weights, batch: Batch) -> tuple[Array, Weigh
 
 def trace(terms: Terms, weights: Weights, batch: Batch, resumed: Resumed) -> Traced:
     population = population_of(terms, weights.mean)
-    values = logits(terms, weights, batch.context, population.nodes)
-    runs = Runs(
-        values,
-        batch.signs.astype(weights.mean.dtype)[:, None],
-        batch.context.is_new[:, None],
-        resumed.is_first[:, None],
-        0 if resumed.odds is None else resumed.odds,
-    )
+    values = logits(terms, weights, batch.context)
+    signs = batch.signs.astype(weights.mean.dtype)[:, None]
+    runs = Runs(values, population.nodes, signs, resumed.is_first[:, None], resumed.odds)
     goes_on = ~resumed.is_learners_first[:, None]
     in_time = _reordered(runs.log_likelihood, resumed.by_time)
     earlier = goes_on * states_before(Affine(goes_on.astype(in_time.dtype), in_time))
@@ -102,8 +95,8 @@ def present(
 ) -> Prediction:
     """Predict attempts that are not made yet, from the `odds` after the last and the `evidence`."""
     population = population_of(terms, weights.mean)
-    values = logits(terms, weights, context, population.nodes)
-    step = Transition.of(values, context.is_new[:, None]).of_odds
+    values = logits(terms, weights, context)
+    step = Transition.of(values, population.nodes).of_odds
     return _prediction(population, values, mastery_after(step, odds).yes, evidence)
 
 
@@ -116,9 +109,9 @@ def _prediction(
     return Prediction(mastery, guess + mastery * (solve - guess))
 
 
-def _new_runs(values: Logits, batch: Batch) -> Runs:
-    is_new = batch.context.is_new[:, None]
-    return Runs(values, batch.signs.astype(values.level.dtype)[:, None], is_new, is_new)
+def _new_runs(values: Logits, population: Population, batch: Batch) -> Runs:
+    signs = batch.signs.astype(values.level.dtype)[:, None]
+    return Runs(values, population.nodes, signs, batch.context.is_new[:, None])
 
 
 def _as_rows(values: Float[Array, "step node lane"]) -> Float[Array, "place node"]:
@@ -127,9 +120,14 @@ def _as_rows(values: Float[Array, "step node lane"]) -> Float[Array, "place node
 
 def _by_learner(values: Array, batch: Batch) -> Float[Array, "node learner"]:
     n_learners = -(-batch.learner.size // ATTEMPTS_PER_LEARNER)
-    return jax.ops.segment_sum(
-        _as_rows(values), batch.learner.ravel(), n_learners, mode="promise_in_bounds"
-    ).T
+    # One number at a time is quicker than a row of nodes, for which XLA would turn the array.
+    places = (
+        jnp.arange(values.shape[1], dtype="int32")[None, :, None] * n_learners
+        + batch.learner[:, None]
+    )
+    size = values.shape[1] * n_learners
+    sums = jax.ops.segment_sum(values.ravel(), places.ravel(), size, mode="promise_in_bounds")
+    return sums.reshape(-1, n_learners)
 
 
 def _at(table: Float[Array, "node place"], places: Planned) -> Float[Array, "step node lane"]:

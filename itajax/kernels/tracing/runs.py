@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from itajax.kernels.arrays import floor_of
+from itajax.kernels.arrays import Planned, floor_of
 from itajax.kernels.tracing.lanes import Affine, OddsMap, states_before
 from itajax.kernels.tracing.terms import Logits
 
@@ -40,10 +40,10 @@ class Transition(NamedTuple):
     forget: Chance
 
     @classmethod
-    def of(cls, logits: Logits, is_new: Array) -> Transition:
-        """To have a skill from the start is like learning it before the first attempt."""
-        learn = Chance.of_logit(jnp.where(is_new, logits.start, logits.learn))
-        return cls(learn, Chance.of_logit(jnp.where(is_new, -jnp.inf, logits.forget)))
+    def of(cls, logits: Logits, nodes: Planned) -> Transition:
+        ability = nodes[None, :, None]
+        learn = Chance.of_logit(logits.learn + logits.learn_slope * ability)
+        return cls(learn, Chance.of_logit(logits.forget + logits.forget_slope * ability))
 
     @property
     def of_odds(self) -> OddsMap:
@@ -70,23 +70,22 @@ class Runs:
     def __init__(
         self,
         logits: Logits,
+        nodes: Planned,
         signs: Array,
-        is_new: Array,
         is_first: Array,
-        first_odds: Array | int = 0,
+        first_odds: Array | None = None,
     ) -> None:
-        """A run that `is_first` here, but not new, goes on from its `first_odds` of mastery."""
+        """A run that began in an earlier log goes on from its `first_odds` of mastery."""
         self._logits = logits
+        self._nodes = nodes
         self._signs = signs
-        self._is_new = is_new
-        self._transition = Transition.of(logits, is_new)
-        step = self._transition.of_odds
+        self._is_first = is_first
+        self._transition = Transition.of(logits, nodes)
+        a, b, c, d = step = self._transition.of_odds
+        if first_odds is not None:  # Elsewhere they are 0, which changes nothing.
+            b, d = mastery_after(step, first_odds)
         # The first step of a run gives one result, whatever odds the run before it leaves.
-        first = mastery_after(step, jnp.asarray(first_odds, signs.dtype))
-        firsts = OddsMap(first.yes, first.yes, first.no, first.no)
-        self._step = OddsMap._make(
-            jnp.where(is_first, *each) for each in zip(firsts, step, strict=True)
-        )
+        self._step = OddsMap(jnp.where(is_first, b, a), b, jnp.where(is_first, d, c), d)
         self._if_lacking, self._if_mastered = answer_chances(logits, signs)
         a, b, c, d = self._step
         has = self._if_mastered.yes
@@ -103,34 +102,35 @@ class Runs:
         return self._with_answer.apply(self._last_odds)
 
     def gradient(self, posterior: Array) -> Logits:
-        """Give that of the log-likelihood, from the backward pass and the nodes' `posterior`."""
+        """Give that of new runs' log-likelihood, by the backward pass and the nodes' posterior."""
         a, b, c, d = self._step
         # The chance of mastery at the last attempt, given the state at this one
         had_if_has = a * self._last_odds / (a * self._last_odds + b)
         had_if_lacks = c * self._last_odds / (c * self._last_odds + d)
         has = states_before(Affine(had_if_has - had_if_lacks, had_if_lacks), reverse=True)
-        weights = posterior * jnp.abs(self._signs)
-        lacks = weights * (1 - has)
-        has = weights * has
+        lacks = posterior * (1 - has)
+        has = posterior * has
 
         # A skill that was lacking at both attempts may have been learnt and forgotten in between.
         learn, forget = self._transition
-        stayed_lacking = lacks * (1 - had_if_lacks)
-        in_between = stayed_lacking * learn.yes * forget.yes / d
-        learnt = has * (1 - had_if_has) + in_between
-        by_learn = learnt * learn.no - (stayed_lacking - in_between) * learn.yes
-        by_forget = (lacks * had_if_lacks + in_between) * forget.no - has * forget.yes
-        by_guess = self._signs * self._if_lacking.no * lacks.sum(1, keepdims=True)
-        by_solve = self._signs * self._if_mastered.no * has.sum(1, keepdims=True)
-        gradient = Logits(
-            start=jnp.where(self._is_new, has * learn.no - lacks * learn.yes, 0),
-            learn=jnp.where(self._is_new, 0, by_learn),
-            forget=jnp.where(self._is_new, 0, by_forget),
+        lost = lacks * jnp.where(self._is_first, 0, had_if_lacks)
+        gained = has * jnp.where(self._is_first, 1, 1 - had_if_has)
+        in_between = (lacks - lost) * learn.yes * forget.yes / d
+        by_learn = (gained + in_between) * learn.no - (lacks - lost - in_between) * learn.yes
+        by_forget = (lost + in_between) * forget.no - has * forget.yes
+        mastery = has.sum(1, keepdims=True)
+        by_guess = self._signs * self._if_lacking.no * (1 - mastery)
+        by_solve = self._signs * self._if_mastered.no * mastery
+
+        def total(by_node: Array) -> Array:
+            return by_node.sum(1, keepdims=True) * jnp.abs(self._signs)
+
+        ability = self._nodes[None, :, None]
+        return Logits(
+            learn=total(by_learn),
+            forget=total(by_forget),
+            learn_slope=total(by_learn * ability),
+            forget_slope=total(by_forget * ability),
             level=by_solve + by_guess,
             gap=(by_solve - by_guess) * jax.nn.sigmoid(self._logits.gap) / 2,
         )
-        return jax.tree.map(_summed_like, gradient, self._logits)
-
-
-def _summed_like(values: Array, like: Array) -> Array:
-    return values if values.shape == like.shape else values.sum(1, keepdims=True)

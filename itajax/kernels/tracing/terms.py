@@ -7,20 +7,19 @@ answer then multiplies the odds of mastery by the same factor above 1 at every a
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections import defaultdict
+from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import Array
 
 from itajax.kernels.arrays import Planned
-
-if TYPE_CHECKING:
-    from jaxtyping import Array, Float
 
 ABILITY = "ability"
 
 
 class Term(NamedTuple):
-    logit: str  # A field of `Logits`
+    logit: str  # "start", "learn", "forget", "level" or "gap"
     covariate: str = ""  # Empty for an intercept
     is_by_skill: bool = False
     is_by_item: bool = False
@@ -51,11 +50,12 @@ class Context(NamedTuple):
 
 
 class Logits(NamedTuple):
-    """Each is steps × nodes × lanes, with one node if the ability does not enter."""
+    """Each is steps × 1 × lanes. To have a skill at the start is like learning it just before."""
 
-    start: Array  # Of mastery before the first attempt
     learn: Array  # Since the last attempt,
     forget: Array  # and after that
+    learn_slope: Array  # Those two are at the ability 0, and rise by these with it.
+    forget_slope: Array
     level: Array  # Midway between the log-odds of a right answer with mastery and without
     gap: Array  # Its softplus is the distance between those two.
 
@@ -65,31 +65,33 @@ def covariates_of(terms: Terms) -> list[str]:
     return list(dict.fromkeys(x.covariate for x in terms if x.covariate not in ("", ABILITY)))
 
 
-def logits(
-    terms: Terms, weights: Weights, context: Context, nodes: Float[Array, " node"]
-) -> Logits:
-    known = zip(covariates_of(terms), context.covariates, strict=True)
-    covariates = {name: values[:, None] for name, values in known} | {ABILITY: nodes[None, :, None]}
+def logits(terms: Terms, weights: Weights, context: Context) -> Logits:
+    covariates = dict(zip(covariates_of(terms), context.covariates, strict=True))
     by_skill = iter(weights.by_skill)
     by_item = iter(weights.by_item)
-    zeros = jnp.zeros(context.skill.shape, nodes.dtype)[:, None]
-    sums = dict.fromkeys(Logits._fields, zeros)
-    # The ability comes last, so that the other terms are added once for all nodes.
-    of_ability = {}
-    for term, mean in zip(terms, weights.mean, strict=True):
-        weight = mean
+    zeros = jnp.zeros(context.skill.shape, weights.mean.dtype)
+    sums = defaultdict[str, Array](lambda: zeros)
+    slopes = defaultdict[str, Array](lambda: zeros)
+    for term, weight in zip(terms, weights.mean, strict=True):
         if term.is_by_skill:
             weight += _looked_up(next(by_skill), context.skill)
         if term.is_by_item:
             weight += _looked_up(next(by_item), context.item)
         if term.covariate == ABILITY:
-            of_ability[term.logit] = weight * covariates[ABILITY]
+            slopes[term.logit] += weight
         else:
-            sums[term.logit] += weight * covariates[term.covariate] if term.covariate else weight
-    if not any(term.logit == "forget" for term in terms):
-        sums["forget"] -= jnp.inf
-    return Logits(**sums | {name: sums[name] + x for name, x in of_ability.items()})
+            sums[term.logit] += weight * covariates.get(term.covariate, 1)
+    is_new = context.is_new
+    values = Logits(
+        learn=jnp.where(is_new, sums["start"], sums["learn"]),
+        forget=jnp.where(is_new, -jnp.inf, sums.get("forget", zeros - jnp.inf)),
+        learn_slope=jnp.where(is_new, slopes["start"], slopes["learn"]),
+        forget_slope=jnp.where(is_new, 0, slopes["forget"]),
+        level=sums["level"],
+        gap=sums["gap"],
+    )
+    return Logits._make(x[:, None] for x in values)
 
 
 def _looked_up(effects: Array, numbers: Planned) -> Array:
-    return effects.at[numbers].get(mode="promise_in_bounds", wrap_negative_indices=False)[:, None]
+    return effects.at[numbers].get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -46,7 +46,8 @@ def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return np.matmul(matrices, vectors[:, :, None])[:, :, 0]
+    # BLAS would start threads, which then spin for a while and slow the next pass over the data.
+    return np.einsum("bij,bj->bi", matrices, vectors)
 
 
 class _Memory(NamedTuple):

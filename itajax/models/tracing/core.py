@@ -26,12 +26,18 @@ from itajax.runtime.shapes import padded
 from itajax.structures.structure import SurmiseRelation
 
 KIND = "tracing"
-_LEAST_ROOM = 1024  # For skills, and for items: smaller models share one compiled program.
+# For the skills and for the items. Most models then share one compiled program.
+_LEAST_ROOMS = 2**10, 2**15
 
 
-def table_room(n_names: int) -> int:
-    """One more place than there are skills, or items, holds the 0 that new ones get."""
-    return max(_LEAST_ROOM, next_power_of_two(n_names + 1))
+def as_tables(weights: Weights, precision: str) -> Weights:
+    """Pad the effects to standard sizes, with at least one 0 for new skills and items."""
+    mean, *effects = (np.asarray(table, precision) for table in weights)
+    tables = (
+        padded(table, len(table), max(least, next_power_of_two(table.shape[1] + 1)))
+        for table, least in zip(effects, _LEAST_ROOMS, strict=True)
+    )
+    return Weights(mean, *tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,10 +120,10 @@ class TracingCore(Tabular):
         if device not in self._weights_by_device:
             mean, *effects = self.rows_of_weights()
             tables = (
-                padded(np.array(rows, float).reshape(len(rows), n), len(rows), table_room(n))
+                np.array(rows, float).reshape(len(rows), n)
                 for rows, n in zip(effects, (len(self.skills), len(self.items)), strict=True)
             )
-            weights = Weights(np.array(mean, float), *tables)
+            weights = as_tables(Weights(np.array(mean, float), *tables), "float64")
             if not all(np.isfinite(table).all() for table in weights):
                 raise InputError("A tracing model's weights must be finite numbers.")
             with scope():

@@ -13,11 +13,10 @@ from itajax.models.distributions.ability import logistic
 from itajax.models.fitting import lbfgs
 from itajax.models.fitting.status import Status
 from itajax.models.tracing import catalogue
-from itajax.models.tracing.core import table_room
+from itajax.models.tracing.core import as_tables
 from itajax.runtime import progress
 from itajax.runtime.devices import local_devices
 from itajax.runtime.programs import program
-from itajax.runtime.shapes import padded
 from itajax.runtime.threads import side_by_side
 
 # The search stops far above this precision's rounding, and runs twice as fast in it.
@@ -96,18 +95,16 @@ class Posterior:
 
     def loss(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """Give the negative log-posterior, up to a constant, and its gradient."""
-        mean, *effects = map(np.asarray, self.weights(point))
-        tables = (padded(x.astype(PRECISION), len(x), table_room(x.shape[1])) for x in effects)
-        weights = jax.device_put(Weights(mean.astype(PRECISION), *tables), local_devices()[0])
+        weights = jax.device_put(as_tables(self.weights(point), PRECISION), local_devices()[0])
         results = side_by_side(lambda batch: _evaluate(self._terms, weights, batch), self._batches)
         log_likelihood = sum(by_learner.sum(dtype=float) for by_learner, _ in results)
         totals = [np.zeros(shape) for shape in self._shapes]
         for _, gradient in results:
             for total, table in zip(totals, gradient, strict=True):
                 total += table[..., : total.shape[-1]]
-        totals[0] *= np.where(self._is_positive, logistic(point[: len(mean)]), 1)
+        totals[0] *= np.where(self._is_positive, logistic(point[: len(self._terms)]), 1)
         pull = self._precision * (point - self.start)
-        return pull @ (point - self.start) / 2 - log_likelihood, pull - self._point(*totals)
+        return np.sum(pull * (point - self.start)) / 2 - log_likelihood, pull - self._point(*totals)
 
 
 def _applies(term: Term, is_new: np.ndarray) -> np.ndarray | bool:
