@@ -11,8 +11,6 @@ from itajax.data import sources
 _QUICK = "jax_disable_most_optimizations"
 _IS_QUICK = os.environ.setdefault(_QUICK.upper(), "1") == "1"
 jax.config.update(_QUICK, _IS_QUICK)
-if _IS_QUICK and jax.__version_info__ < (0, 11):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile(
     "quick",

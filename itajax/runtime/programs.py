@@ -16,10 +16,8 @@ from itajax.runtime.sharding import joined, layout_of, per_shard, shard
 
 # XLA would split each small loop body over its own threads, which only gets in the way of ours.
 _ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-# These halve the time to compile for a CPU, and make the programs up to a third slower.
+# This saves about a fifth of the time to compile for a CPU, and makes the programs slower.
 _HASTY: dict[str, Any] = {"xla_backend_optimization_level": 1}
-if jax.__version_info__ < (0, 11):
-    _HASTY["xla_cpu_use_fusion_emitters"] = False
 _UNOPTIMISED = "jax_disable_most_optimizations"
 
 _is_hasty = ContextVar("is_hasty", default=False)
