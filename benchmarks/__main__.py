@@ -19,6 +19,7 @@ from benchmarks import (
     scale,
     skills,
     slm,
+    tracing,
     transforms,
     workflow,
 )
@@ -35,6 +36,7 @@ CASES = [
     *related.CASES,
     *skills.CASES,
     *transforms.CASES,
+    *tracing.CASES,
     *release.CASES,
     *workflow.CASES,
     *scale.CASES,

@@ -3,6 +3,8 @@ from .analysis.result import Analysis as Analysis
 from .analysis.review import Review as Review
 from .analysis.review import review as review
 from .analysis.skill_review import SkillReview as SkillReview
+from .analysis.tracing.result import Tracing as Tracing
+from .analysis.tracing.workflow import trace as trace
 from .analysis.workflow import analyze as analyze
 from .data.practice.attempts import Attempts as Attempts
 from .data.responses import Responses as Responses

@@ -89,6 +89,17 @@ def check_not_inputs(outputs: Iterable[FilePath], inputs: Iterable[FilePath]) ->
             raise InputError(f"Writing {output} would replace or change an input. Name another.")
 
 
+def in_folder(folder: FilePath, names: Iterable[str], inputs: Iterable[FilePath]) -> list[Path]:
+    """Make a folder, and give the paths of these outputs in it."""
+    paths = [Path(folder).expanduser() / name for name in names]
+    check_not_inputs(paths, inputs)
+    try:
+        Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    return paths
+
+
 @contextmanager
 def atomic_file(path: FilePath) -> Iterator[BinaryIO]:
     """Open a scratch file that takes the name `path` only once it is complete."""

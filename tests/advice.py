@@ -20,6 +20,7 @@ def readings(read, **names):
         calls = calls_in(error)
         assert calls, error
     results = [eval(call, {"itajax": itajax, **names}) for call in calls]
+    results = [data for data in results if not isinstance(data, itajax.Attempts)]
     for data in results:
         data.to_numpy()
     return results

@@ -30,6 +30,17 @@ def test_the_example_file_is_what_its_script_makes():
         assert script[make]().to_csv() == (ROOT / "examples" / f"{name}.csv").read_text()
 
 
+@pytest.mark.slow
+def test_the_example_log_is_what_its_script_makes_and_dask_scores_it(capsys):
+    simulate = runpy.run_path(ROOT / "examples" / "make_practice.py")["simulate"]
+    assert simulate().to_csv(index=False) == (ROOT / "examples" / "practice.csv").read_text()
+    example = runpy.run_path(str(ROOT / "examples" / "dask_tracing.py"))
+    whole = example["model"].score(example["log"].compute()).to_frame()
+    in_parts = example["scores"].compute().sort_values(["learner", "skill"])
+    expected = whole.sort_values(["learner", "skill"])["mastery"].to_numpy()
+    assert in_parts["mastery"].to_numpy() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("name", ["workflow", "batch_scoring", "dask_scoring", "own_gradient_loop"])
 def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
     pytest.importorskip({"workflow": "pygraphviz", "dask_scoring": "dask"}.get(name, "jax"))

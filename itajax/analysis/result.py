@@ -5,17 +5,15 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import compress
-from pathlib import Path
 
 from itajax.analysis import findings
 from itajax.analysis.contenders import METHOD_NAMES
 from itajax.analysis.outcome import MOST_LEARNERS, Outcome
 from itajax.data.patterns import Patterns
 from itajax.display import Columns, Plain, Tabular, counted, listing, paragraph, records, text_table
-from itajax.errors import InputError
 from itajax.models.inference import residuals
 from itajax.models.scoring.scores import ColumnNames
-from itajax.output import FilePath, all_or_none, check_not_inputs, write_text
+from itajax.output import FilePath, all_or_none, in_folder, write_text
 from itajax.runtime.programs import compiling_hastily
 
 FILES = ("report.html", "learners.html", "relation.csv", "model.json", "scores.csv")
@@ -160,14 +158,8 @@ class Analysis(Outcome, Tabular):
         """
         from itajax.files.writing import write_scores
 
-        folder = Path(folder).expanduser()
-        check_not_inputs((folder / name for name in FILES), self.data.files)
         pages = self.to_html(title), self.learners_html(title)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-        *page_files, relation, model, scores = (folder / name for name in FILES)
+        *page_files, relation, model, scores = in_folder(folder, FILES, self.data.files)
         with all_or_none():
             fits = self._is_small and self.scores.codes.size <= _MOST_CELLS_AS_TEXT
             at_hand = self.scores if fits else None

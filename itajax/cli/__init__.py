@@ -18,6 +18,7 @@ from itajax.cli.process import (
 )
 from itajax.cli.review import review
 from itajax.cli.score import plan_test, score, simulate
+from itajax.cli.trace import trace
 from itajax.errors import command_line, shell_word
 
 
@@ -38,6 +39,7 @@ app = typer.Typer(
 )
 for command in (
     analyze,
+    trace,
     inspect,
     review,
     discover,

@@ -9,7 +9,6 @@ from itajax.cli import options
 from itajax.cli.console import show
 from itajax.cli.reading import Reader, for_pairs, reads_answers
 from itajax.cli.structures import given_structure, known_pairs, related_sets
-from itajax.errors import InputError
 
 
 @reads_answers
@@ -43,10 +42,7 @@ def analyze(
     """Find the prerequisites beyond general ability, score everyone and write a report."""
     from itajax.analysis import result, workflow
 
-    if out and out.is_file():
-        raise InputError(f"Cannot write into {out}: it is a file, not a folder.")
-    if out and out.expanduser().is_dir():
-        read.check_outputs(*(out / name for name in result.FILES))
+    read.check_folder(out, result.FILES)
     data = read(answers, for_pairs(workflow.MAX_ITEMS))
     lists = prerequisite_column, data.items
     given = given_structure(structure, kind, skill_relation, *lists) if structure else None
@@ -60,12 +56,7 @@ def analyze(
         min_overlap=min_overlap,
         **known,
     )
-    last = (
-        f"Open {out / result.FILES[0]} for the group, and {out / result.FILES[1]} for each learner."
-        if out
-        else "For a report and the scores, pass --out FOLDER."
-    )
     with result.compiling_for(found.patterns):
         if out:
             found.write(out, answers.name, columns)
-        show(found, as_json, last)
+        show(found, as_json, options.where_to_look(out))

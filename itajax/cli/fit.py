@@ -96,14 +96,14 @@ def fit(
     if bootstrap < 0 or bootstrap == 1:
         raise InputError("--bootstrap needs at least 2 replicates, such as 1000.")
     from itajax.data.options import Purpose
-    from itajax.files.models import load_model
+    from itajax.files.models import load_static_model
     from itajax.models.catalogue import MODELS
     from itajax.models.fit import first_model, fit_model
     from itajax.models.fitting.estimation import Method
     from itajax.models.fitting.restart import structure_for
     from itajax.structures.structure import SurmiseRelation
 
-    earlier = load_model(start) if start else None
+    earlier = load_static_model(start) if start else None
     ability = ability or bool(related) or guessers
     model = model or (earlier.kind if earlier and not ability else None)
     if ability and model not in (None, "slm", "ability"):

@@ -62,7 +62,7 @@ Columns = Annotated[
     ),
 ]
 ModelFile = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A model file from `itajax fit --out`.")
+    Path, typer.Argument(metavar="MODEL", help="A model file, as `--out` writes it.")
 ]
 RelationOut = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write the relation as CSV.")
@@ -82,6 +82,13 @@ MinOverlap = Annotated[
         help="Judge a pair only if N respondents answered both items. Default: 30, or half of all.",
     ),
 ]
+
+
+def where_to_look(folder: Path | None) -> str:
+    if folder is None:
+        return "For a report and the scores, pass --out FOLDER."
+    report, learners = (folder / name for name in ("report.html", "learners.html"))
+    return f"Open {report} for the group, and {learners} for each learner."
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial, wraps
@@ -18,11 +18,12 @@ from itajax.errors import InputError, option
 
 if TYPE_CHECKING:
     from itajax.data.options import Purpose
+    from itajax.data.practice.attempts import Attempts
     from itajax.data.responses import Responses
 
 
 # Every other path that a command is given is an input.
-_OUTPUTS = ("out", "edges", "dot", "diagram")
+_OUTPUTS = ("out", "edges", "dot", "diagram", "state", "predictions")
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,28 @@ class Reader:
         from itajax.data.responses import Responses
         from itajax.files.opening import opened
 
+        if "skills" in self.options:
+            raise InputError(f"Only tracing takes {option('skills')}.")
         given = self.options | {"purpose": purpose}
         return Responses.from_source(table_source(*opened(path, given)))
 
+    def attempts(self, path: Path, purpose: Purpose) -> Attempts:
+        from itajax.files.attempts import read_attempts
+        from itajax.runtime import hosts
+
+        if hosts.is_one_of_several():
+            raise InputError("Tracing runs in one process. Give each its own learners' log.")
+        given = self.options | {"purpose": purpose}
+        return read_attempts(path, **given)
+
     def check_outputs(self, *outputs: Path | None) -> None:
         check_outputs(outputs, self.inputs)
+
+    def check_folder(self, folder: Path | None, names: Iterable[str]) -> None:
+        if folder and folder.is_file():
+            raise InputError(f"Cannot write into {folder}: it is a file, not a folder.")
+        if folder and folder.expanduser().is_dir():
+            self.check_outputs(*(folder / name for name in names))
 
 
 def for_pairs(most_items: int) -> Purpose:
@@ -83,35 +101,52 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "sheet": (str, "NAME", "The worksheet, if several are in use."),
     "encoding": (str, "NAME", "Of a file that is neither Unicode nor Western European."),
 }
+_OF_TRACING: dict[str, tuple[Any, str, str]] = {
+    "skills": (str, "FILE", "For tracing: the items' skills, as a list or a Q-matrix."),
+    "skill_column": (str, "COLUMN", "For tracing: the column of skills."),
+    "skill_rows": (str, "merge|separate", "Whether rows that differ only in the skill are one."),
+    "duplicates": (str, "drop|keep", "For tracing: what to do with rows that are all alike."),
+    "skip_blank_skills": (bool, "", "For tracing: leave out the rows that have no skill."),
+}
+_NOT_FOR_TRACING = {"override", "weights", "weight_kind", "turned", "repeats", "unreached"}
 
 
-def reads_answers(command: Callable[..., None], computes: bool = True) -> Callable[..., None]:
+def reads_answers(
+    command: Callable[..., None],
+    of_reading: Mapping[str, tuple[Any, str, str]] = _OPTIONS,
+    of_hardware: Mapping[str, tuple[Any, str, str]] = hardware.OPTIONS,
+) -> Callable[..., None]:
     """Give `command` these options in place of its first parameter, which receives a `Reader`."""
-    of_hardware = hardware.OPTIONS if computes else {}
 
     @wraps(command)
     def run(**arguments: Any) -> None:
         reading, running = (
             {name: value for name in names if (value := arguments.pop(name)) not in (None, [])}
-            for names in (_OPTIONS, of_hardware)
+            for names in (of_reading, of_hardware)
         )
-        with console.command(), hardware.running_on(running) if computes else nullcontext():
+        with console.command(), hardware.running_on(running) if of_hardware else nullcontext():
             for name in reading.keys() & _PARSERS:
                 reading[name] = _PARSERS[name](reading[name])
             paths = {name: value for name, value in arguments.items() if isinstance(value, Path)}
             inputs = [path for name, path in paths.items() if name not in _OUTPUTS]
-            if "key" in reading and Path(reading["key"]).expanduser().is_file():
-                inputs.append(Path(reading["key"]))
+            named = (Path(reading[name]) for name in ("key", "skills") if name in reading)
+            inputs += [path for path in named if path.expanduser().is_file()]
             command(Reader(reading, inputs), **arguments)
 
-    own = list(inspect.signature(command).parameters.values())[1:]
-    shared = [_parameter(name, *rest) for name, rest in (_OPTIONS | of_hardware).items()]
+    own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
+    shared = [_parameter(name, *rest) for name, rest in {**of_reading, **of_hardware}.items()]
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
     return run
 
 
-reads_table = partial(reads_answers, computes=False)
+reads_table = partial(reads_answers, of_hardware={})
+reads_either = partial(reads_answers, of_reading=_OPTIONS | _OF_TRACING)
+reads_attempts = partial(
+    reads_answers,
+    of_reading=_OF_TRACING | {k: x for k, x in _OPTIONS.items() if k not in _NOT_FOR_TRACING},
+    of_hardware={"device": hardware.OPTIONS["device"]},
+)
 
 
 def _parameter(name: str, kind: Any, metavar: str, text: str) -> inspect.Parameter:

@@ -5,16 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from itajax.cli import options
+from itajax.cli import options, trace
 from itajax.cli.console import Findings, command, show
-from itajax.cli.reading import Reader, reads_answers
+from itajax.cli.reading import Reader, reads_either
 from itajax.display import counted
-from itajax.errors import InputError, whole_number
+from itajax.errors import InputError, option, whole_number
 
 Table = Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .parquet file to write.")]
 
 
-@reads_answers
+@reads_either
 def score(
     read: Reader,
     answers: options.Answers,
@@ -26,17 +26,46 @@ def score(
         bool, typer.Option("--skip-unknown", help="Leave out items that the model lacks.")
     ] = False,
     columns: options.Columns = None,
+    start: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For tracing: go on from this state.")
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For tracing: write the state, as .parquet.")
+    ] = None,
+    predictions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For tracing: write the prediction of each attempt."),
+    ] = None,
+    relation: trace.Relation = None,
+    prerequisite_column: options.PrerequisiteColumn = None,
+    threshold: trace.Threshold = None,
+    now: Annotated[
+        str | None, typer.Option(metavar="TIME", help="For tracing: forget up to this time.")
+    ] = None,
+    every_skill: Annotated[
+        bool | None, typer.Option("--every-skill", help="For tracing: list unpractised skills too.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Infer each learner's state, and what they can learn next."""
     from itajax.files.models import load_model
     from itajax.files.scoring import score_parts
     from itajax.files.writing import write_scores
+    from itajax.models.tracing.model import TracingModel
     from itajax.runtime import hosts
 
     if not answers.is_dir():
         read.check_outputs(out)
     loaded = load_model(model)
+    given = trace.TracingOptions(
+        start, state, predictions, relation, prerequisite_column, threshold, now, every_skill
+    )
+    if isinstance(loaded, TracingModel):
+        if skip_unknown:
+            raise InputError("A tracing model takes new items as they come: drop --skip-unknown.")
+        return show(trace.score_log(read, answers, loaded, out, columns, given), as_json)
+    if unusable := [name for name, value in given._asdict().items() if value not in (None, [])]:
+        raise InputError(f"Only a tracing model takes {option(unusable[0])}.")
     data = read(answers, loaded.scorer.purpose(skip_unknown))
     if answers.is_dir() and not data.is_log:
         totals = score_parts(
@@ -69,12 +98,12 @@ def simulate(
         import numpy as np
         import pyarrow as pa
 
-        from itajax.files.models import load_model
+        from itajax.files.models import load_static_model
         from itajax.files.writing import TableWriter
 
         writer, answers = (
             TableWriter(out),
-            load_model(model).simulate(whole_number("n", n, 1), seed),
+            load_static_model(model).simulate(whole_number("n", n, 1), seed),
         )
         names = list(map(str, answers.items))
 
@@ -103,7 +132,7 @@ def plan_test(
 ) -> None:
     """Simulate adaptive tests, to see how many questions an accuracy needs."""
     with command():
-        from itajax.files.models import load_model
+        from itajax.files.models import load_static_model
 
         rules: Any = {"accuracy": accuracy, "max_items": max_items, "exclude": exclude or []}
-        show(load_model(model).simulate_tests(n, seed=seed, **rules), as_json)
+        show(load_static_model(model).simulate_tests(n, seed=seed, **rules), as_json)

@@ -193,7 +193,7 @@ def marks_by_item(given: Any) -> dict[str, float]:
     by_item = dict(given) if hasattr(given, "keys") else {EVERY_ITEM: given}
     try:
         marks = {str(item): float(number) for item, number in by_item.items()}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         marks = {EVERY_ITEM: 0}
     if not all(0 < number < float("inf") for number in marks.values()):
         raise InputError(

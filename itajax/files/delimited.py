@@ -131,7 +131,7 @@ class DelimitedFile(Tabular):
                 raise InputError(f"Cannot read {self.path}: {error}.") from None
             line += _n_lines(piece)
 
-    def _pieces(self, size: int, report: bool = False) -> Generator[bytes, None, None]:
+    def _pieces(self, size: int, report: bool = False) -> Generator[bytes]:
         """Cut the file into pieces of whole rows."""
         with self._streams() as (raw, stream):
             piece = stream.read(size)

@@ -55,7 +55,7 @@ def _text_columns(path: Path) -> dict[Field, pa.Array]:
     for number, line in enumerate(lines, 1):
         try:
             record = decode(line.decode("utf-8-sig")) if line.strip() else None
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             record = ()
         if isinstance(record, dict):
             rows.append(_cells(record))

@@ -34,7 +34,7 @@ def load_model(path: FilePath) -> Model | TracingModel:
         stored = json.loads(Path(path).expanduser().read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError(
             f"{path} is no itajax model file: it is not JSON, or is cut short."
         ) from None

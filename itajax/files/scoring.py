@@ -104,7 +104,7 @@ def _note(path: Path) -> dict[str, Any] | None:
         return None
     try:
         return json.loads(pq.read_metadata(path).metadata[NOTE.encode()])
-    except (pa.ArrowException, KeyError, TypeError):
+    except pa.ArrowException, KeyError, TypeError:
         raise InputError(
             f"{path} is in the way, and holds no scores of a part. Use an empty folder."
         ) from None

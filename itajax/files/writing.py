@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from itajax.models.scoring.totals import ScoreTotals
 from itajax.output import FORMULA, FilePath, atomic_file, check_not_inputs, csv_text
 
 NOTE = "itajax"
+Encoded = tuple[pa.Schema, pa.Table | pa.Buffer]
 
 
 class TableWriter:
@@ -30,7 +31,7 @@ class TableWriter:
             raise InputError(f"Cannot tell how to write {path}: end its name in .csv or .parquet.")
         self._is_csv = suffix == ".csv"
 
-    def encode(self, table: pa.Table) -> tuple[pa.Schema, pa.Table | pa.Buffer]:
+    def encode(self, table: pa.Table) -> Encoded:
         if not self._is_csv:
             return table.schema, table
         import pyarrow.csv
@@ -40,33 +41,44 @@ class TableWriter:
         pyarrow.csv.write_csv(inert, text, pyarrow.csv.WriteOptions(include_header=False))
         return table.schema, text.getvalue()
 
-    def write(
-        self,
-        encoded: Iterable[tuple[pa.Schema, pa.Table | pa.Buffer]],
-        note: Callable[[], Any] | None = None,
-    ) -> None:
+    def write(self, encoded: Iterable[Encoded], note: Callable[[], Any] | None = None) -> None:
         """A Parquet file ends with what `note` gives then, as JSON."""
-        encoded = iter(encoded)
-        with atomic_file(self._path) as file:
-            schema, first = next(encoded)
-            parts = chain([first], (part for _, part in encoded))
-            if self._is_csv:
-                file.write(csv_text(schema.names, []).encode())
-                file.writelines(parts)
-                return
-            import pyarrow.parquet as pq
+        with self._opened(note) as add:
+            for each in encoded:
+                add(each)
 
-            # Dictionaries and compression gain next to nothing on floats, and take most of the
-            # time.
-            others = [field.name for field in schema if not pa.types.is_floating(field.type)]
-            options = {"use_dictionary": others, "write_statistics": others, "store_schema": False}
-            with pq.ParquetWriter(
-                file, schema, compression=dict.fromkeys(others, "snappy"), **options
-            ) as writer:
-                for table in parts:
-                    writer.write_table(table)
-                if note:
-                    writer.add_key_value_metadata({NOTE: json.dumps(note())})
+    @contextmanager
+    def adding(self) -> Iterator[Callable[[pa.Table], None]]:
+        """Give a function that adds a table to the file."""
+        with self._opened(None) as add:
+            yield lambda table: add(self.encode(table))
+
+    @contextmanager
+    def _opened(self, note: Callable[[], Any] | None) -> Iterator[Callable[[Encoded], None]]:
+        writer = None
+
+        def add(encoded: Encoded) -> None:
+            nonlocal writer
+            schema, part = encoded
+            if self._is_csv:
+                file.writelines([b"" if file.tell() else csv_text(schema.names, []).encode(), part])
+            else:
+                writer = writer or open_files.enter_context(_parquet_writer(file, schema))
+                writer.write_table(part)
+
+        with atomic_file(self._path) as file, ExitStack() as open_files:
+            yield add
+            if note and writer:
+                writer.add_key_value_metadata({NOTE: json.dumps(note())})
+
+
+def _parquet_writer(file: BinaryIO, schema: pa.Schema) -> "pa.parquet.ParquetWriter":
+    import pyarrow.parquet as pq
+
+    # Dictionaries and compression gain next to nothing on floats, and take most of the time.
+    others = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    options = {"use_dictionary": others, "write_statistics": others, "store_schema": False}
+    return pq.ParquetWriter(file, schema, compression=dict.fromkeys(others, "snappy"), **options)
 
 
 def write_scores(

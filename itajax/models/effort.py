@@ -142,3 +142,8 @@ def stability_replicates(patterns: Patterns) -> int:
     """A replicate costs a closure of the pairs, and their counts at a hundred rows to a cell."""
     n_rows, n_items = patterns.codes.shape
     return _within(_CELLS_OF_STABILITY, n_items**2 * (n_items + n_rows // 100), 20, 200)
+
+
+# `trace` takes random learners with up to so many attempts, for its model and for its comparison.
+ATTEMPTS_OF_LAST_FIT = 20_000_000
+ATTEMPTS_OF_COMPARISON = 2_000_000

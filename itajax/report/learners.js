@@ -2,18 +2,21 @@
 // Users' text only ever enters the page as text nodes and attribute values.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("content").textContent);
-const KNOWN = 0.7, LACKING = 0.3, MOST_PRINTED_UNITS = 40;
+const KNOWN = data.threshold ?? 0.7, LACKING = 0.3, MOST_PRINTED_UNITS = 40;
 const SIGNS = { yes: "✓", maybe: "?", no: "·", learn: "★" };
 const pageSize = Math.max(20, Math.min(100, Math.floor(6000 / data.names.length)));
 const everyone = data.ids.map((_, row) => row);
 const units = data.names.map((_, unit) => unit);
 
 const chance = (row, unit) => (data.known[row].charCodeAt(unit) - 97) / data.steps;
-const wasAsked = (row, unit) => !data.answers || data.answers[row][unit] !== "2";
+// A practice log has, for each learner, the right answers and the attempts by skill.
+const wasAsked = (row, unit) => (data.practice ? unit in data.practice[row] : data.answers?.[row][unit] !== "2");
+const counted = (row) => (data.practice ? units.filter((unit) => wasAsked(row, unit)) : units);
+const NOT_ASKED = data.practice ? "Not practised" : "Not asked";
 const standing = (p) => (p >= KNOWN ? "yes" : p > LACKING ? "maybe" : "no");
 const percent = (p) => (p === 1 ? "over 97%" : p === 0 ? "under 3%" : `${Math.round(100 * p)}%`);
 const nextNames = everyone.map((row) => data.next[row].map((unit) => data.names[unit]).join("; "));
-const nKnown = everyone.map((row) => units.filter((unit) => chance(row, unit) >= KNOWN).length);
+const nKnown = everyone.map((row) => counted(row).filter((unit) => chance(row, unit) >= KNOWN).length);
 const labels = (row) => data.labels.map(([, cells]) => cells[row]);
 const haystack = everyone.map((row) => [data.ids[row], ...labels(row), nextNames[row]].join("\n").toLowerCase());
 
@@ -25,14 +28,14 @@ function element(tag, properties, ...children) {
 
 function nameCell(row) {
   const name = data.ids[row] || "(no ID)";
-  const mark = data.few[row] ? "few answers" : data.guessed?.[row] ? "guessed" : data.unusual[row] ? "unusual answers" : "";
+  const mark = data.few[row] ? "few answers" : data.guessed?.[row] ? "guessed" : data.unusual?.[row] ? "unusual answers" : "";
   const button = element("button", { title: name, onclick: () => showLearner(row) }, name);
   return element("td", {}, button, mark && element("span", { className: "mark" }, mark));
 }
 
 function unitCell(row, unit) {
   const p = chance(row, unit), kind = data.next[row].includes(unit) ? "learn" : standing(p);
-  const basis = !data.answers ? "" : wasAsked(row, unit) ? "asked" : "estimated";
+  const basis = !data.answers && !data.practice ? "" : wasAsked(row, unit) ? "asked" : "estimated";
   return element("td", { className: `unit ${kind} ${basis}`, title: `${data.names[unit]}: ${percent(p)}` }, SIGNS[kind]);
 }
 
@@ -45,7 +48,7 @@ const columns = [
   ...data.labels.map(([name, cells]) => plain(name, (row) => cells[row], undefined, "words")),
   plain("Learn next", (row) => nextNames[row], (row) => nextNames[row] || "–", "words"),
   plain("Knows", (row) => (data.few[row] ? -1 : nKnown[row]),
-    (row) => (data.few[row] ? "unclear" : `${nKnown[row]}\u00a0of\u00a0${units.length}`)),
+    (row) => (data.few[row] ? "unclear" : `${nKnown[row]}\u00a0of\u00a0${counted(row).length}`)),
   plain("Answers", (row) => data.nAnswers[row]),
   plain("Sure", (row) => (data.few[row] ? -1 : data.sure[row]), (row) => (data.few[row] ? "–" : `${data.sure[row]}%`)),
   ...units.map((unit) => ({
@@ -92,7 +95,9 @@ function sortBy(column) {
 }
 
 function showLearner(row) {
-  const answer = (unit) => (data.answers ? ["answered wrong", "answered right", ""][data.answers[row][unit]] : "");
+  const answer = (unit) => (data.answers
+    ? ["answered wrong", "answered right", ""][data.answers[row][unit]]
+    : data.practice?.[row][unit]?.join(" right of "));
   const described = (unit) => {
     const notes = [percent(chance(row, unit)), answer(unit), data.doubtful[unit] && "doubtful item"];
     return `${data.names[unit]} (${notes.filter(Boolean).join(", ")})`;
@@ -109,14 +114,14 @@ function showLearner(row) {
       ? warning(`${data.nAnswers[row] ? `Only ${count}` : "No answers"}. What follows mostly repeats what is usual in the group.`)
       : element("p", {}, `From ${count}. About ${data.sure[row]}% of these judgements should be right.`),
     data.guessed?.[row] ? warning("The answers look like guesses at random, so these scores say little.") :
-    data.unusual[row] ? warning("The answers are unusually inconsistent. The learner may have guessed or rushed.") : "",
+    data.unusual?.[row] ? warning("The answers are unusually inconsistent. The learner may have guessed or rushed.") : "",
     element("h3", {}, "Learn next"),
     data.next[row].length
       ? element("ol", {}, ...data.next[row].map((unit) => element("li", {}, described(unit))))
       : element("p", {}, `The answers show no ${data.noun} to be lacking.`),
     ...section("Knows", "yes", true), ...section("Unsure", "maybe", true), ...section("Not yet", "no", true),
-    ...section("Not asked, but probably knows", "yes", false), ...section("Not asked, and unsure", "maybe", false),
-    ...section("Not asked, and probably not yet", "no", false),
+    ...section(`${NOT_ASKED}, but probably knows`, "yes", false), ...section(`${NOT_ASKED}, and unsure`, "maybe", false),
+    ...section(`${NOT_ASKED}, and probably not yet`, "no", false),
     element("p", { className: "aside" }, `A percentage is the chance that the learner masters the ${data.noun}.`),
   );
   byId("learner").showModal();

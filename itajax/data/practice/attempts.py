@@ -98,13 +98,20 @@ class Attempts(Summarised):
     def items(self) -> tuple[str, ...] | None:
         return None if self.decoded.items is None else tuple(self.decoded.items)
 
+    def _counts(self, field: str, size: int) -> np.ndarray:
+        counts = (np.bincount(getattr(piece, field), minlength=size) for piece in self.pieces())
+        return sum(counts, np.zeros(size, np.int64))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of attempts for each of the `ids`."""
+        return self._counts("learner", len(self.decoded.ids))
+
     @property
     def skills(self) -> tuple[str, ...]:
         """Those that were attempted."""
-        counts = np.zeros(len(self.decoded.skills), int)
-        for piece in self.pieces():
-            counts += np.bincount(piece.skill, minlength=len(counts))
-        return tuple(self.decoded.skills[k] for k in np.flatnonzero(counts))
+        names = self.decoded.skills
+        return tuple(names[k] for k in np.flatnonzero(self._counts("skill", len(names))))
 
     @property
     def has_times(self) -> bool:
@@ -141,10 +148,11 @@ class Attempts(Summarised):
         return frame(columns | {"row": attempts.row}, "row")
 
     def describe(self) -> str:
-        items = [] if self.items is None else [counted(len(self.items), "item")]
-        n_learners = sum(len(np.unique(piece.learner)) for piece in self.pieces())
-        sizes = [counted(len(self), "attempt"), counted(n_learners, "learner"), *items]
-        return ", ".join([*sizes, counted(len(self.skills), "skill")])
+        sizes = {"attempt": len(self), "learner": np.count_nonzero(self.sizes)}
+        if self.items is not None and self.decoded.has_skills:
+            sizes["item"] = np.count_nonzero(self._counts("item", len(self.items)))
+        sizes["skill"] = len(self.skills)
+        return ", ".join(counted(int(size), noun) for noun, size in sizes.items())
 
     def summary(self) -> str:
         return "\n".join([f"Practice log: {self.describe()}", *map(paragraph, self.decoded.notes)])

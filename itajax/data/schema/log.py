@@ -50,7 +50,9 @@ def settle_answers(roles: Roles, item: Column) -> list[int]:
     rows = [row for row in rows if item.texts[row]]
     _check_column_of_full_marks(roles, answers)
     check_value_labels(roles, [answers])
-    is_verdict = answers.is_binary and names.is_correctness(answers.name) and answers.codebook.is_plain
+    is_verdict = (
+        answers.is_binary and names.is_correctness(answers.name) and answers.codebook.is_plain
+    )
     if not roles.schema.judges_values_last and not is_verdict:
         checked_coding(roles.schema.coding, _values(item, answers, rows))
     return rows

@@ -95,7 +95,7 @@ class _Entries:
             given = [value for _, value in given.items()]
         try:
             values = np.broadcast_to(np.asarray(given, float), len(entries))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             remedy = "takes one value, or values by item"
             raise InputError(f"{option(f'fixed_{name}')} {remedy}.") from None
         fixed[entries] = range_check(self._block)(values, option(f"fixed_{name}"))

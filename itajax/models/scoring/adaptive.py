@@ -124,6 +124,6 @@ def _parsed(state: State) -> tuple[Plain, list[tuple[object, object]]]:
         are_known = TestOptions.__annotations__.keys() >= set(stored["options"])
         if stored["version"] == STATE_VERSION and are_known:
             return dict(stored["options"]), [(item, value) for item, value in stored["answers"]]
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         pass
     raise InputError("This is not the state of an adaptive test. Pass test.state as it was given.")

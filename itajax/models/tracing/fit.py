@@ -22,6 +22,7 @@ from itajax.models.tracing.names import SkillSource, Vocabulary
 from itajax.models.tracing.streaming import scored
 
 MAX_ATTEMPTS = 50_000_000  # At about 40 bytes each
+MOST_PASSES = 300  # Real logs take 20 to 40.
 _PRIOR_ANSWERS = 5  # A skill's usual share of right answers starts from so many of the whole log's.
 # In log-posterior, for each attempt and at least. Going on changes no prediction that matters.
 _TOLERANCE = 1e-5, 0.05
@@ -82,7 +83,7 @@ def fit_tracing(
     item_effects: bool = True,
     relation: advice.Relation | None = None,
     method: str = "map",
-    max_passes: int = 300,
+    max_passes: int = MOST_PASSES,
 ) -> TracingFit:
     """Fit how learners come to master skills as they practise.
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import TYPE_CHECKING
 
 import jax
@@ -27,7 +26,13 @@ from itajax.models.tracing import advice, catalogue, stored
 from itajax.models.tracing.core import Background, TracingCore
 from itajax.models.tracing.following import Follower, batches_of
 from itajax.models.tracing.names import Vocabulary
-from itajax.models.tracing.scores import Moment, Settings, TracingScores, in_seconds
+from itajax.models.tracing.scores import (
+    Moment,
+    Settings,
+    TracingScores,
+    checked_threshold,
+    in_seconds,
+)
 from itajax.models.tracing.state import State
 from itajax.models.tracing.streaming import scored
 from itajax.output import FilePath, write_text
@@ -168,7 +173,7 @@ class TracingModel(TracingCore):
             ]
         else:
             states = [each.state for each in scored(self, decoded, starts)]
-        return self._scores(states, settings)
+        return self.scores_of(states, settings)
 
     def settings(
         self,
@@ -178,15 +183,13 @@ class TracingModel(TracingCore):
         every_skill: bool = False,
     ) -> Settings:
         """Check the options of `score`."""
-        if not isinstance(threshold, Real) or not 0 < float(threshold) <= 1:
-            raise InputError(f"{option('threshold')} must be above 0, and 1 at most.")
         if now is not None and not self.needs_times:
             raise InputError(f"This model does not forget by time, so it takes no {option('now')}.")
         checked = (
             self.relation if relation is None else advice.as_relation(relation, self.vocabulary)
         )
         present = None if now is None else in_seconds("now", now)
-        return Settings(checked, float(threshold), present, bool(every_skill))
+        return Settings(checked, checked_threshold(threshold), present, bool(every_skill))
 
     def _states(self, start: TracingScores | None) -> list[State]:
         if start is None:
@@ -199,7 +202,8 @@ class TracingModel(TracingCore):
             )
         return [start.state]
 
-    def _scores(self, states: Iterable[State], settings: Settings) -> TracingScores:
+    def scores_of(self, states: Iterable[State], settings: Settings) -> TracingScores:
+        """Join the states of different learners, in the order of their IDs."""
         state = State.joined(list(states), len(self.skills))
         if len(state.ids) > 1:
             state = state.taken(np.asarray(pc.sort_indices(state.ids)).astype(np.int64))
@@ -208,14 +212,14 @@ class TracingModel(TracingCore):
     def new_learner(self, learner: str | int) -> TracingScores:
         """Give the scores of a learner without attempts, to go on from with `after`."""
         ids = pa.array([learner if isinstance(learner, int) else str(learner)])
-        return self._scores([State.new(ids, len(self.population.nodes))], self.settings())
+        return self.scores_of([State.new(ids, len(self.population.nodes))], self.settings())
 
     def load_scores(self, path: FilePath) -> TracingScores:
         """Restore what `scores.save` or `itajax score --state` wrote with this model."""
-        return self._scores(stored.read(self, path), self.settings())
+        return self.scores_of(stored.read(self, path), self.settings())
 
     def scores_from_json(self, text: str | bytes) -> TracingScores:
-        return self._scores([stored.from_json(self, text)], self.settings())
+        return self.scores_of([stored.from_json(self, text)], self.settings())
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"

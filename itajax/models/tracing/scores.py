@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from functools import cached_property
@@ -18,7 +18,7 @@ from itajax.data.practice.pieces import Piece
 from itajax.data.practice.skills import combined
 from itajax.data.responses import as_numpy
 from itajax.data.schema.names import find
-from itajax.display import Columns, Plain, Tabular, quoted
+from itajax.display import Columns, Plain, Tabular, paragraph, quoted
 from itajax.errors import InputError, TooLarge, option
 from itajax.models.tracing import advice, stored
 from itajax.models.tracing.core import TracingCore
@@ -42,6 +42,16 @@ class Settings(NamedTuple):
     threshold: float = advice.THRESHOLD
     now: float | None = None
     every_skill: bool = False
+
+    def notes(self) -> list[str]:
+        """Say one pair in words, so that a relation that was read backwards shows."""
+        return [] if self.relation is None else self.relation.direction()
+
+
+def checked_threshold(threshold: float) -> float:
+    if not isinstance(threshold, Real) or not 0 < float(threshold) <= 1:
+        raise InputError(f"{option('threshold')} must be above 0, and 1 at most.")
+    return float(threshold)
 
 
 class _Rows(NamedTuple):
@@ -129,6 +139,20 @@ class TracingScores(Tabular):
             else _Rows._make(map(np.concatenate, zip(*parts, strict=True)))
         )
 
+    def in_parts(self) -> Iterator[TracingScores]:
+        """Split the learners, so that each part's table is of a moderate size."""
+        n_learners = len(self.state.ids)
+        step = (
+            max(1, _PAIRS_AT_ONCE // len(self.skills)) if self.settings.every_skill else n_learners
+        )
+        if step >= n_learners:
+            yield self
+            return
+        for first in range(0, n_learners, step):
+            yield replace(
+                self, state=self.state.taken(np.arange(first, min(first + step, n_learners)))
+            )
+
     def _rows_of(self, pairs: Pairs, prerequisites: advice.Prerequisites | None) -> _Rows:
         model = self.model
         mastery, p_right = map(
@@ -201,14 +225,15 @@ class TracingScores(Tabular):
         return TracingTotals.of(self.skills, len(self.model.skills), len(self.state.ids), sums)
 
     def summary(self) -> str:
-        return self.totals.summary()
+        return "\n".join([self.totals.summary(), *map(paragraph, self.settings.notes())])
 
     def to_dict(self) -> Plain:
         return self.totals.to_dict()
 
     def save(self, path: FilePath) -> None:
         """Write all that is needed to go on, as Parquet. `model.load_scores` reads it."""
-        stored.write(self.model, [self.state], path)
+        with stored.writing(self.model, path) as add:
+            add(self.state)
 
     def to_json(self) -> str:
         """Give the same as text, for a service's store. `model.scores_from_json` reads it."""

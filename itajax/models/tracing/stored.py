@@ -1,9 +1,8 @@
 """The state of scores as a table with a row for each learner, in Parquet or in JSON."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -91,7 +90,7 @@ def _reading(origin: str) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(f"Cannot read {origin}: {error.strerror or error}.") from None
-    except (pa.ArrowException, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except pa.ArrowException, ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise InputError(f"{origin} is damaged, or holds no state of tracing scores.") from None
 
 
@@ -111,20 +110,25 @@ def check_name(path: FilePath) -> None:
         raise InputError(f"The state of scores is saved as Parquet, so end {path} in .parquet.")
 
 
-def write(model: TracingCore, states: Iterable[State], path: FilePath) -> None:
-    """The states must have one type of IDs, and the same carried columns."""
+@contextmanager
+def writing(model: TracingCore, path: FilePath) -> Iterator[Callable[[State], None]]:
+    """Give a function that adds a state. All must have one type of IDs, and the same columns."""
     import pyarrow.parquet as pq
 
     check_name(path)
-    tables = (as_table(model, state) for state in states)
-    first = next(tables)
-    schema = first.schema.with_metadata({"itajax": json.dumps(_stamp(model))})
-    with (
-        atomic_file(path) as file,
-        pq.ParquetWriter(file, schema, use_dictionary=["skills.list.element"]) as writer,
-    ):
-        for table in chain([first], tables):
-            writer.write_table(table)
+    writer = None
+
+    def add(state: State) -> None:
+        nonlocal writer
+        table = as_table(model, state)
+        if writer is None:
+            schema = table.schema.with_metadata({"itajax": json.dumps(_stamp(model))})
+            names = ["skills.list.element"]
+            writer = open_files.enter_context(pq.ParquetWriter(file, schema, use_dictionary=names))
+        writer.write_table(table)
+
+    with atomic_file(path) as file, ExitStack() as open_files:
+        yield add
 
 
 def read(model: TracingCore, path: FilePath) -> Iterator[State]:

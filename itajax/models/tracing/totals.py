@@ -40,10 +40,12 @@ class TracingTotals(Tabular):
     def index(self) -> str:
         return "skill"
 
-    def table(self) -> Columns:
+    def table(self, skills: Sequence[str] | None = None) -> Columns:
         """Count each skill's learners, attempts and right answers, and those who master it now."""
-        counts = np.array(list(self.by_skill.values()), np.int64).reshape(-1, len(_COUNTS))
-        return {"skill": list(self.by_skill)} | dict(zip(_COUNTS, counts.T, strict=True))
+        names = list(self.by_skill if skills is None else skills)
+        rows = [self.by_skill.get(name, [0] * len(_COUNTS)) for name in names]
+        counts = np.array(rows, np.int64).reshape(-1, len(_COUNTS))
+        return {"skill": names} | dict(zip(_COUNTS, counts.T, strict=True))
 
     def findings(self) -> list[str]:
         table = {name: np.asarray(column) for name, column in self.table().items()}

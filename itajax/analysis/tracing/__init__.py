@@ -1,0 +1,1 @@
+"""`trace`: from a practice log to a checked model, scores and pages."""
