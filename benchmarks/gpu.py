@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -12,7 +13,7 @@ import jax
 import numpy as np
 
 import itajax
-from benchmarks import simulated
+from benchmarks import practice_worlds, simulated
 from benchmarks.harness import timed
 
 passed = True
@@ -130,6 +131,22 @@ def whole_calls() -> None:
         row(f"{job}, from the host", seconds, cpu, None, error, {"equal": error < 1e-10})
 
 
+def tracing() -> None:
+    """The fits search in float32, so they agree only to about its rounding."""
+    for n_learners in (2_000, 100_000):
+        log = itajax.Attempts(practice_worlds.simulate("full", n_learners, 100, 200).log)
+        fit, seconds = best(partial(itajax.fit_tracing, log), 1)
+        chances, predicting = best(partial(fit.model.predict, log), 1)
+        with itajax.using("cpu"):
+            on_cpu, cpu = best(partial(itajax.fit_tracing, log), 1)
+            expected, cpu_predicting = best(partial(fit.model.predict, log), 1)
+        size = f"{len(log):,} attempts"
+        error = abs(fit.log_likelihood / on_cpu.log_likelihood - 1)
+        row(f"fit_tracing, {size}", seconds, cpu, None, error, {"equal": error < 1e-4})
+        error = np.abs(chances - expected).max()
+        row(f"predict, {size}", predicting, cpu_predicting, None, error, {"equal": error < 1e-10})
+
+
 def main(arguments: list[str]) -> int:
     with itajax.using("gpu"):
         print(f"{jax.devices()[0].device_kind}, {os.cpu_count()} CPU cores, JAX {jax.__version__}")
@@ -139,6 +156,7 @@ def main(arguments: list[str]) -> int:
     counts()
     likelihood()
     whole_calls()
+    tracing()
     return int(failed or not passed)
 
 

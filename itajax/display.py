@@ -97,7 +97,9 @@ def text_table(rows: Sequence[Sequence[object]], most: int = 40) -> str:
     cells = [[printable(cell) for cell in row] for row in rows[: most + 1]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [
-        "  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        "  ".join(
+            ["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]
+        ).rstrip()
         for row in cells
     ]
     if len(rows) > len(cells):

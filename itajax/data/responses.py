@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-Result = TypeVar("Result")
 
 # A Responses, a NumPy or JAX array, or a pandas, Polars or Arrow table.
 Data = Any
@@ -218,7 +217,7 @@ class Responses(Summarised):
         parts: Any = [] if self._source.weight_name is None else list(found)
         return np.concatenate(parts) if parts else None
 
-    def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+    def map[Result](self, function: Callable[[Batch], Result]) -> Iterator[Result]:
         """Apply `function` to each batch of rows, on several threads, and yield in row order.
 
         Survey weights arrive scaled to their effective size.
@@ -226,14 +225,16 @@ class Responses(Summarised):
         cells, scaled = batch_rows(len(self.items)) * len(self.items), self.weighting.applied
         return parallel_map(lambda get: function(scaled(get())), self._source.batches(), cells)
 
-    def total(self, own: Result, add: Callable[[Result, Result], Result] = operator.add) -> Result:
+    def total[Result](
+        self, own: Result, add: Callable[[Result, Result], Result] = operator.add
+    ) -> Result:
         """Turn a sum over the batches that this process reads into one over all the rows.
 
         `own` is a number, an array or a pytree of them. All processes of a job must call this.
         """
         return hosts.total(own, add) if self.is_shared else own
 
-    def map_packed(self, function: Callable[[PackedRows], Result]) -> Iterator[Result]:
+    def map_packed[Result](self, function: Callable[[PackedRows], Result]) -> Iterator[Result]:
         """Like `map`, on the rows as bits, in any order. Arrays on an accelerator stay there."""
         if self._source.on_device is None:
             return self.map(lambda batch: function(PackedRows.of(batch)))

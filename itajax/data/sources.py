@@ -126,7 +126,7 @@ def carrying(source: Source, carried: Any) -> Source:
         return replace(pending(), carried=carried[start:end])
 
     def batches() -> Iterator[PendingBatch]:
-        return map(partial(partial, decode), source.batches(), [0, *ends], ends)
+        return map(partial(partial, decode), source.batches(), [0, *ends], ends, strict=True)
 
     return replace(source, batches=batches)
 

@@ -161,7 +161,7 @@ class Tables(Summarised):
         other = other.of_items(match(self.items, other.items, "the first tables", "the second"))
         theirs = other._both, other._solved, other._answered
         sizes = operation(self.n, other.n).item(), operation(self.n_rows, other.n_rows).item()
-        sums = map(operation, (self._both, self._solved, self._answered), theirs)
+        sums = map(operation, (self._both, self._solved, self._answered), theirs, strict=True)
         return replace(Tables(names, *sizes, *sums), weighting=self.weighting)
 
     def summary(self) -> str:

@@ -7,7 +7,7 @@ and every row under impossible parameters, gives NaN: in the result and in its d
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +21,6 @@ from itajax.kernels.posterior import Posterior, posterior_kernel
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Bool, Float, Int
-
-Tree = TypeVar("Tree")
 
 
 @jax.jit
@@ -39,7 +37,7 @@ def posterior(
     return _for_rows(_posterior, mixture, parameters, responses)
 
 
-def _for_rows(
+def _for_rows[Tree](
     function: Callable[[Mixture, Parameters, Array], Tree],
     mixture: Mixture,
     parameters: Parameters,

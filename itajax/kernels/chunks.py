@@ -6,7 +6,7 @@ Within a chunk the rows lie along the last axis, where XLA vectorises.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +18,6 @@ from itajax.kernels.bits import pad_to_multiples
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
 
-Tree = TypeVar("Tree")
-Result = TypeVar("Result")
 
 # Each cell takes a few arrays of eight bytes, and the data need room too.
 _BYTES_PER_CELL = 128
@@ -49,7 +47,7 @@ def chunked(rows: Array, size: int) -> Array:
     return jnp.moveaxis(padded.reshape(-1, size, *rows.shape[1:]), 1, -1)
 
 
-def sum_over_chunks(
+def sum_over_chunks[Tree](
     count: Callable[[Array, Array], tuple[Array, Tree]],
     answers: Int[Array, "chunk item row"],
     weights: Float[Array, "chunk row"],
@@ -69,7 +67,7 @@ def sum_over_chunks(
     return lax.fori_loop(0, len(answers) if n_chunks is None else n_chunks, add_chunk, start)
 
 
-def map_chunks(
+def map_chunks[Result](
     describe: Callable[[Array], Result],
     answers: Int[Array, "chunk item row"],
     n_chunks: Int[Array, ""] | int,
@@ -91,7 +89,7 @@ def map_chunks(
     return lax.fori_loop(0, n_chunks, fill, jax.tree.map(room_for, shapes))
 
 
-def map_rows(describe: Callable[[Tree], Result], rows: Tree, size: int) -> Result:
+def map_rows[Tree, Result](describe: Callable[[Tree], Result], rows: Tree, size: int) -> Result:
     """Apply `describe` to `size` rows at a time. Here all arrays have their rows first.
 
     The number of rows may be symbolic, as under `jax.export`.

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +24,6 @@ from itajax.kernels.population import Population
 if TYPE_CHECKING:
     from jaxtyping import Array, Float, Int
 
-Tree = TypeVar("Tree")
 AllSums = tuple[list[Sums], Guessers | None]
 
 
@@ -112,7 +111,7 @@ class Prepared:
             log_likelihood, guessing = guessers.mixed(log_if_earnest, answers)
         return Answered(answers, parts, log_likelihood, log_if_earnest, posterior, guessing)
 
-    def applied(
+    def applied[Tree](
         self, function: Callable[[Answered], Tree], answers: Array, quick: Answered | None = None
     ) -> Tree:
         """Apply a `function` whose results have the rows last, safely to the rows that need it."""
@@ -191,12 +190,12 @@ def evaluate(
     return Evaluation((rows * weights).sum(), derivatives)
 
 
-def added(trees: list[Tree]) -> Tree:
+def added[Tree](trees: list[Tree]) -> Tree:
     """Add the parts' results. For flags, this joins them."""
     return jax.tree.map(lambda *leaves: reduce(jnp.add, leaves), *trees)
 
 
-def in_precision(tree: Tree, dtype: Dtype) -> Tree:
+def in_precision[Tree](tree: Tree, dtype: Dtype) -> Tree:
     """Make JAX arrays of all leaves, with the floats in one precision."""
 
     def converted(leaf: Array) -> Array:

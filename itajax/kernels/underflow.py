@@ -1,15 +1,12 @@
 """Taking a quick way that may underflow, and paying for a safe way only when it does."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from itajax.kernels.arrays import floor_of
-
-Result = TypeVar("Result")
 
 # A sum is raised to this share of the floor at least. Its square is still above the least float.
 _BELOW_FLOOR = 1e-3
@@ -25,7 +22,7 @@ def above_underflow(total: Array) -> Array:
     return jnp.maximum(total, _BELOW_FLOOR * floor_of(total.dtype))
 
 
-def marked(quick: Result, is_safe: Array) -> Result:
+def marked[Result](quick: Result, is_safe: Array) -> Result:
     """Give NaN where the quick way was not safe, so that the caller can take the safe way later."""
 
     def mark(values: Array) -> Array:
@@ -37,14 +34,16 @@ def marked(quick: Result, is_safe: Array) -> Result:
     return jax.tree.map(mark, quick)
 
 
-def unless_underflowed(
+def unless_underflowed[Result](
     is_safe: Array, quickly: Callable[[], Result], safely: Callable[[], Result]
 ) -> Result:
     """Decide for all rows at once."""
     return jax.lax.cond(_all(is_safe), quickly, safely)
 
 
-def where_not_underflowed(is_safe: Array, quick: Result, safely: Callable[[], Result]) -> Result:
+def where_not_underflowed[Result](
+    is_safe: Array, quick: Result, safely: Callable[[], Result]
+) -> Result:
     """Decide for each row, along the last axes, so that no row's result depends on the others."""
 
     def choose(quick: Array, safe: Array) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from types import MappingProxyType
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -33,8 +33,6 @@ from itajax.models.units.base import Units
 from itajax.models.units.listed import ListedUnits
 from itajax.structures.matrices import frozen
 from itajax.structures.structure import KnowledgeStructure, SurmiseRelation
-
-Result = TypeVar("Result")
 
 # An item tells next to nothing if masters solve it by less than this more often than others do.
 LEAST_REACH = 0.1
@@ -124,7 +122,7 @@ class ModelCore:
         """Give what `score` gives for each row of answers, as a named tuple of JAX arrays."""
         return self._by_row(by_row.posterior, answers)
 
-    def _by_row(
+    def _by_row[Result](
         self,
         kernel: Callable[[Mixture, Mapping[str, Planned], Planned], Result],
         answers: ArrayLike,

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,8 +14,6 @@ import numpy as np
 from itajax.errors import InputError, option, whole_number
 from itajax.runtime.devices import scope
 from itajax.runtime.shapes import bucket, padded
-
-Value = TypeVar("Value")
 
 _JOINING_SECONDS = 300
 _PREEMPTION = "jax_enable_preemption_service"
@@ -127,7 +125,7 @@ def exchange(arrays: Mapping[str, Any]) -> list[dict[str, np.ndarray]]:
     return [dict(np.load(io.BytesIO(row[:length].tobytes()))) for row, length in received]
 
 
-def total(own: Value, add: Callable[[Value, Value], Value] = operator.add) -> Value:
+def total[Value](own: Value, add: Callable[[Value, Value], Value] = operator.add) -> Value:
     """Add up a pytree of numbers in the order of the ranks, so that all get the same rounding."""
     leaves, tree = jax.tree.flatten(own)
     parts = (

@@ -6,17 +6,14 @@ import weakref
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile, gettempdir
 from threading import Lock
-from typing import Generic, TypeVar
 
 from itajax.errors import InputError
 from itajax.runtime import progress
 
-Kept = TypeVar("Kept")
-
 _BYTES_IN_MEMORY = 2**26
 
 
-class Spool(Generic[Kept]):
+class Spool[Kept]:
     """A list that moves to a nameless, private temporary file once it is large."""
 
     def __init__(self) -> None:

@@ -7,13 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar, cast
+from typing import cast
 
 from itajax.runtime.devices import local_devices, using
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-Other = TypeVar("Other")
 
 CELLS_WORTH_A_THREAD = 2**19  # About a millisecond of a kernel
 _MOST_THREADS = 16
@@ -26,7 +22,7 @@ def n_threads(cells_per_task: int = 1) -> int:
     return min(cores or 1, _MOST_THREADS, max(2, _CELLS_IN_FLIGHT // cells_per_task))
 
 
-def parallel_map(
+def parallel_map[Task, Result](
     function: Callable[[Task], Result], tasks: Iterable[Task], cells_per_task: int = 1
 ) -> Iterator[Result]:
     """Like `map`, in order, on threads, drawing only a few tasks ahead of the results."""
@@ -55,13 +51,17 @@ def parallel_map(
         pool.shutdown(cancel_futures=True)
 
 
-def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+def both[Result, Other](
+    first: Callable[[], Result], second: Callable[[], Other]
+) -> tuple[Result, Other]:
     """Run two different jobs, together if there are threads."""
     results = list(parallel_map(lambda job: job(), [first, second]))
     return cast(Result, results[0]), cast(Other, results[1])
 
 
-def side_by_side(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+def side_by_side[Task, Result](
+    function: Callable[[Task], Result], tasks: Sequence[Task]
+) -> list[Result]:
     """Like `parallel_map`, for tasks of milliseconds that start no others: its threads stay."""
     devices, results = local_devices(), dict[int, Result]()
     numbered = iter(list(enumerate(tasks)))

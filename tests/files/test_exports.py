@@ -29,7 +29,7 @@ def following_advice(read, condition=""):
         return found
     except InputError as error:
         after = str(error)[str(error).index(condition) :]
-        return eval(re.search(r"^  (itajax\..*)", after, re.M)[1])
+        return eval(re.search(r"^  (itajax\.(?!\w*ttempts).*)", after, re.M)[1])
 
 
 def advised(path, condition=""):

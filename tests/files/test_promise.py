@@ -124,7 +124,7 @@ def test_marks(folder, seed):
         marks, truth = marks.clip(0, 1), truth * 0
     elif quirk == 2:
         marks[np.isnan(marks)] = 99
-    columns = dict(zip(map(heading.format, names, full), marks.T, strict=True))
+    columns = dict(zip(map(heading.format, names, full, strict=True), marks.T, strict=True))
     assert_promise(saved(rng, with_ids(rng, columns), folder / "marks"), truth)
 
 

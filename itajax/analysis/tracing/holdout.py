@@ -57,7 +57,7 @@ def compare(chances: Mapping[str, np.ndarray], test: Attempts) -> list[Trial]:
 
 
 def area_under_curve(chances: np.ndarray, is_right: np.ndarray) -> float:
-    """Give the chance that a right answer was predicted higher than a wrong one. Ties count half."""
+    """Give the chance that a right answer is predicted above a wrong one. Ties count half."""
     _, level = np.unique(chances, return_inverse=True)
     right = np.bincount(level, is_right)
     wrong = np.bincount(level, ~is_right)

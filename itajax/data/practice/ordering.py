@@ -83,7 +83,7 @@ class Ordering:
         places, is_first = _rows_of_attempts(moment, rows.item, skill)
         if len(clashes := _clashes(rows, places, is_first)):
             text = f"{self._who(rows, clashes[0])} rightly for one skill and wrongly for another."
-            raise InputError(text) if self._options.skill_rows else Doubt(text, _SEPARATE)
+            raise InputError(text) if self._options.skill_rows else Doubt(text, _MERGE | _SEPARATE)
         if len(places):
             attempts = np.minimum.reduceat(places, np.flatnonzero(is_first))
             skill[attempts] = self._skills.of_groups(skill[places], is_first)

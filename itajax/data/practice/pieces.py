@@ -1,15 +1,13 @@
 """A log of any size as pieces of whole learners, of which only one need be in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax.tree
 import numpy as np
 
 from itajax.data.sorting import cuts
 from itajax.runtime.spool import Spool
-
-Rows = TypeVar("Rows")  # A tuple of arrays with a row for each row
 
 # The work on a piece takes about 200 bytes for each row.
 PIECE_ROWS = 2**21
@@ -28,15 +26,15 @@ class Piece(NamedTuple):
     row: np.ndarray  # In the table
 
 
-def taken(rows: Rows, places: np.ndarray | slice) -> Rows:
+def taken[Rows](rows: Rows, places: np.ndarray | slice) -> Rows:
     return jax.tree.map(lambda column: column[places], rows)
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
+def joined[Rows](parts: Sequence[Rows]) -> Rows:
     return parts[0] if len(parts) == 1 else jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
 
-class Shares(Generic[Rows]):
+class Shares[Rows]:
     """Rows that arrive in any order, and leave by shares of learners."""
 
     def __init__(self) -> None:
@@ -63,7 +61,7 @@ class Shares(Generic[Rows]):
             yield joined(self.parts(used[(rows.start < ends) & (ends <= rows.stop)]))
 
 
-def by_learners(
+def by_learners[Rows](
     batches: Iterator[Rows], learner_of: Callable[[Rows], np.ndarray]
 ) -> Iterator[Rows]:
     """Read all batches now, and then give each learner's rows in one piece, in their order."""

@@ -3,13 +3,10 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import takewhile
-from typing import TypeVar
 from unicodedata import normalize
 
 from itajax.display import listing, quoted
 from itajax.errors import InputError
-
-Value = TypeVar("Value")
 
 
 def _like(pattern: str) -> Callable[[str], bool]:
@@ -143,7 +140,7 @@ def folded(name: object) -> str:
     return " ".join(normalize("NFKC", str(name)).casefold().split()).rstrip(".")
 
 
-def looked_up(name: str, by_name: Mapping[str, Value]) -> Value | None:
+def looked_up[Value](name: str, by_name: Mapping[str, Value]) -> Value | None:
     """Find a name's own entry, or else that of the last wildcard which matches it."""
     if name in by_name:
         return by_name[name]

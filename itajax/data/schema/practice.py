@@ -29,7 +29,7 @@ def _check_not_wide(roles: Roles) -> None:
     if (
         not is_told
         and not is_named
-        and sum(c.is_binary for c in columns) > max(3, len(columns) / 2)
+        and sum(c.is_binary and c.n_given > 0 for c in columns) > max(3, len(columns) / 2)
     ):
         raise InputError(
             f"{roles.origin} seems to have a column for each item. Tracing needs a row for each "

@@ -131,7 +131,7 @@ def written(call: Call, options: Options, command: str) -> str:
     """Write the `call`, or else the `command`, with these options."""
     given = options.given() | call[2]
     if on_command_line.get():
-        return "  " + " ".join([command, *map(option, given, given.values())])
+        return "  " + " ".join([command, *map(option, given, given.values(), strict=True)])
     return f"  itajax.{call[0]}({', '.join([call[1], *(f'{k}={x!r}' for k, x in given.items())])})"
 
 

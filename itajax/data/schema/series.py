@@ -55,7 +55,11 @@ def check(
     in_order = [column for column in candidates if column in everything]
     as_items: Readings = {"all these columns are items": {"items": roles.shortened(in_order)}}
     are_equals = _merits(ranked[0], series) == _merits(ranked[-1], series)
-    if are_equals and not any(map(_follows, *ranked[:2])) and _go_together(*ranked[:2]):
+    if (
+        are_equals
+        and not any(map(_follows, *ranked[:2], strict=True))
+        and _go_together(*ranked[:2])
+    ):
         raise Doubt(text, as_items | readings)
     raise Doubt(text, readings | as_items if all(map(_may_be_items, series)) else readings)
 

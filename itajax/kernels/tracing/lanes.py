@@ -9,7 +9,7 @@ The first step of the sequence must ignore its state, as the start of a run does
 
 from __future__ import annotations
 
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -59,10 +59,7 @@ class OddsMap(NamedTuple):
         return (self.a * odds + self.b) / (self.c * odds + self.d)
 
 
-Map = TypeVar("Map", Affine, OddsMap)
-
-
-def states_before(steps: Map, reverse: bool = False) -> Array:
+def states_before[Map: (Affine, OddsMap)](steps: Map, reverse: bool = False) -> Array:
     """Give the state that each step takes. That of the first is the one that the last leaves."""
     shape = jnp.broadcast_shapes(*(x.shape[1:] for x in steps))
     one = jnp.ones(shape, steps[0].dtype)

@@ -187,7 +187,7 @@ class CRM(Tabular):
 
         Equivalent items, whose rates are tied, add an inequality in each direction.
         """
-        return list(map(self._inequality, *self._order_polytope().inequalities()))
+        return list(map(self._inequality, *self._order_polytope().inequalities(), strict=True))
 
     def membership(self, rates: Rates) -> Membership:
         """Tell whether these rates are predicted, with the proof either way."""

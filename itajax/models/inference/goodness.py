@@ -155,7 +155,9 @@ def goodness_of_fit(
         again = bootstrap.refit(fit, datasets, _TOLERANCES[test])
         n_unconverged += int(np.count_nonzero(again.status != Status.CONVERGED))
         predicted = (Predicted.of(fit.problem.model_at(point)) for point in again.points)
-        misfits += map(partial(_misfit, test), datasets, predicted, again.log_likelihood)
+        misfits += map(
+            partial(_misfit, test), datasets, predicted, again.log_likelihood, strict=True
+        )
     own = residuals.predicted if fit is uncertainty.fit else Predicted.of(fit.model)
     statistics, srmsrs = np.transpose(misfits)
     return replace(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sized
 from functools import partial
 from itertools import compress
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,8 +23,6 @@ from itajax.models.scoring.scores import Scores
 from itajax.models.scoring.totals import Scored
 from itajax.runtime import progress
 from itajax.runtime.threads import parallel_map
-
-Result = TypeVar("Result")
 
 
 class Scorer:
@@ -49,7 +46,7 @@ class Scorer:
             most_rows = len(data)
         return Scores.joined(self.map(lambda scores: scores, learners, skip_unknown), most_rows)
 
-    def map(
+    def map[Result](
         self, function: Callable[[Scores], Result], data: Data, skip_unknown: bool = False
     ) -> Iterator[Result]:
         """Apply `function` to each batch's scores, on several threads."""

@@ -35,11 +35,10 @@ class Prior(NamedTuple):
 
 
 # The centres describe a usual skill: a third have it at first, a fifth learn it with each attempt,
-# and a right answer has a chance of 0.35 without it and 0.85 with it. They matter only in tiny logs.
+# and a right answer has a chance of 0.35 without it and 0.85 with it. Only tiny logs need them.
 PRIORS = {
     ("start", ""): Prior(-0.7, 1.5, 0.6),
     ("start", ABILITY): Prior(1, 0.7, 0.2),
-    ("start", LASTING): Prior(0, 0.5),
     ("start", EXPERIENCE): Prior(0, 0.3),
     ("learn", ""): Prior(-1.4, 1.5, 0.6),
     ("learn", ABILITY): Prior(0.5, 0.7, 0.2),

@@ -71,7 +71,9 @@ class Posterior:
 
     def weights(self, point: np.ndarray) -> Weights:
         ends = np.cumsum([np.prod(shape) for shape in self._shapes])
-        mean, by_skill, by_item = map(np.reshape, np.split(point, ends[:-1]), self._shapes)
+        mean, by_skill, by_item = map(
+            np.reshape, np.split(point, ends[:-1]), self._shapes, strict=True
+        )
         return Weights(np.where(self._is_positive, np.logaddexp(0, mean), mean), by_skill, by_item)
 
     def _information(self, batches: Sequence[Batch]) -> np.ndarray:

@@ -34,7 +34,7 @@ class Past(NamedTuple):
         time = learners.time[pairs.learner]
         is_started = pairs.n_attempts > 0
         n_elsewhere = is_started * (n_attempts - pairs.position - 1)
-        pause = is_started * ((time if now is None else time.clip(now)) - pairs.time)
+        pause = np.where(is_started, (time if now is None else time.clip(now)) - pairs.time, 0)
         sums = learners.sums[pairs.learner].transpose(1, 2, 0)
         return cls(n_attempts, pairs.n_attempts, n_elsewhere, pause, sums)
 
@@ -140,7 +140,7 @@ class History:
         return sums
 
     def after(self, sums: np.ndarray | None, odds: np.ndarray, evidence: np.ndarray) -> State:
-        """Give the state after the piece, from each run's last `odds` and each learner's `evidence`."""
+        """Give the new state, from each run's last `odds` and each learner's `evidence`."""
         learners = self._start.learners.copy()
         learners.n_attempts[self.rows] += np.bincount(self.learner)
         learners.evidence[self.rows] += evidence

@@ -52,8 +52,8 @@ _log_likelihoods = jax.jit(log_likelihoods, static_argnums=0)
 class TracingModel(TracingCore):
     """For each learner and skill, a state that is mastered or not, and that changes over time.
 
-    It comes from `fit_tracing`, `load_model` or `from_chances`. A `log` is an `Attempts`, or a frame
-    that needs no options. New learners, skills and items start from the mean of their kind.
+    It comes from `fit_tracing`, `load_model` or `from_chances`. A `log` is an `Attempts`, or a
+    frame that needs no options. New learners, skills and items start from the mean of their kind.
     """
 
     @classmethod

@@ -65,7 +65,7 @@ class TracingTotals(Tabular):
         if self.new_skills:
             names = listing(sorted(self.new_skills))
             findings.append(
-                f"The model was not fitted to these skills, so each is taken for an average one: {names}."
+                f"These skills are new to the model, which takes them for average ones: {names}."
             )
         return findings
 
