@@ -116,7 +116,9 @@ def _by_ita(data: Patterns, min_overlap: float | None) -> _Ranking:
     result = ita(data, min_overlap=min_overlap)
     columns = result.level_columns()
     ranked = np.argsort(-columns["ca"], kind="stable")
-    levels = columns["level"][ranked[columns["transitive"][ranked]]].tolist()
+    is_transitive = columns["transitive"][ranked]
+    best_first = columns["level"][ranked]
+    levels = best_first[is_transitive].tolist()
     others = [partial(result.relation_at, level) for level in levels if level != result.level]
     return _Ranking(result, others, effort.rival_gates(data))
 

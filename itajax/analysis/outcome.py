@@ -98,13 +98,12 @@ class Outcome:
         names = np.array(self.relation.items, object)
         index = self.relation.class_index
         unknown = np.full(len(pairs), np.nan)
-        columns = {
-            "prerequisite": names[pairs[:, 0]],
-            "item": names[pairs[:, 1]],
-            "equivalent": index[pairs[:, 0]] == index[pairs[:, 1]],
-            "evidence": self.searched.evidence[*pairs.T] if self.searched else unknown,
-            "support": unknown if self.support is None else self.support[*pairs.T],
-        }
+        lower, upper = pairs.T
+        evidence = self.searched.evidence[lower, upper] if self.searched else unknown
+        support = unknown if self.support is None else self.support[lower, upper]
+        is_equivalent = index[lower] == index[upper]
+        columns: dict[str, np.ndarray] = {"prerequisite": names[lower], "item": names[upper]}
+        columns |= {"equivalent": is_equivalent, "evidence": evidence, "support": support}
         order = np.lexsort([-columns["evidence"], -columns["support"]])
         return {name: values[order] for name, values in columns.items()}
 

@@ -49,7 +49,7 @@ class Reader:
 
         if hosts.is_one_of_several():
             raise InputError("Tracing runs in one process. Give each its own learners' log.")
-        given = self.options | {"purpose": purpose}
+        given: dict[str, Any] = self.options | {"purpose": purpose}
         return read_attempts(path, **given)
 
     def check_outputs(self, *outputs: Path | None) -> None:

@@ -81,7 +81,7 @@ def checked_weights(values: Any, locate: Locate) -> np.ndarray:
         weights = np.array([_weight(cell) for cell in cells], np.float64)
     if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= _LARGEST_WEIGHT)))):
         raise InputError(
-            f"{locate(bad[0])}: found the weight {quoted(cells[bad[0]])}, but weights must be "
+            f"{locate(bad.item(0))}: found the weight {quoted(cells[bad[0]])}, but weights must be "
             f"numbers from 0 to {_LARGEST_WEIGHT:g}, with a point for decimals."
         )
     return weights

@@ -145,14 +145,14 @@ class LogRows:
             bad := np.flatnonzero(is_used & (codes == INVALID))
         ):
             judge_again(self.table, self._options, batch, locate, bad)
-            place = cells.column_place(locate(bad[0]), schema.names[schema.all("answers")[0]])
+            place = cells.column_place(locate(bad.item(0)), schema.names[schema.all("answers")[0]])
             raise cells.invalid_answer(place, values[value_index[bad[0]]].as_py())
         if len(bad := np.flatnonzero(is_used & no_item)):
-            raise doubt_about_blank_items(locate(bad[0]))
+            raise doubt_about_blank_items(locate(bad.item(0)))
         if len(bad := np.flatnonzero(is_used & no_skill)):
-            raise doubt_about_blank_skills(locate(bad[0]))
+            raise doubt_about_blank_skills(locate(bad.item(0)))
         if len(bad := np.flatnonzero(is_used & no_person)):
-            raise InputError(f"{locate(bad[0])}: this answer has no respondent.")
+            raise InputError(f"{locate(bad.item(0))}: this answer has no respondent.")
 
         def used(column: pa.Array) -> pa.Array:
             return column if is_used.all() else column.filter(is_used)

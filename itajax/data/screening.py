@@ -22,7 +22,9 @@ def z_scores(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.n
     """Give the signed root of each 2 × 2 table's G², which stays near normal for rare answers."""
 
     def entropy(*counts: np.ndarray) -> np.ndarray:
-        return np.sum([x * np.log(np.where(x > 0, x, 1)) for x in counts], axis=0)
+        positive = [np.where(x > 0, x, 1) for x in counts]
+        terms = [x * np.log(x) for x in positive]
+        return np.sum(terms, axis=0)
 
     a, b, c, d = (1.0 * x for x in (a, b, c, d))
     half = entropy(a, b, c, d, a + b + c + d) - entropy(a + b, c + d, a + c, b + d)
@@ -53,7 +55,8 @@ class Associations:
         z, m = self.z.copy(), len(self.z)
         found, groups = np.zeros(m, bool), [self.is_pair, *([] if related is None else [related])]
         for _ in range(m // 2):
-            balance = np.vecdot(np.sign(z), np.maximum(z**2 - 4, 0))
+            excess = np.maximum(z**2 - 4, 0)
+            balance = np.vecdot(np.sign(z), excess)
             is_opposed = (z.min(axis=1) < -threshold(m * (m - 1) // 2)) & (balance < 0)
             for partners in groups:
                 is_opposed |= self.pooled(partners, z) < -threshold(m)

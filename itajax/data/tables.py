@@ -95,9 +95,12 @@ class Tables(Summarised):
         if np.array_equal(positions, np.arange(len(self.items))):
             return self
         sums = (self._both, self._solved, self._answered)
-        parts = (np.broadcast_to(x, self.overlap.shape)[np.ix_(positions, positions)] for x in sums)
+        cells = np.ix_(positions, positions)
+        both, solved, answered = (np.broadcast_to(x, self.overlap.shape)[cells] for x in sums)
         items = tuple(self.items[k] for k in positions)
-        return replace(Tables(items, self.n, self.n_rows, *parts), weighting=self.weighting)
+        return replace(
+            Tables(items, self.n, self.n_rows, both, solved, answered), weighting=self.weighting
+        )
 
     def evidence(self, min_overlap: float | None = None) -> np.ndarray:
         """Tell which pairs were answered together often enough to be judged.

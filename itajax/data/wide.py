@@ -122,7 +122,7 @@ class WideDecoder:
             is_dropped |= self._are_blank(table, codes)
         if is_dropped.any():
             kept = np.flatnonzero(~is_dropped)
-            return self.decode(table.take(kept), lambda row: locate(kept[row]))
+            return self.decode(table.take(kept), lambda row: locate(kept.item(row)))
         if highest == cells.INVALID:
             rows = np.flatnonzero(codes.max(axis=1) == cells.INVALID)
             judge_again(self._table, schema.options, table, locate, rows)
@@ -152,7 +152,7 @@ class WideDecoder:
     def _check_text(self, column: pa.Array, name: str, locate: Locate) -> None:
         if len(answers := np.flatnonzero(column_codes(column, Codebook()) < cells.MISSING)):
             raise InputError(
-                f"{cells.column_place(locate(answers[0]), name)}: found an answer in a column that "
+                f"{cells.column_place(locate(answers.item(0)), name)}: found an answer in a column that "
                 f"began without any. If it is no item, pass {option('ignore', [name])}; if it is "
                 f"one, name its other values with {option('right')}, {option('wrong')} or "
                 f"{option('missing')}."

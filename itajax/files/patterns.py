@@ -71,13 +71,13 @@ class PatternFile(Tabular):
             bad := np.flatnonzero(~fits | (np.asarray(pc.binary_length(texts)) != self._n_items))
         ):
             raise InputError(
-                f"{locate(kept[bad[0]])}: found {quoted(texts[bad[0]].as_py())}, but a "
+                f"{locate(kept.item(bad.item(0)))}: found {quoted(texts[bad[0]].as_py())}, but a "
                 "pattern must "
                 f"be {counted(self._n_items, 'digit')} of 0 and 1, leading zeros included."
             )
         digits = np.frombuffer(texts.buffers()[2] or b"", np.uint8, len(kept) * self._n_items)
-        digits = digits.reshape(-1, self._n_items).T.copy()
-        items = [pa.array(row != ord("0"), mask=row == ord(".")) for row in digits]
+        by_item = digits.reshape(-1, self._n_items).T.copy()
+        items = [pa.array(row != ord("0"), mask=row == ord(".")) for row in by_item]
         names = [*others.schema.names, *map(str, range(self._n_items))]
         columns = [column.take(kept) for column in others.columns]
-        return pa.record_batch([*columns, *items], names), lambda row: locate(kept[row])
+        return pa.record_batch([*columns, *items], names), lambda row: locate(kept.item(row))

@@ -186,7 +186,7 @@ def _read_matrix(
         if len(faults := np.argwhere(codes[used] > cells.RIGHT)):
             row, column = used[faults[0, 0]], faults[0, 1]
             value = table.column(columns[column])[row].as_py()
-            place = cells.column_place(locate(row), names[column])
+            place = cells.column_place(locate(int(row)), names[column])
             raise InputError(f"{place}: found {value!r}, but every cell must be 0 or 1.")
         parts.append(codes[used].astype(bool))
         check_count(sum(map(len, parts)), len(names))

@@ -147,4 +147,6 @@ class _CutSearch:
 
 def _count_distinct(rows: np.ndarray) -> np.ndarray:
     ordered = np.sort(rows)
-    return 1 + np.array([np.count_nonzero(row) for row in ordered[:, 1:] != ordered[:, :-1]])
+    is_step = ordered[:, 1:] != ordered[:, :-1]
+    n_steps = [np.count_nonzero(row) for row in is_step]
+    return 1 + np.array(n_steps)

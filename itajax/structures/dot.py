@@ -13,7 +13,7 @@ def hasse_dot(
     for index, members in enumerate(classes):
         label = "\\n".join(map(dot_text, members)).replace('"', '\\"')
         lines.append(f'  n{index} [label="{label}"];')
-    for lower, upper in np.argwhere(covers):
+    for lower, upper in np.argwhere(covers).tolist():
         style = edge_style(class_index, support, lower, upper)
         attributes = ", ".join(f'{name}="{value}"' for name, value in style.items())
         lines.append(f"  n{lower} -> n{upper}{f' [{attributes}]' if style else ''};")

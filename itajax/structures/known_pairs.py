@@ -46,7 +46,9 @@ class KnownPairs(NamedTuple):
 
     def allows(self, order: np.ndarray, prerequisite: int, item: int) -> bool:
         """Tell whether a pair can join a transitive `order` without implying a forbidden one."""
-        return not self.forbidden[np.ix_(order[:, prerequisite], order[item])].any()
+        below = order[:, prerequisite]
+        implied = np.ix_(below, order[item])
+        return not self.forbidden[implied].any()
 
 
 def _matrix(pairs: Pairs | None, items: Items) -> np.ndarray:

@@ -190,9 +190,12 @@ class QuasiOrder(Summarised):
         The first item of each class stands for it.
         """
         first = self.first_of_classes
-        twins = np.flatnonzero(first[self.class_index] != np.arange(len(self.items)))
+        first_of_item = first[self.class_index]
+        twins = np.flatnonzero(first_of_item != np.arange(len(self.items)))
         edges = first[np.argwhere(self.class_covers)]
-        return frozen(np.vstack([edges, np.c_[first[self.class_index[twins]], twins]]))
+        firsts = first_of_item[twins]
+        joins = np.column_stack([firsts, twins])
+        return frozen(np.vstack([edges, joins]))
 
     @cached_property
     def edge_positions(self) -> np.ndarray:

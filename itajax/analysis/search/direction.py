@@ -191,9 +191,9 @@ def _laplace(
         )
         chances = probed[:, 0]
         reached = np.sum(counts[rows] * np.log(chances), axis=(1, 2)) - np.vecdot(point, point) / 2
-        scores = (np.log(probed[:, 1:] / chances[:, None]) / _DIFFERENCE).reshape(
-            len(rows), size, -1
-        )
+        ratios = probed[:, 1:] / chances[:, None]
+        slopes = np.log(ratios) / _DIFFERENCE
+        scores = slopes.reshape(len(rows), size, -1)
         expected = (counts[rows].sum(axis=2, keepdims=True) * chances).reshape(len(rows), 1, -1)
         gradient = scores @ counts[rows].reshape(len(rows), -1, 1) - point[..., None]
         curvature = (scores * expected) @ scores.mT + np.eye(size)

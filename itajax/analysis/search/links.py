@@ -177,7 +177,8 @@ class Linker:
         """Point each pair in its likelier direction. One that is learnt together fits either."""
         evidences = direction.log_evidences(self._factors.model, self._factors.fit.patterns, pairs)
         is_reversed = evidences[:, direction.REVERSE] > evidences[:, direction.FORWARD]
-        return np.where(is_reversed[:, None], pairs[:, ::-1], pairs)
+        turned = pairs[:, ::-1]
+        return np.where(is_reversed[:, None], turned, pairs)
 
     def widened(self, edges: np.ndarray, pairs: np.ndarray, most_gates: int) -> np.ndarray:
         """Add the pairs that are allowed, or the first of them if all would be too many to sum."""

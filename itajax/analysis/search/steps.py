@@ -135,7 +135,8 @@ def _best_links(linker: Linker, factors: Rough, hints: Hints, is_declared: np.nd
 def _with_proposed(linker: Linker, linked: Linked, pairs: np.ndarray) -> Linked:
     """An expert's word gives a pair even odds, if it had no better ones."""
     prior = linked.prior.copy()
-    prior[*pairs.T] = np.maximum(prior[*pairs.T], 0)
+    lower, upper = pairs.T
+    prior[lower, upper] = prior[lower, upper].clip(0)
     edges = linker.widened(linked.rough.relation.matrix, pairs, effort.MOST_RIVAL_GATES)
     return replace(linker.pruned(linked, edges, prior), chance_of_all=linked.chance_of_all)
 
@@ -144,7 +145,9 @@ def _edges(chance: np.ndarray, known: KnownPairs, declared: Sequence[np.ndarray]
     """Keep the pairs that are likelier than not, the likeliest first. The user's sets go before."""
     order = known.required
     pairs = np.argwhere(chance > 0.5)
-    for prerequisite, item in pairs[np.argsort(-chance[*pairs.T], kind="stable")].tolist():
+    chances = chance[chance > 0.5]
+    likeliest_first = np.argsort(-chances, kind="stable")
+    for prerequisite, item in pairs[likeliest_first].tolist():
         if known.allows(order, prerequisite, item):
             wider = order | np.outer(order[:, prerequisite], order[item])
             order = wider if not declared or _can_be_summed(wider, declared) else order

@@ -111,7 +111,7 @@ class Attempts(Summarised):
     def skills(self) -> tuple[str, ...]:
         """Those that were attempted."""
         names = self.decoded.skills
-        return tuple(names[k] for k in np.flatnonzero(self._counts("skill", len(names))))
+        return tuple(names[k] for k in np.flatnonzero(self._counts("skill", len(names))).tolist())
 
     @property
     def has_times(self) -> bool:
@@ -148,11 +148,11 @@ class Attempts(Summarised):
         return frame(columns | {"row": attempts.row}, "row")
 
     def describe(self) -> str:
-        sizes = {"attempt": len(self), "learner": np.count_nonzero(self.sizes)}
+        sizes = {"attempt": len(self), "learner": int(np.count_nonzero(self.sizes))}
         if self.items is not None and self.decoded.has_skills:
-            sizes["item"] = np.count_nonzero(self._counts("item", len(self.items)))
+            sizes["item"] = int(np.count_nonzero(self._counts("item", len(self.items))))
         sizes["skill"] = len(self.skills)
-        return ", ".join(counted(int(size), noun) for noun, size in sizes.items())
+        return ", ".join(counted(size, noun) for noun, size in sizes.items())
 
     def summary(self) -> str:
         return "\n".join([f"Practice log: {self.describe()}", *map(paragraph, self.decoded.notes)])

@@ -163,14 +163,14 @@ class _Decoder:
             book = self._schema.coding.general
             code = np.array(list(map(book.of_text, self._log.values)), np.uint8)[rows.value]
         is_kept = code != MISSING
-        self._n_unanswered += np.count_nonzero(~is_kept)
+        self._n_unanswered += int(np.count_nonzero(~is_kept))
         if skill_of_item is not None:
             is_unmapped = is_kept & (skill_of_item[rows.item] < 0)
             if is_unmapped.any() and not self._schema.options.skip_blank_skills:
                 names = listing(self._log.items[k] for k in np.unique(rows.item[is_unmapped]))
                 readings = {"those items are to be left out": {"skip_blank_skills": True}}
                 raise Doubt(f"{self._table.origin}: the map has no skill for {names}.", readings)
-            self._n_unmapped += np.count_nonzero(is_unmapped)
+            self._n_unmapped += int(np.count_nonzero(is_unmapped))
             is_kept &= ~is_unmapped
         rows = rows._replace(value=code)
         return rows if is_kept.all() else taken(rows, is_kept)

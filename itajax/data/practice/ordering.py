@@ -114,7 +114,8 @@ class Ordering:
         tied = np.flatnonzero(~is_new | ~np.roll(is_new, -1))
         columns = [is_new.cumsum(), rows.item, rows.value]
         columns += [] if rows.skill is None else [rows.skill]
-        places = tied[np.lexsort([column[tied] for column in columns])]
+        keys = [column[tied] for column in columns]
+        places = tied[np.lexsort(keys)]
         is_first = changes(*(column[places] for column in columns))
         echoes = _Echoes(places[~is_first], places[is_first][is_first.cumsum() - 1][~is_first])
         if self._options.duplicates == "drop":

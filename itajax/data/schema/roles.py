@@ -107,7 +107,7 @@ class Roles:
         kept = np.flatnonzero(~_rows_with(head, row_labels(options)))
         head = head.take(kept) if len(kept) < len(head) else head
         self.columns = [
-            Column(index, name, cells, lambda row: locate(kept[row]), self._codebook(name))
+            Column(index, name, cells, lambda row: locate(kept.item(row)), self._codebook(name))
             for index, (name, cells) in enumerate(zip(head.schema.names, head.columns, strict=True))
         ]
         self.assign("ignored", self._ignored())

@@ -80,7 +80,7 @@ def trace(terms: Terms, weights: Weights, batch: Batch, resumed: Resumed) -> Tra
     values = logits(terms, weights, batch.context)
     signs = batch.signs.astype(weights.mean.dtype)[:, None]
     runs = Runs(values, population.nodes, signs, resumed.is_first[:, None], resumed.odds)
-    goes_on = ~resumed.is_learners_first[:, None]
+    goes_on = ~jnp.asarray(resumed.is_learners_first)[:, None]
     in_time = _reordered(runs.log_likelihood, resumed.by_time)
     earlier = goes_on * states_before(Affine(goes_on.astype(in_time.dtype), in_time))
     if resumed.evidence is not None:
@@ -130,8 +130,11 @@ def _by_learner(values: Array, batch: Batch) -> Float[Array, "node learner"]:
     return sums.reshape(-1, n_learners)
 
 
-def _at(table: Float[Array, "node place"], places: Planned) -> Float[Array, "step node lane"]:
-    rows = table.T.at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def _at(table: Planned, places: Planned) -> Float[Array, "step node lane"]:
+    """Look up a table of nodes × places."""
+    rows = (
+        jnp.transpose(table).at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
     return jnp.swapaxes(rows, 1, 2)
 
 

@@ -52,12 +52,12 @@ class Transition(NamedTuple):
         return OddsMap(self.forget.no, gains, self.forget.yes, still_lacks)
 
 
-def mastery_after(step: OddsMap, odds: Array) -> Chance:
+def mastery_after(step: OddsMap, odds: Planned) -> Chance:
     scale = 1 / (1 + odds)
     return Chance((step.a * odds + step.b) * scale, (step.c * odds + step.d) * scale)
 
 
-def answer_chances(logits: Logits, signs: Array | int = 1) -> tuple[Chance, Chance]:
+def answer_chances(logits: Logits, signs: Planned | int = 1) -> tuple[Chance, Chance]:
     """Give the chance of each answer without mastery, and with it."""
     half_gap = jax.nn.softplus(logits.gap) / 2
     if_lacking = Chance.of_logit(signs * (logits.level - half_gap))
@@ -71,9 +71,9 @@ class Runs:
         self,
         logits: Logits,
         nodes: Planned,
-        signs: Array,
-        is_first: Array,
-        first_odds: Array | None = None,
+        signs: Planned,
+        is_first: Planned,
+        first_odds: Planned | None = None,
     ) -> None:
         """A run that began in an earlier log goes on from its `first_odds` of mastery."""
         self._logits = logits

@@ -44,7 +44,9 @@ class Curvature:
         """
         derivatives = self._by_item(derivatives)
         matrices = self._of_items(self._layout.parameters(points), answered)
-        matrices *= derivatives[..., None] * derivatives[..., None, :]
+        by_row = derivatives[..., None]
+        products = by_row * by_row.mT
+        matrices *= products
         # An entry that several items share takes the mean of their steps.
         own = np.einsum("...ii->...i", matrices)
         own[:] = own * self._n_sharers**2 + self._by_item(diagonal, 1) * self._n_sharers

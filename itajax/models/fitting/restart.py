@@ -176,7 +176,8 @@ def _answers_to(model: Model, earlier: Model, data: Responses) -> Patterns:
 
 def _projected(earlier: Model, model: Model, place: np.ndarray) -> np.ndarray:
     """States that agree on the items of both models share their earlier probability equally."""
-    old = earlier.structure.states[:, place[place >= 0]]
+    shared = place[place >= 0]
+    old = earlier.structure.states[:, shared]
     new = model.structure.states[:, place >= 0]
     kinds, kind = distinct_rows(row_words(np.vstack([old, new])))
     total = np.bincount(kind[: len(old)], earlier.parameters["pi"], len(kinds))

@@ -45,7 +45,7 @@ def replicates_of(
     size = 2 * fit.patterns.codes.size + _BYTES_PER_PARAMETER * fit.n_parameters
     n_batches = -(-replicates // max(1, min(_MOST_AT_ONCE, _BYTES_AT_ONCE // size)))
     for numbers in np.array_split(np.arange(replicates), n_batches):
-        yield [draw(np.random.default_rng([seed, number])) for number in numbers]
+        yield [draw(np.random.default_rng([seed, number])) for number in numbers.tolist()]
         progress.report("Bootstrapping", (numbers[-1] + 1) / replicates)
 
 

@@ -58,14 +58,17 @@ class ItemFit(Tabular):
             "uninformative": is_unrelated | is_blunt | tables.constant,
             "misfit": _is_misfit(residuals, n_pairs, mean_square),
         }
+        divisor = np.where(n_answers > 0, n_answers, np.nan)
+        right = tables.a.diagonal() / divisor
+        verdict = np.select(list(verdicts.values()), list(verdicts), "sound")
         return cls(
             items=model.items,
             n_answers=n_answers,
-            right=tables.a.diagonal() / np.where(n_answers > 0, n_answers, np.nan),
+            right=right,
             expected=residuals.predicted.right,
             correlation=associations.r.sum(axis=1) / n_pairs,
             srmsr=np.sqrt(mean_square),
-            verdict=np.select(list(verdicts.values()), list(verdicts), "sound"),
+            verdict=verdict,
         )
 
     def with_verdict(self, verdict: str) -> Items:

@@ -136,7 +136,9 @@ def _null_space(jacobian: Reduced) -> tuple[np.ndarray, np.ndarray, float, float
 def _widest_gap(singular_values: np.ndarray) -> tuple[int, float, float]:
     """Cut where the values fall most steeply to something small."""
     values = np.r_[1, singular_values.clip(_ROUNDING), _ROUNDING]
-    falls = np.where(values[1:] < _LARGEST_ZERO, values[:-1] / values[1:], 0)
+    ratios = values[:-1] / values[1:]
+    may_be_zero = values[1:] < _LARGEST_ZERO
+    falls = np.where(may_be_zero, ratios, 0)
     kept = int(np.argmax(falls))
     return kept, float(np.sqrt(values[kept] * values[kept + 1])), float(falls[kept])
 

@@ -120,7 +120,8 @@ class Rate:
 
     def interval(self, estimate: Array, margin: Array) -> Array:
         """Give Wilson's ends, for as many trials as would give this margin of error."""
-        spread = np.square(margin) / np.maximum(estimate * (1 - estimate), 1e-100)
+        variance = estimate * (1 - estimate)
+        spread = np.square(margin) / variance.clip(1e-100)
         half = np.hypot(margin, spread / 2)
         return np.clip((estimate + spread / 2 + np.array([-half, half])) / (1 + spread), 0, 1)
 

@@ -124,7 +124,7 @@ class TracingCore(Tabular):
                 for rows, n in zip(effects, (len(self.skills), len(self.items)), strict=True)
             )
             weights = as_tables(Weights(np.array(mean, float), *tables), "float64")
-            if not all(np.isfinite(table).all() for table in weights):
+            if not all(np.isfinite(table).all() for table in map(np.asarray, weights)):
                 raise InputError("A tracing model's weights must be finite numbers.")
             with scope():
                 self._weights_by_device[device] = jax.device_put(weights, device)

@@ -163,7 +163,7 @@ class _Counts:
 
     def vocabulary(self, has_item_effects: bool) -> Vocabulary:
         log = self._log
-        skills = tuple(log.skills[number] for number in self._skills)
+        skills = tuple(log.skills[number] for number in self._skills.tolist())
         source: SkillSource = "map" if log.skill_map else "log" if log.has_skills else "items"
         if log.items is None or source == "items":
             return Vocabulary(skills, (), {}, source, log.full_marks)

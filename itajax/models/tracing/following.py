@@ -87,8 +87,11 @@ def _resumed(history: History, start: State, frame: Frame, runs: slice) -> Resum
         odds[step, :, lane] = history.before.odds[runs]
         evidence = np.zeros((n_nodes, size // ATTEMPTS_PER_LEARNER))
         evidence[:, : frame.n_learners] = start.learners.evidence[history.rows[frame.learners]].T
-    flags = (frame.laid(x, fill=True) for x in (history.is_first, history.is_learners_first))
-    return Resumed(*flags, by_time.reshape(by_run.shape), by_run, odds, evidence)
+    is_first = frame.laid(history.is_first, fill=True)
+    is_learners_first = frame.laid(history.is_learners_first, fill=True)
+    return Resumed(
+        is_first, is_learners_first, by_time.reshape(by_run.shape), by_run, odds, evidence
+    )
 
 
 def _check_times(model: TracingCore, history: History, start: State) -> None:

@@ -51,14 +51,14 @@ class Vocabulary:
     def number_items(self, names: Sequence[str]) -> np.ndarray:
         """All new items share the number after the known ones."""
         numbers = np.array([self.item_numbers.get(x, len(self.items)) for x in names], np.int32)
-        for place in np.flatnonzero(numbers == len(self.items)) if self.items else ():
+        for place in np.flatnonzero(numbers == len(self.items)).tolist() if self.items else ():
             self._check_new("item", names[place])
         return numbers
 
     def number_skills(self, names: Sequence[str], new: dict[str, int]) -> np.ndarray:
         """New skills are numbered after the known ones, and entered in `new`."""
         numbers = np.array([self.skill_numbers.get(name, -1) for name in names], np.int32)
-        for place in np.flatnonzero(numbers < 0):
+        for place in np.flatnonzero(numbers < 0).tolist():
             self._check_new("skill", names[place])
             numbers[place] = new.setdefault(names[place], len(self.skills) + len(new))
         return numbers

@@ -49,9 +49,10 @@ class Pairs(NamedTuple):
 
     @classmethod
     def new(cls, keys: np.ndarray, n_nodes: int) -> Pairs:
-        counts = np.zeros((3, len(keys)), np.int64)
+        n_attempts, n_right, position = np.zeros((3, len(keys)), np.int64)
+        odds = np.zeros((len(keys), n_nodes))
         learner, skill = np.divmod(keys, 1 << _SKILL_BITS)
-        return cls(learner, skill, *counts, np.zeros(len(keys)), np.zeros((len(keys), n_nodes)))
+        return cls(learner, skill, n_attempts, n_right, position, np.zeros(len(keys)), odds)
 
     @property
     def keys(self) -> np.ndarray:
@@ -102,7 +103,8 @@ class State(NamedTuple):
         return cls(ids, Learners.new(len(ids), n_nodes), no_pairs, (), {})
 
     def log_likelihood(self, population: Population) -> np.ndarray:
-        return np.logaddexp.reduce(self.learners.evidence + population.log_weights[None], axis=1)
+        log_joint = self.learners.evidence + np.asarray(population.log_weights)
+        return np.logaddexp.reduce(log_joint, axis=1)
 
     def taken(self, rows: np.ndarray) -> State:
         """Keep these learners, in this order."""

@@ -25,8 +25,8 @@ class TracingTotals(Tabular):
         cls, skills: Sequence[str], n_known: int, n_learners: int, sums: Mapping[str, np.ndarray]
     ) -> TracingTotals:
         counts = np.array([sums[name] for name in _COUNTS], np.int64).T
-        used = np.flatnonzero(counts.any(axis=1))
-        new = frozenset(skills[number] for number in used[used >= n_known])
+        used = np.flatnonzero(counts.any(axis=1)).tolist()
+        new = frozenset(skills[number] for number in used if number >= n_known)
         return cls(n_learners, {skills[number]: counts[number] for number in used}, new)
 
     def __add__(self, other: TracingTotals) -> TracingTotals:
