@@ -151,8 +151,9 @@ class WideDecoder:
 
     def _check_text(self, column: pa.Array, name: str, locate: Locate) -> None:
         if len(answers := np.flatnonzero(column_codes(column, Codebook()) < cells.MISSING)):
+            place = cells.column_place(locate(answers.item(0)), name)
             raise InputError(
-                f"{cells.column_place(locate(answers.item(0)), name)}: found an answer in a column that "
+                f"{place}: found an answer in a column that "
                 f"began without any. If it is no item, pass {option('ignore', [name])}; if it is "
                 f"one, name its other values with {option('right')}, {option('wrong')} or "
                 f"{option('missing')}."

@@ -78,7 +78,7 @@ def evaluate(terms: Terms, weights: Weights, batch: Batch) -> tuple[Array, Weigh
 def trace(terms: Terms, weights: Weights, batch: Batch, resumed: Resumed) -> Traced:
     population = population_of(terms, weights.mean)
     values = logits(terms, weights, batch.context)
-    signs = batch.signs.astype(weights.mean.dtype)[:, None]
+    signs = jnp.asarray(batch.signs, weights.mean.dtype)[:, None]
     runs = Runs(values, population.nodes, signs, resumed.is_first[:, None], resumed.odds)
     goes_on = ~jnp.asarray(resumed.is_learners_first)[:, None]
     in_time = _reordered(runs.log_likelihood, resumed.by_time)
@@ -110,7 +110,7 @@ def _prediction(
 
 
 def _new_runs(values: Logits, population: Population, batch: Batch) -> Runs:
-    signs = batch.signs.astype(values.level.dtype)[:, None]
+    signs = jnp.asarray(batch.signs, values.level.dtype)[:, None]
     return Runs(values, population.nodes, signs, batch.context.is_new[:, None])
 
 

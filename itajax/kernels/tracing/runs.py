@@ -57,7 +57,7 @@ def mastery_after(step: OddsMap, odds: Planned) -> Chance:
     return Chance((step.a * odds + step.b) * scale, (step.c * odds + step.d) * scale)
 
 
-def answer_chances(logits: Logits, signs: Planned | int = 1) -> tuple[Chance, Chance]:
+def answer_chances(logits: Logits, signs: Array | int = 1) -> tuple[Chance, Chance]:
     """Give the chance of each answer without mastery, and with it."""
     half_gap = jax.nn.softplus(logits.gap) / 2
     if_lacking = Chance.of_logit(signs * (logits.level - half_gap))
@@ -71,7 +71,7 @@ class Runs:
         self,
         logits: Logits,
         nodes: Planned,
-        signs: Planned,
+        signs: Array,
         is_first: Planned,
         first_odds: Planned | None = None,
     ) -> None:
