@@ -6,7 +6,7 @@ from .analysis.skill_review import SkillReview as SkillReview
 from .analysis.tracing.result import Tracing as Tracing
 from .analysis.tracing.workflow import trace as trace
 from .analysis.workflow import analyze as analyze
-from .data.practice.attempts import Attempts as Attempts
+from .data.attempts import Attempts as Attempts
 from .data.responses import Responses as Responses
 from .data.tables import Tables as Tables
 from .data.tables import contingency as contingency

@@ -17,8 +17,8 @@ from itajax.cli.options import check_outputs
 from itajax.errors import InputError, option
 
 if TYPE_CHECKING:
+    from itajax.data.attempts import Attempts
     from itajax.data.options import Purpose
-    from itajax.data.practice.attempts import Attempts
     from itajax.data.responses import Responses
 
 

@@ -6,8 +6,8 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Unpack
 
+from itajax.data.attempts import Attempts
 from itajax.data.options import AttemptOptions
-from itajax.data.practice.attempts import Attempts
 from itajax.data.practice.skills import ItemSkills
 from itajax.data.schema import names
 from itajax.errors import InputError

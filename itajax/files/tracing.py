@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from itajax.data.practice.attempts import Attempts
+from itajax.data.attempts import Attempts
 from itajax.data.practice.decoding import DecodedLog
 from itajax.data.practice.pieces import Piece
 from itajax.files.writing import TableWriter

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from itajax.data.practice.attempts import Attempts
+from itajax.data.attempts import Attempts
 from itajax.data.practice.pieces import joined
 from itajax.data.sorting import changes
 from itajax.models.tracing.model import TracingModel

@@ -13,7 +13,7 @@ import numpy as np
 
 from itajax.analysis.tracing.curves import learning_curves
 from itajax.analysis.tracing.holdout import Trial
-from itajax.data.practice.attempts import Attempts
+from itajax.data.attempts import Attempts
 from itajax.display import (
     Columns,
     Plain,
@@ -44,6 +44,7 @@ CONSTANT = "each skill's usual share"
 _MOST_LEARNERS_ON_PAGE = 5_000
 _MOST_CELLS_ON_PAGE = 2_000_000  # Learners times skills
 _FEW_LEARNERS = 20  # With fewer, a skill's weights are mostly those of the average skill.
+_LIKELY_GUESS = 0.6  # Clearly more than guessing between two options gives
 _MOST_LINES = 15
 
 
@@ -110,6 +111,11 @@ class Tracing(Tabular):
             )
         if flat := list(compress(model.skills, 1 - model.beta - model.eta < LEAST_REACH)):
             findings.append(f"The answers say next to nothing about mastery of {listing(flat, 6)}.")
+        if easy := list(compress(model.skills, model.eta > _LIKELY_GUESS)):
+            findings.append(
+                f"Even learners without mastery are mostly right at {listing(easy, 6)}. Mastery is "
+                "a high bar there, and their chance of a right answer says more."
+            )
         findings += self.settings.notes()
         if len(self.fit.log) < len(self.log):
             findings.append(

@@ -6,7 +6,7 @@ import numpy as np
 
 from itajax.analysis.tracing import holdout
 from itajax.analysis.tracing.result import CONSTANT, FULL, PLAIN, Tracing
-from itajax.data.practice.attempts import Attempts, as_attempts
+from itajax.data.attempts import Attempts, as_attempts
 from itajax.data.responses import Data
 from itajax.errors import whole_number
 from itajax.models import effort

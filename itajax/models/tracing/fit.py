@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from itajax.data.practice.attempts import Attempts, as_attempts
+from itajax.data.attempts import Attempts, as_attempts
 from itajax.data.practice.decoding import DecodedLog
 from itajax.data.responses import Data
 from itajax.data.sorting import changes

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jax.typing import ArrayLike
 
+from itajax.data.attempts import Attempts, as_attempts
 from itajax.data.items import as_names, item_names
-from itajax.data.practice.attempts import Attempts, as_attempts
 from itajax.data.responses import Data
 from itajax.display import Plain, frame, listing
 from itajax.errors import InputError, option
