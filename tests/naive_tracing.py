@@ -18,7 +18,7 @@ def random_model(seed=0):
     """Give a model with every term."""
     rng = np.random.default_rng(seed)
     vocabulary = Vocabulary(SKILLS, ITEMS, {item: item[0] for item in ITEMS})
-    background = Background(vocabulary, rng.uniform(0.3, 0.8, 4), time_unit=60)
+    background = Background(vocabulary, rng.uniform(0.3, 0.8, 4), time_unit=60, clock="dates")
     return itajax.TracingModel({}, {}, {}, background).replace(
         {name: rng.normal(-2 * (name == "forget"), 0.5) for name in TERMS_BY_NAME},
         {name: rng.normal(0, 0.5, 3) for name in ("start", "learn_ability", "forget", "gap")},

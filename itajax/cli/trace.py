@@ -128,7 +128,7 @@ def score_log(
     targets = Targets(out, given.state, given.predictions)
     totals = write_tracing_scores(model, attempts, targets, settings, columns, given.start)
     notes = attempts.decoded.notes
-    lines = [*map(paragraph, notes), totals.summary(), *map(paragraph, settings.notes())]
+    lines = [*map(paragraph, notes), totals.summary(), *map(paragraph, settings.notes(model))]
     return Findings("\n".join(lines), totals.to_dict() | {"reading_notes": notes})
 
 

@@ -106,14 +106,14 @@ def sort_keys(column: pa.Array, time_formats: Sequence[str] = ()) -> np.ndarray 
     """Give numbers in the order of a column of numbers or of times, if every cell is one."""
     if column.null_count:
         return None
-    if _is_number(column.type):
-        return None if np.isnan(keys := _numbers(column)).any() else keys
-    texts = as_text(column)
     if time_formats:
-        encoded = texts.dictionary_encode()
+        encoded = as_text(column).dictionary_encode()
         times = times_in(encoded.dictionary.to_pylist(), time_formats)
         if not np.isnat(times).any():
             return times.view(np.int64)[_numbers(encoded.indices)]
+    if _is_number(column.type):
+        return None if np.isnan(keys := _numbers(column)).any() else keys
+    texts = as_text(column)
     for kind in (pa.int64(), pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
         with suppress(pa.ArrowException):
             cast = texts.cast(kind)

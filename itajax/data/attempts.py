@@ -115,7 +115,13 @@ class Attempts(Summarised):
 
     @property
     def has_times(self) -> bool:
-        return self.decoded.has_times
+        return self.decoded.clock is not None
+
+    def checked(self) -> Attempts:
+        """Refuse an empty log. That is of use only to go on from earlier scores."""
+        if not len(self):
+            raise InputError("The log holds no answers.")
+        return self
 
     def pieces(self) -> Iterator[Piece]:
         pieces = self.decoded.pieces
@@ -137,7 +143,7 @@ class Attempts(Summarised):
     def to_frame(self) -> pd.DataFrame:
         """List the attempts as they were understood, by learner and time, with their `row`."""
         log = self.decoded
-        attempts = joined(list(self.pieces()))
+        attempts = joined(list(self.checked().pieces()))
         columns = {"learner": self.ids[attempts.learner]}
         if log.items is not None:
             columns["item"] = np.array(log.items, object)[attempts.item]

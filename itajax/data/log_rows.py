@@ -1,5 +1,6 @@
 """A log's rows in batches, with a number for each respondent, item, skill and value."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from unicodedata import normalize
@@ -188,10 +189,18 @@ class LogRows:
     ) -> np.ndarray:
         given = batch.column(column).filter(is_attempt)
         if (keys := sort_keys(given, self._options.time_format)) is None:
+            formats = self._options.time_format
+            bad = bisect_left(
+                range(len(given)),
+                True,
+                key=lambda row: sort_keys(given[: row + 1], formats) is None,
+            )
+            place = locate(np.flatnonzero(is_attempt).item(bad))
             raise InputError(
-                f"{locate(0)} and on: {quoted(self.schema.names[column])} gives the order, so "
-                "each answer needs a number there, or a time such as 2030-01-31 14:05:00. For "
-                f"other times, pass {option('time_format', '%d/%m/%Y %H:%M')} or the like."
+                f"{place}: found {quoted(as_text(given[bad:][:1])[0].as_py())}, but "
+                f"{quoted(self.schema.names[column])} gives the order, so each answer needs a "
+                "number there, or a time such as 2030-01-31 14:05:00. For other times, pass "
+                f"{option('time_format', '%d/%m/%Y %H:%M')} or the like."
             )
         times = np.zeros(len(batch), keys.dtype)
         times[is_attempt] = keys

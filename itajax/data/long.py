@@ -98,8 +98,9 @@ class LongDecoder:
         raise order.doubt_about_ties(
             self._table.origin,
             f"{quoted(who)} answered {quoted(item)} both rightly and wrongly",
-            self._schema.other_orders,
+            self._schema,
             is_newest_first=np.sign(steps).sum() < 0,
+            others=self._schema.other_orders,
         )
 
     def _named(self, number: int, answers: Answers, row: int) -> tuple[object, str]:

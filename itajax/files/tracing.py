@@ -36,6 +36,7 @@ def write_tracing_scores(
 ) -> TracingTotals:
     """Only one piece of the log is in memory at a time. `start` is a file of states."""
     check_not_inputs(filter(None, targets), [*log.decoded.files, *([start] if start else [])])
+    log = log if start else log.checked()
     totals = TracingTotals(0, {}, frozenset())
     with all_or_none(), ExitStack() as files:
         add_scores = files.enter_context(TableWriter(targets.scores).adding())
@@ -53,6 +54,8 @@ def write_tracing_scores(
                 add_state(scores.state)
             if targets.attempts and piece is not None and before is not None:
                 add_attempts(_attempts(log.decoded, piece, before))
+        if targets.attempts and not len(log):
+            add_attempts(pa.table({name: [] for name in ("row", "learner", *Prediction._fields)}))
     return totals
 
 

@@ -76,6 +76,11 @@ def test_a_nightly_job_goes_on_from_its_state(tmp_path, monkeypatch):
     each = pd.read_csv("each.csv").sort_values("row")
     assert each["p_right"].tolist() == pytest.approx(model.predict(log)[180:])
 
+    log[:0].to_csv("empty.csv", index=False)
+    quiet = ["--start", "new.parquet", "--state", "same.parquet", "--predictions", "none.csv"]
+    run("score", "empty.csv", "model.json", "--out", "same.csv", *quiet)
+    assert model.load_scores("same.parquet").to_json() == model.load_scores("new.parquet").to_json()
+
     before = {path: path.read_bytes() for path in Path().glob("*.*")}
     assert "scored already" in run(*today, "new.parquet", "--state", "x.parquet", status=2).output
     assert "an input" in run(*today, "old.parquet", "--state", "old.parquet", status=2).output

@@ -12,7 +12,7 @@ import itajax
 from itajax import InputError, TracingModel
 from itajax.kernels.tracing.learners import evaluate
 from itajax.models.tracing import batches
-from itajax.models.tracing.following import batches_of
+from itajax.models.tracing.logs import batches_of
 from tests import naive_tracing as naive
 
 MODEL = naive.random_model()

@@ -83,7 +83,7 @@ def test_an_attempt_with_a_row_for_each_skill_counts_once(is_by_skill):
 def test_without_times_such_rows_are_merged_if_adjacent_and_else_a_question():
     table = ROW_FOR_EACH_SKILL.drop(columns="time")
     assert understood(itajax.Attempts(table)) == expected(BOTH)
-    merged, separate = offered(table.sort_values("skill", kind="stable"), "under several skills")
+    merged, separate = offered(table.sort_values("skill", kind="stable"), "at several skills")
     assert len(merged) == len(LOG) < len(separate) == len(table)
 
 
@@ -161,7 +161,6 @@ def test_what_is_no_practice_log_or_too_large_is_refused(monkeypatch):
     for table, options, message in [
         (wide, {}, "a column for each item"),
         (np.eye(3), {}, "named columns"),
-        (LOG[:0], {}, "holds no answers|unclear"),
         (LOG, {"repeats": "first"}, "takes no repeats"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -170,3 +169,30 @@ def test_what_is_no_practice_log_or_too_large_is_refused(monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(InputError, match=r" 3\b"):
             patch.setattr(decoding, limit, 3)
             itajax.Attempts(LOG)
+
+
+def test_a_clock_that_was_found_stays_in_the_order_when_ties_are_settled():
+    by_day = LOG.assign(time=LOG["time"].dt.floor("6h"))
+    newest_day_first = by_day.sort_values("time", ascending=False, kind="stable")
+    _, oldest_first = offered(newest_day_first, "same time", duplicates="keep")
+    assert oldest_first.has_times
+    assert understood(oldest_first) == expected()
+
+
+def test_without_items_a_row_for_each_skill_is_a_question():
+    merged, separate = offered(ROW_FOR_EACH_SKILL.drop(columns="item"), "and another skill")
+    assert understood(merged) == expected(BOTH.drop(columns="item"))
+    assert len(separate) == len(ROW_FOR_EACH_SKILL)
+
+
+def test_times_are_not_misread():
+    compact = LOG.assign(time=LOG["time"].dt.strftime("%Y%m%d%H%M%S").astype(int))
+    (dates,) = offered(compact, "looks like a date")
+    assert dates.to_frame().equals(itajax.Attempts(LOG).to_frame())
+    seconds = LOG["time"].dt.as_unit("s").astype("int64")
+    for times, message in [
+        (seconds.mask(LOG.index == 70, 1000 * seconds), "different units"),
+        (LOG["time"].mask(LOG.index == 70), "Row 70: found"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            itajax.Attempts(LOG.assign(time=times), order="time")

@@ -78,6 +78,11 @@ def test_ids_are_matched_as_within_one_log():
     numbered = LOG.assign(learner=LOG["learner"].str[1:].astype(int))
     start = MODEL.score(numbered[:100])
     assert len(MODEL.score(numbered[100:].astype({"learner": str}), start).ids) == 12
+    for spelling in ("{:03}", "{}.0"):
+        with pytest.raises(InputError, match="spell them alike"):
+            MODEL.score(
+                numbered[100:].assign(learner=numbered["learner"].map(spelling.format)), start
+            )
     lower = LOG[100:].assign(learner=LOG["learner"].str.lower())
     with pytest.raises(InputError, match="id_case='ignore'"):
         MODEL.score(lower, MODEL.score(LOG[:100]))
@@ -97,13 +102,36 @@ def test_what_cannot_be_continued_is_refused(tmp_path):
         (lambda: MODEL.load_scores(tmp_path / "table.parquet"), "holds no state"),
         (lambda: MODEL.load_scores(tmp_path / "none.parquet"), "Cannot read"),
         (lambda: MODEL.scores_from_json(scores.to_json()[:-40]), "is damaged"),
-        (lambda: scores.after("a1", 1, time=0), "one learner's"),
-        (lambda: scores.of("L1").after("a1", 0.5, time=0), "must be 1 or 0"),
+        (lambda: scores.after("a1", 1, time=2e9), "one learner's"),
+        (lambda: scores.of("L1").after("a1", 0.5, time=2e9), "must be 1 or 0"),
         (lambda: scores.of("L1").after("a1", 1), "pass time="),
+        (lambda: scores.of("L1").after("a1", 1, time=pd.NaT), "must be a date"),
+        (lambda: scores.of("L1").after("a1", 1, time=47_000), "fitted to times that are dates"),
+        (lambda: scores.of("L1").after(None, 1, skill=np.nan, time=2e9), "Name the item"),
+        (lambda: MODEL.score(LOG, now=pd.Timestamp("2001")), "before every learner"),
+        (lambda: MODEL.score(LOG[-1:], MODEL.score(LOG[-1:], MODEL.score(LOG[:-1]))), "took last"),
+        (lambda: MODEL.score(LOG[:0]), "holds no answers"),
         (lambda: scores.of("nobody"), "no learner"),
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_an_empty_night_changes_nothing_and_late_rows_can_be_taken_in():
+    scores = MODEL.score(LOG)
+    for empty in LOG[:0], LOG[:1].assign(correct=None):
+        assert_same(MODEL.score(empty, start=scores), scores)
+    is_late = LOG.index == LOG.index[LOG["learner"] == "L3"][2]
+    start = MODEL.score(LOG[~is_late]).without(["L3"])
+    assert_same(MODEL.score(LOG[LOG["learner"] == "L3"], start=start), scores)
+
+
+def test_a_log_without_times_that_is_fed_twice_is_refused():
+    log = pd.DataFrame({"learner": range(30), "skill": "a", "correct": 1})
+    with pytest.raises(InputError, match="scored already"):
+        CHAIN.score(log, CHAIN.score(log))
+    again = CHAIN.score(itajax.Attempts(log, duplicates="keep"), CHAIN.score(log))
+    assert set(again.to_frame()["n_attempts"]) == {2}
 
 
 def advice(answers, **options):
@@ -125,3 +153,4 @@ def test_no_skill_is_recommended_before_its_prerequisites():
     assert advice({"a": "1111", "b": "0"}, **chain) == ["b", "d"]
     assert advice({"a": "1111", "c + d": "0"}, **chain) == ["d", "b"]
     assert advice({"a": "1111", "b + d": "0"}, **chain)[0] == "b + d"
+    assert advice({"b": "0"}, relation=[("misspelt", "b")]) == ["b"]

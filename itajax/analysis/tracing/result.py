@@ -116,7 +116,7 @@ class Tracing(Tabular):
                 f"Even learners without mastery are mostly right at {listing(easy, 6)}. Mastery is "
                 "a high bar there, and their chance of a right answer says more."
             )
-        findings += self.settings.notes()
+        findings += self.settings.notes(model)
         if len(self.fit.log) < len(self.log):
             findings.append(
                 f"The model was fitted to random learners' {len(self.fit.log):,} attempts."

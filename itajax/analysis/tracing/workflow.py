@@ -35,7 +35,7 @@ def trace(
     `write` on the result makes the report and the other files of `itajax trace`. The options are
     those of `fit_tracing` and of the model's `score`; `seed` chooses the held-out learners.
     """
-    attempts = as_attempts(log)
+    attempts = as_attempts(log).checked()
     checked_threshold(threshold)
     sizes = attempts.sizes
     shuffled = np.random.default_rng(whole_number("seed", seed, 0)).permutation(

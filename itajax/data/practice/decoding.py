@@ -13,6 +13,7 @@ from itajax.data.cells import MISSING, RIGHT
 from itajax.data.log_codes import LogCodes, count_values
 from itajax.data.log_rows import LogRows, Numbered
 from itajax.data.options import Options
+from itajax.data.practice.clocks import ClockKind, ticks_per_second
 from itajax.data.practice.ordering import Ordering
 from itajax.data.practice.pieces import Piece, by_learners, taken
 from itajax.data.practice.skills import JOINER, SkillNames
@@ -32,8 +33,6 @@ MAX_ITEMS = 500_000
 MAX_SKILLS = 100_000
 MAX_ATTEMPTS_OF_LEARNER = 1_000_000
 _ROWS_IN_MEMORY = 2**24  # At up to 25 bytes each. A larger log waits in a temporary file.
-# A time since 1970 lies between these many seconds from 2001 to 2096.
-_EPOCH_SECONDS = 1e9, 4e9
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,11 @@ class DecodedLog:
     skills: Sequence[str]
     n_rows: int
     n_attempts: int
-    has_times: bool = False
+    clock: ClockKind | None = None  # If the log has times
     has_skills: bool = True  # If not, each item stands for a skill of its own.
     skill_map: Mapping[str, str] | None = None  # If the skills came from one
     id_case: str | None = None
+    keeps_duplicates: bool = False
     carried: pa.Table | None = None  # A row for each learner
     # Pairs of rows: one that repeats an attempt, and that attempt's own
     echoes: Sequence[np.ndarray] = ()
@@ -58,13 +58,11 @@ class DecodedLog:
     files: tuple[Path, ...] = ()
 
 
-def ticks_per_second(time: float) -> float:
-    """Tell the unit of a time since 1970 by its size. Any other number keeps its own unit."""
-    earliest, latest = _EPOCH_SECONDS
-    return next((ticks for ticks in (1e3, 1e6, 1e9) if earliest < time / ticks < latest), 1.0)
-
-
 def decoded(table: Tabular, options: Options, skill_map: Mapping[str, str] | None) -> DecodedLog:
+    if not len(table.head()) and table.has_header:  # A night without attempts
+        return DecodedLog(
+            [], pa.array([], pa.string()), "learner", None, [], 0, 0, files=table.files
+        )
     try:
         return _Decoder(table, shape.schema_of(table, options), skill_map).log()
     except Doubt as doubt:
@@ -124,10 +122,11 @@ class _Decoder:
             skills.names,
             log.n_rows,
             self._n_attempts,
-            has_times=schema.clock is not None,
+            clock=self._clock()[0],
             has_skills=bool(log.skills) or schema.names_only_skills or self._skill_map is not None,
             skill_map=self._skill_map,
             id_case=schema.options.id_case,
+            keeps_duplicates=schema.options.duplicates == "keep",
             carried=log.carried,
             echoes=ordering.echoes,
             notes=(*self._table.notes, " ".join(notes), *coding.notes(log.items)),
@@ -188,16 +187,30 @@ class _Decoder:
         self._n_attempts += len(rows.row)
         skill = rows.item if rows.skill is None else rows.skill
         skill = skill if skill_of_item is None else skill_of_item[rows.item]
-        clock = self._schema.clock
-        time = None if clock is None else rows.times[clock] / self._ticks_per_second()
-        return Piece(rows.person, rows.item, skill, rows.value == RIGHT, time, rows.row)
+        return Piece(rows.person, rows.item, skill, rows.value == RIGHT, self._time(rows), rows.row)
 
-    def _ticks_per_second(self) -> float:
-        return 1e9 if self._schema.has_dates else ticks_per_second(self._latest_time)
+    def _clock(self) -> tuple[ClockKind | None, float]:
+        """Also give its ticks per second. Numbers that are no time since 1970 keep their unit."""
+        if self._schema.clock is None:
+            return None, 1
+        if self._schema.has_dates:
+            return "dates", 1e9
+        ticks = ticks_per_second(self._latest_time)
+        return ("epoch", ticks) if ticks else ("numbers", 1)
+
+    def _time(self, rows: Numbered) -> np.ndarray | None:
+        if self._schema.clock is None:
+            return None
+        times = rows.times[self._schema.clock]
+        kind, ticks = self._clock()
+        if kind == "epoch" and ticks_per_second(times.min()) not in (None, ticks):
+            raise InputError(
+                f"{self._table.origin} has times in different units, such as {times.min():.0f} "
+                f"and {self._latest_time:.0f}. Convert them all to seconds."
+            )
+        return times / ticks
 
     def _check_size(self, skills: SkillNames) -> None:
-        if not self._n_attempts:
-            raise InputError(f"{self._table.origin} holds no answers.")
         if len(skills.names) > MAX_SKILLS:
             raise TooLarge(
                 f"{self._table.origin} has {len(skills.names):,} skills, but tracing takes at most "

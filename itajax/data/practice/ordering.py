@@ -44,6 +44,8 @@ class Ordering:
 
     def attempts(self, rows: Numbered) -> Numbered:
         rows = taken(rows, self._sorted(rows))
+        if self._log.schema.names_only_skills and rows.times:
+            rows = self._as_one_item(rows)
         if rows.skill is not None and self._options.skill_rows != "separate":
             rows = self._merged(rows, rows.skill)
         if rows.times:
@@ -71,6 +73,22 @@ class Ordering:
         if any((is_step & (time[1:] < time[:-1])).any() for time in times):
             places = places[np.lexsort([*reversed(times), rows.person[places]])]
         return places
+
+    def _as_one_item(self, rows: Numbered) -> Numbered:
+        """Without items, only their time and their answer say that rows may be one attempt."""
+        one_item = np.zeros_like(rows.item)
+        if self._options.skill_rows == "merge":
+            return rows._replace(item=one_item, skill=rows.item)
+        if self._options.skill_rows is None:
+            moment = changes(rows.person, *rows.times)
+            places, is_first = _rows_of_attempts(moment, one_item, rows.item)
+            if len(places) and not len(_clashes(rows, places, is_first)):
+                raise Doubt(
+                    f"{self._who(rows, places[0])} and another skill at the same time, and all "
+                    "such rows have the same answer.",
+                    _MERGE | _SEPARATE,
+                )
+        return rows
 
     def _merged(self, rows: Numbered, skill: np.ndarray) -> Numbered:
         """Join the rows that differ only in their skill, and have one time or else are adjacent."""
@@ -138,7 +156,9 @@ class Ordering:
         steps = np.diff(rows.row)[(is_new & ~changes(rows.person))[1:]]
         if np.count_nonzero(steps < 0) > _BACKWARD_SHARE * len(steps):
             attempts = f"{quoted(self._log.ids[rows.person[ties[0]]].as_py())} made two attempts"
-            raise order.doubt_about_ties(self._origin, attempts, {}, is_newest_first=True)
+            raise order.doubt_about_ties(
+                self._origin, attempts, self._log.schema, is_newest_first=True, others={}
+            )
 
     def _without(self, rows: Numbered, echoes: _Echoes) -> Numbered:
         self.echoes.append(rows.row[np.array(echoes)])

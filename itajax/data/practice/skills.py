@@ -37,6 +37,11 @@ def combined(skills: Iterable[str]) -> str:
     return JOINER.join(sorted(set(skills)))
 
 
+def named_skill(given: object) -> str:
+    """Take one name or several. What a frame has for a blank cell is no name."""
+    return combined(name for name in as_names(given) if name not in ("", "nan", "<NA>", "None"))
+
+
 def skill_by_item(given: ItemSkills) -> dict[str, str]:
     """Items without a skill are left out."""
     if isinstance(given, QMatrix):
@@ -50,8 +55,7 @@ def skill_by_item(given: ItemSkills) -> dict[str, str]:
         given = {item: names[row].tolist() for item, row in zip(items, given.needs, strict=True)}
     if not hasattr(given, "keys"):
         raise InputError("The skills must be a SkillMap, or a dict from each item to its skills.")
-    # A frame's blank cell is NaN, which differs from itself.
-    by_item = {str(item): combined(as_names(own)) for item, own in given.items() if own == own}
+    by_item = {str(item): named_skill(own) for item, own in given.items()}
     return {item: skill for item, skill in by_item.items() if skill}
 
 

@@ -21,6 +21,7 @@ from itajax.errors import option
 _MOST_FORMATS = 3  # In one column: spreadsheets drop the time of midnight, and zero seconds.
 _MOST_OFFERED = 3
 _LEAST_STAMP = 10_000  # A spreadsheet counts the days since 1900, and other clocks far more.
+_COMPACT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # By their digits
 _TIMES_OF_DAY = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 
 
@@ -92,10 +93,24 @@ def find_clock(roles: Roles) -> None:
     for place, index in enumerate(schema.all("order")):
         column = roles.columns[index]
         has_dates = bool(column.n_given) and not column.numbers
+        if not has_dates and names.is_clock(column.name):
+            has_dates = _are_compact_dates(column, schema.options)
         if has_dates or names.is_clock(column.name):
             schema.clock = place
             schema.has_dates = has_dates
             return
+
+
+def _are_compact_dates(column: Column, options: Options) -> bool:
+    """As numbers, 20300131 and 20300201 would be 70 days apart."""
+    texts = list(column.values)
+    form = _COMPACT_FORMATS.get(len(texts[0])) if texts else None
+    if not form or not texts[0].startswith(("19", "20")) or np.isnat(times_in(texts, [form])).any():
+        return False
+    if form not in options.time_format:
+        readings = {"these are dates": {"time_format": [form]}}
+        raise Doubt(f"{column.place(texts[0])}: {texts[0]} looks like a date.", readings)
+    return True
 
 
 def of_rows(options: Options) -> str | None:
@@ -122,8 +137,16 @@ def by_rows(is_newest_first: bool = False) -> Readings:
     return dict(reversed(readings.items())) if is_newest_first else readings
 
 
-def doubt_about_ties(origin: str, attempts: str, others: Readings, is_newest_first: bool) -> Doubt:
-    return Doubt(f"{origin}: {attempts} at the same time.", others | by_rows(is_newest_first))
+def doubt_about_ties(
+    origin: str, attempts: str, schema: Schema, is_newest_first: bool, others: Readings
+) -> Doubt:
+    """A column that was found without the user's word must stay in the order."""
+    columns = [] if schema.options.order else [schema.names[k] for k in schema.all("order")]
+    readings: Readings = {
+        f"within one time {condition}": {"order": [*columns, *reading["order"]]}
+        for condition, reading in by_rows(is_newest_first).items()
+    }
+    return Doubt(f"{origin}: {attempts} at the same time.", others | readings)
 
 
 def _check_format(column: Column, person: Column) -> None:

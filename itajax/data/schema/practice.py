@@ -17,6 +17,9 @@ def settle(roles: Roles) -> None:
     person = _choose(roles, "id", "ids", "learners", _likely_learners(roles))
     person = person or _ask(roles, "ids", "learners")
     item = _settle_items(roles, person)
+    named = [c for c in roles.open() if names.is_correctness(c.name) or names.is_answer(c.name)]
+    if len(named) == 1 and not named[0].n_given and not roles.having("answers"):
+        roles.assign("answers", named)
     log.settle_answers(roles, item)
     order.check(roles, person, item, takes_clock=True)
     order.find_clock(roles)

@@ -11,6 +11,7 @@ from functools import cached_property
 import jax
 import numpy as np
 
+from itajax.data.practice.clocks import ClockKind
 from itajax.display import Columns, Plain, Tabular, counted, text_table
 from itajax.errors import InputError
 from itajax.kernels.arrays import Planned, next_power_of_two
@@ -49,6 +50,7 @@ class Background:
     usual: np.ndarray
     time_unit: float = 1  # The usual time between two attempts of a learner
     relation: SurmiseRelation | None = None
+    clock: ClockKind | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -205,6 +207,7 @@ class TracingCore(Tabular):
             },
             "usual": self.background.usual.tolist(),
             "time_unit": float(self.background.time_unit),
+            "clock": self.background.clock,
             "skills_from": vocabulary.source,
             "item_skills": vocabulary.item_skills,
             "full_marks": vocabulary.full_marks,

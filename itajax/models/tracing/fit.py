@@ -16,7 +16,7 @@ from itajax.errors import InputError, TooLarge, option, whole_number
 from itajax.models.fitting.status import Status
 from itajax.models.tracing import advice, catalogue, estimation
 from itajax.models.tracing.core import Background
-from itajax.models.tracing.following import batches_of
+from itajax.models.tracing.logs import batches_of
 from itajax.models.tracing.model import TracingModel
 from itajax.models.tracing.names import SkillSource, Vocabulary
 from itajax.models.tracing.streaming import scored
@@ -101,7 +101,7 @@ def fit_tracing(
             likelihood for them, as in pyBKT, and gives wild ones to skills with few attempts.
         max_passes: The most passes over the log.
     """
-    attempts = as_attempts(log)
+    attempts = as_attempts(log).checked()
     decoded = attempts.decoded
     most_passes = whole_number("max_passes", max_passes, 1)
     if method not in ("map", "ml"):
@@ -117,7 +117,7 @@ def fit_tracing(
     terms = catalogue.terms_for(features)
     vocabulary = counts.vocabulary(has_items)
     checked = advice.as_relation(attempts.relation if relation is None else relation, vocabulary)
-    background = Background(vocabulary, counts.usual, counts.time_unit, checked)
+    background = Background(vocabulary, counts.usual, counts.time_unit, checked, decoded.clock)
 
     blank = TracingModel({term.name: np.zeros(()) for term in terms}, {}, {}, background)
     batches = [batch for _, batch in batches_of(blank, decoded, estimation.PRECISION)]

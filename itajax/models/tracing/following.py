@@ -1,26 +1,19 @@
 """Following learners through their attempts, from where an earlier state left them."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from itajax.data.arrow import as_text
-from itajax.data.practice.decoding import DecodedLog
 from itajax.data.practice.pieces import Piece
-from itajax.data.sorting import changes
 from itajax.display import quoted
-from itajax.errors import InputError, option
+from itajax.errors import InputError
 from itajax.kernels.tracing import learners as kernels
-from itajax.kernels.tracing.learners import ATTEMPTS_PER_LEARNER, Batch, Prediction, Resumed
+from itajax.kernels.tracing.learners import ATTEMPTS_PER_LEARNER, Prediction, Resumed
 from itajax.kernels.tracing.terms import Context
 from itajax.models.tracing.batches import Attempted, Frame, frames
 from itajax.models.tracing.core import TracingCore
 from itajax.models.tracing.history import History, Past
-from itajax.models.tracing.names import Translation
-from itajax.models.tracing.state import Pairs, State, concatenated, in_one_type
+from itajax.models.tracing.state import Pairs, State
 from itajax.runtime.devices import on_cpu
 from itajax.runtime.programs import program
 from itajax.runtime.threads import side_by_side
@@ -40,7 +33,7 @@ class Followed(NamedTuple):
 def follow(model: TracingCore, piece: Piece, start: State) -> Followed:
     """The piece's learners are rows of the `start`, and its skills and items the model's."""
     history = History(piece, start)
-    _check_times(model, history, start)
+    _check_order(history, start)
     attempted, sums = prepared(model, history)
     n_nodes = len(model.population.nodes)
     before = Prediction(*np.empty((2, len(piece.row))))
@@ -94,22 +87,16 @@ def _resumed(history: History, start: State, frame: Frame, runs: slice) -> Resum
     )
 
 
-def _check_times(model: TracingCore, history: History, start: State) -> None:
-    time = history.piece.time
-    if time is None:
-        if model.needs_times:
-            raise InputError(
-                "This model forgets by the time that has passed, so the attempts need times too. "
-                f"Name their column with {option('order')}."
-            )
+def _check_order(history: History, start: State) -> None:
+    if (time := history.piece.time) is None:
         return
     is_early = time[history.is_learners_first] < start.learners.time[history.rows]
     if is_early.any():
         who = start.ids[history.rows[is_early.argmax()]].as_py()
         raise InputError(
             f"{quoted(who)} has an attempt from before the last one in the earlier scores. If "
-            "these rows were scored already, leave them out. If they came late, score that "
-            "learner's whole log again."
+            "these rows were scored already, leave them out. If they came late, score the "
+            "whole log again, or in Python that learner's from `scores.without([learner])`."
         )
 
 
@@ -142,84 +129,3 @@ def at_present(
 
     side_by_side(run, range(0, n_pairs, size))
     return prediction
-
-
-def batches_of(
-    model: TracingCore, log: DecodedLog, precision: str
-) -> Iterator[tuple[np.ndarray, Batch]]:
-    """Yield each batch of a whole log, with the numbers of its learners there."""
-    follower = Follower(model, log)
-    for number in range(len(log.pieces)):
-        piece = log.pieces[number]
-        own, start = follower.aligned(piece, None)
-        history = History(own, start)
-        _check_times(model, history, start)
-        attempted = prepared(model, history)[0]
-        learners = piece.learner[history.is_learners_first]
-        for frame in frames(history):
-            yield learners[frame.learners], attempted.batch(frame, precision)
-
-
-class Follower:
-    """Follows the pieces of one log."""
-
-    def __init__(self, model: TracingCore, log: DecodedLog) -> None:
-        self._model = model
-        self._log = log
-        self._translation = Translation(model.vocabulary, log)
-
-    def follow(self, piece: Piece, start: State | None) -> Followed:
-        """The state keeps the learners of the `start` who are not in the piece."""
-        return follow(self._model, *self.aligned(piece, start))
-
-    def aligned(self, piece: Piece, start: State | None) -> tuple[Piece, State]:
-        """Give the piece as `follow` takes it, and a state with room for its new learners."""
-        model = self._model
-        is_first = changes(piece.learner)
-        numbers = piece.learner[is_first]
-        state = State.new(self._log.ids.take(numbers), len(model.population.nodes))
-        state = state._replace(new_skills=self._translation.new_skills)
-        if (carried := self._log.carried) is not None:
-            columns = (as_text(column.take(numbers).combine_chunks()) for column in carried.columns)
-            state = state._replace(carried=dict(zip(carried.schema.names, columns, strict=True)))
-        rows = np.arange(len(numbers))
-        if start is not None:
-            rows, state = self._continuing(start, state)
-        return self._translation.of(piece)._replace(learner=rows[is_first.cumsum() - 1]), state
-
-    def _continuing(self, start: State, fresh: State) -> tuple[np.ndarray, State]:
-        """Add the new learners to the start, and give the row of each of the `fresh` ones."""
-        rows = places_of(fresh.ids, start.ids, self._log.id_case)
-        new = np.flatnonzero(rows < 0)
-        rows[new] = len(start.ids) + np.arange(len(new))
-        n_known = len(self._model.skills)
-        state = State.joined([start, fresh.taken(new)], n_known) if len(new) else start
-        names = list(dict.fromkeys([*fresh.new_skills, *state.new_skills]))
-        # The log's own columns are the later ones.
-        n_rows = len(state.ids)
-        latest = np.arange(n_rows)
-        latest[rows] = n_rows + np.arange(len(rows))
-        carried = {
-            name: concatenated([state.carried.get(name, pa.nulls(n_rows)), column]).take(latest)
-            for name, column in fresh.carried.items()
-        }
-        state = state._replace(carried={**state.carried, **carried})
-        return rows, state.with_new_skills(names, n_known)
-
-
-def places_of(ids: pa.Array, among: pa.Array, id_case: str | None) -> np.ndarray:
-    """Give -1 for an ID that is not `among` the others. Letter case is treated as within a log."""
-    ids, among = in_one_type([ids, among])
-    places = np.array(pc.index_in(ids, among).fill_null(-1), np.int64)
-    if id_case == "keep" or not pa.types.is_string(ids.type) or places.min(initial=0) >= 0:
-        return places
-    in_any_case = np.asarray(pc.index_in(pc.utf8_lower(ids), pc.utf8_lower(among)).fill_null(-1))
-    others = np.flatnonzero((places < 0) & (in_any_case >= 0))
-    if len(others) and id_case is None:
-        first, second = ids[others[0]].as_py(), among[in_any_case[others[0]]].as_py()
-        raise InputError(
-            f"The log and the earlier scores have the IDs {quoted(first)} and {quoted(second)}. "
-            f"Read the log with {option('id_case', 'ignore')} if they are one learner, or with "
-            f"{option('id_case', 'keep')} if they are two."
-        )
-    return np.where(places < 0, in_any_case, places)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +24,7 @@ from itajax.kernels.tracing.learners import Prediction, log_likelihoods
 from itajax.kernels.tracing.terms import Weights
 from itajax.models.tracing import advice, catalogue, stored
 from itajax.models.tracing.core import Background, TracingCore
-from itajax.models.tracing.following import Follower, batches_of
+from itajax.models.tracing.logs import Follower, batches_of
 from itajax.models.tracing.names import Vocabulary
 from itajax.models.tracing.scores import (
     Moment,
@@ -45,6 +45,13 @@ Changes = Mapping[str, ArrayLike] | None
 
 _EDGE = 1e-12  # A chance of 0 or 1 is kept so far inside, for its log-odds must be finite.
 _log_likelihoods = jax.jit(log_likelihoods, static_argnums=0)
+
+
+class ScoreOptions(TypedDict, total=False):
+    relation: advice.Relation | None
+    threshold: float
+    now: Moment | None
+    every_skill: bool
 
 
 @jax.tree_util.register_dataclass
@@ -165,8 +172,9 @@ class TracingModel(TracingCore):
             every_skill: Whether to list the skills that a learner has not practised too.
         """
         settings = self.settings(relation, threshold, now, every_skill)
-        decoded = self._attempts(log).decoded
         starts = self._states(start)
+        attempts = self._attempts(log)
+        decoded = (attempts if starts else attempts.checked()).decoded
         if len(decoded.pieces) == 1:
             states = [
                 Follower(self, decoded).follow(decoded.pieces[0], next(iter(starts), None)).state
@@ -188,7 +196,7 @@ class TracingModel(TracingCore):
         checked = (
             self.relation if relation is None else advice.as_relation(relation, self.vocabulary)
         )
-        present = None if now is None else in_seconds("now", now)
+        present = None if now is None else in_seconds("now", now, self.background.clock)
         return Settings(checked, checked_threshold(threshold), present, bool(every_skill))
 
     def _states(self, start: TracingScores | None) -> list[State]:
@@ -205,21 +213,29 @@ class TracingModel(TracingCore):
     def scores_of(self, states: Iterable[State], settings: Settings) -> TracingScores:
         """Join the states of different learners, in the order of their IDs."""
         state = State.joined(list(states), len(self.skills))
+        if settings.now is not None and settings.now < state.learners.time.min():
+            raise InputError(f"{option('now')} is before every learner's last attempt.")
         if len(state.ids) > 1:
             state = state.taken(np.asarray(pc.sort_indices(state.ids)).astype(np.int64))
         return TracingScores(self, state, settings)
 
-    def new_learner(self, learner: str | int) -> TracingScores:
-        """Give the scores of a learner without attempts, to go on from with `after`."""
-        ids = pa.array([learner if isinstance(learner, int) else str(learner)])
-        return self.scores_of([State.new(ids, len(self.population.nodes))], self.settings())
+    def new_learner(self, learner: str | int, **options: Unpack[ScoreOptions]) -> TracingScores:
+        """Give the scores of a learner without attempts, to go on from with `after`.
 
-    def load_scores(self, path: FilePath) -> TracingScores:
+        Here and in the next two methods, the `options` are those of `score`.
+        """
+        is_number = isinstance(learner, int) and abs(learner) < 2**63
+        state = State.new(
+            pa.array([learner if is_number else str(learner)]), len(self.population.nodes)
+        )
+        return self.scores_of([state], self.settings(**options))
+
+    def load_scores(self, path: FilePath, **options: Unpack[ScoreOptions]) -> TracingScores:
         """Restore what `scores.save` or `itajax score --state` wrote with this model."""
-        return self.scores_of(stored.read(self, path), self.settings())
+        return self.scores_of(stored.read(self, path), self.settings(**options))
 
-    def scores_from_json(self, text: str | bytes) -> TracingScores:
-        return self.scores_of([stored.from_json(self, text)], self.settings())
+    def scores_from_json(self, text: str | bytes, **options: Unpack[ScoreOptions]) -> TracingScores:
+        return self.scores_of([stored.from_json(self, text)], self.settings(**options))
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
@@ -239,7 +255,12 @@ class TracingModel(TracingCore):
         usual = np.array(stored["usual"], float).reshape(len(skills) + 1)
         if not (np.all((usual > 0) & (usual < 1)) and 0 < stored["time_unit"] < np.inf):
             raise InputError("its usual shares or its unit of time are impossible.")
-        empty = cls({}, {}, {}, Background(vocabulary, usual, float(stored["time_unit"])))
+        empty = cls(
+            {},
+            {},
+            {},
+            Background(vocabulary, usual, float(stored["time_unit"]), None, stored["clock"]),
+        )
         model = empty.replace(*(dict(stored[kind]) for kind in ("mean", "by_skill", "by_item")))
         if lacking := {"start", "learn", "level", "gap"} - model.mean.keys():
             raise InputError(f"it has no weight for {listing(sorted(lacking))}.")

@@ -67,6 +67,10 @@ class Vocabulary:
         """An item of no known skill is a skill of its own."""
         return self.item_skills.get(item, item)
 
+    def settles_skill_of(self, item: str) -> bool:
+        """Tell whether the model's own word goes before that of a log."""
+        return self.source == "items" or (self.source == "map" and item in self.item_skills)
+
     def _check_new(self, noun: str, name: str) -> None:
         if (known := self._spellings.get((noun, _essence(name)))) is not None:
             raise InputError(
@@ -89,16 +93,15 @@ class Translation:
         new: dict[str, int] = {}
         self._n_items = len(vocabulary.items)
         self._items = None if log.items is None else vocabulary.number_items(log.items)
-        # Where an item settles the skill, by the model's own map, that goes before the log's.
-        by_item: Sequence[str | None] = ()
-        if log.items is not None and (not log.has_skills or vocabulary.source == "items"):
-            by_item = list(map(vocabulary.skill_of, log.items))
-        elif log.items is not None and vocabulary.source == "map" and log.skill_map is None:
-            by_item = list(map(vocabulary.item_skills.get, log.items))
-        self._skill_of_item = np.full(len(by_item), -1, np.int32)
-        settled = {place: name for place, name in enumerate(by_item) if name is not None}
+        items = log.items or ()
+        settled = {
+            place: vocabulary.skill_of(item)
+            for place, item in enumerate(items)
+            if not log.has_skills or (log.skill_map is None and vocabulary.settles_skill_of(item))
+        }
+        self._skill_of_item = np.full(len(items) if settled else 0, -1, np.int32)
         self._skill_of_item[list(settled)] = vocabulary.number_skills([*settled.values()], new)
-        is_all_settled = bool(by_item) and len(settled) == len(by_item)
+        is_all_settled = bool(settled) and len(settled) == len(items)
         self._skills = None if is_all_settled else vocabulary.number_skills(log.skills, new)
         self.new_skills = tuple(new)
 

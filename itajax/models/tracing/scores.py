@@ -13,19 +13,21 @@ import numpy as np
 import pyarrow as pa
 
 from itajax.data.items import as_names
-from itajax.data.practice.decoding import ticks_per_second
+from itajax.data.practice.clocks import ClockKind, check_kinds, ticks_per_second
 from itajax.data.practice.pieces import Piece
-from itajax.data.practice.skills import combined
+from itajax.data.practice.skills import named_skill
 from itajax.data.responses import as_numpy
 from itajax.data.schema.names import find
-from itajax.display import Columns, Plain, Tabular, paragraph, quoted
+from itajax.display import Columns, Plain, Tabular, listing, paragraph, quoted
 from itajax.errors import InputError, TooLarge, option
 from itajax.models.tracing import advice, stored
 from itajax.models.tracing.core import TracingCore
-from itajax.models.tracing.following import at_present, follow, places_of
+from itajax.models.tracing.following import at_present, follow
+from itajax.models.tracing.logs import places_of
 from itajax.models.tracing.state import Pairs, State, pair_keys
 from itajax.models.tracing.totals import TracingTotals
 from itajax.output import FilePath
+from itajax.structures.quasi_order import direction_in_words
 from itajax.structures.structure import SurmiseRelation
 
 # In the unit of the log's times, or as a date
@@ -43,9 +45,18 @@ class Settings(NamedTuple):
     now: float | None = None
     every_skill: bool = False
 
-    def notes(self) -> list[str]:
+    def notes(self, model: TracingCore) -> list[str]:
         """Say one pair in words, so that a relation that was read backwards shows."""
-        return [] if self.relation is None else self.relation.direction()
+        if (relation := self.relation) is None:
+            return []
+        notes = [direction_in_words(pair, "the relation") for pair in relation.covering_pairs[:1]]
+        known = model.vocabulary.skill_numbers
+        if unknown := [name for name in relation.items if name not in known]:
+            notes.append(
+                f"The relation names {listing(unknown)}, which the fit did not meet. The advice "
+                "ignores such a skill until a learner begins it."
+            )
+        return notes
 
 
 def checked_threshold(threshold: float) -> float:
@@ -162,6 +173,8 @@ class TracingScores(Tabular):
         may_be_next = pairs.n_attempts > 0
         if prerequisites is not None:
             may_be_next |= np.isin(pairs.skill, prerequisites.skills[: prerequisites.n_in_relation])
+            # A name that neither the model nor the learner has met may be a slip of the pen.
+            is_lacking &= (pairs.skill < len(model.skills)) | (pairs.n_attempts > 0)
             may_be_next &= prerequisites.are_met(pairs, is_lacking)
         worth = (1 - mastery) * model.learning.take(pairs.skill, mode="clip")
         recommended = advice.ranks(pairs, is_lacking & may_be_next, worth, self._order_of_skills)
@@ -225,7 +238,7 @@ class TracingScores(Tabular):
         return TracingTotals.of(self.skills, len(self.model.skills), len(self.state.ids), sums)
 
     def summary(self) -> str:
-        return "\n".join([self.totals.summary(), *map(paragraph, self.settings.notes())])
+        return "\n".join([self.totals.summary(), *map(paragraph, self.settings.notes(self.model))])
 
     def to_dict(self) -> Plain:
         return self.totals.to_dict()
@@ -246,14 +259,23 @@ class TracingScores(Tabular):
             raise InputError(f"There is no learner {quoted(learner)}. See `model.new_learner`.")
         return replace(self, state=self.state.taken(np.array([row])))
 
+    def without(self, learners: Iterable[object]) -> TracingScores:
+        """Drop some learners: to erase them, or to score their whole logs again."""
+        is_kept = places_of(self.state.ids, pa.array(as_names(learners), pa.string()), "keep") < 0
+        if not is_kept.any():
+            raise InputError("That would leave no learner.")
+        return replace(self, state=self.state.taken(np.flatnonzero(is_kept)))
+
     def _attempt(
         self, item: object | None, skill: object | Iterable[object] | None
     ) -> tuple[np.ndarray, np.ndarray, State]:
         """Number one item and its skill, which the state then knows."""
         vocabulary = self.model.vocabulary
-        if skill is None and item is None:
+        name = named_skill(skill)
+        if item is not None and (not name or vocabulary.settles_skill_of(str(item))):
+            name = vocabulary.skill_of(str(item))
+        if not name:
             raise InputError("Name the item, its skill or both.")
-        name = vocabulary.skill_of(str(item)) if skill is None else combined(as_names(skill))
         new = {x: len(vocabulary.skills) + k for k, x in enumerate(self.state.new_skills)}
         number = vocabulary.number_skills([name], new)
         items = (
@@ -296,19 +318,30 @@ class TracingScores(Tabular):
             raise InputError("This model forgets by the time that has passed, so pass time= too.")
         items, number, state = self._attempt(item, skill)
         first = np.zeros(1, np.int32)
-        times = None if time is None else np.array([in_seconds("time", time)])
+        times = (
+            None
+            if time is None
+            else np.array([in_seconds("time", time, self.model.background.clock)])
+        )
         piece = Piece(first, items, number, np.array([correct], bool), times, first)
         state = State.joined([follow(self.model, piece, state).state], len(self.model.skills))
         return replace(self, state=state)
 
 
-def in_seconds(name: str, moment: Moment) -> float:
+def in_seconds(name: str, moment: Moment, of_fit: ClockKind | None) -> float:
     """A date without a zone is in UTC, as in a log."""
+    seconds = np.nan
+    kind: ClockKind = "dates"
     if isinstance(moment, np.datetime64):
-        moment = (moment - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    elif isinstance(moment, date):
+        seconds = float((moment - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    elif isinstance(moment, date) and moment == moment:  # NaT differs from itself.
         whole = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-        moment = whole.replace(tzinfo=whole.tzinfo or UTC).timestamp()
-    if not isinstance(moment, Real) or not np.isfinite(float(moment)):
+        seconds = whole.replace(tzinfo=whole.tzinfo or UTC).timestamp()
+    elif isinstance(moment, Real):
+        ticks = ticks_per_second(float(moment))
+        seconds = float(moment) / (ticks or 1)
+        kind = "epoch" if ticks else "numbers"
+    if not np.isfinite(seconds):
         raise InputError(f"{option(name)} must be a date or a number, not {moment!r}.")
-    return float(moment) / ticks_per_second(float(moment))
+    check_kinds(of_fit, kind)
+    return seconds

@@ -24,11 +24,13 @@ class Learners(NamedTuple):
     time: np.ndarray  # Of the last one
     sums: np.ndarray  # Learners × forms × 2, as in `Past`
     evidence: np.ndarray  # Learners × nodes: the log-likelihood of all their answers
+    digest: np.ndarray  # Of their attempts in the last log that had any
 
     @classmethod
     def new(cls, n: int, n_nodes: int) -> Learners:
         sums = np.zeros((n, len(FADING), 2))
-        return cls(np.zeros(n, np.int64), np.full(n, -np.inf), sums, np.zeros((n, n_nodes)))
+        n_attempts, digest = np.zeros((2, n), np.int64)
+        return cls(n_attempts, np.full(n, -np.inf), sums, np.zeros((n, n_nodes)), digest)
 
     def copy(self) -> Learners:
         return Learners._make(column.copy() for column in self)

@@ -10,7 +10,7 @@ from itajax.data.practice.decoding import DecodedLog
 from itajax.data.practice.pieces import Piece
 from itajax.kernels.tracing.learners import Prediction
 from itajax.models.tracing.core import TracingCore
-from itajax.models.tracing.following import Follower, places_of
+from itajax.models.tracing.logs import Follower, places_of
 from itajax.models.tracing.state import State, in_one_type
 from itajax.runtime import progress
 from itajax.runtime.spool import Spool
