@@ -244,16 +244,9 @@ class LogRows:
         return person
 
     def _checked_names(self, labels: pa.Array, plural: str) -> list[str]:
-        """Two spellings of one item or skill would silently become two."""
         spelled: list[str] = labels.cast(pa.string()).to_pylist()
-        first: dict[str, str] = {}
-        for name in spelled if pa.types.is_string(labels.type) else ():
-            if (other := first.setdefault(names.folded(name), name)) != name:
-                raise InputError(
-                    f"{self.table.origin} has both the {plural} {quoted(other)} and "
-                    f"{quoted(name)}. If they are one, spell them alike; if not, give them "
-                    "clearly different names."
-                )
+        if pa.types.is_string(labels.type):
+            names.check_spellings(spelled, self.table.origin, plural)
         return spelled
 
     def _check_case_of_ids(self) -> None:

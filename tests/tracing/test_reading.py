@@ -161,6 +161,7 @@ def test_what_is_no_practice_log_or_too_large_is_refused(monkeypatch):
     for table, options, message in [
         (wide, {}, "a column for each item"),
         (np.eye(3), {}, "named columns"),
+        (LOG, {"skills": {"a1": "add", "a2": "Add"}}, "spell them alike"),
         (LOG, {"repeats": "first"}, "takes no repeats"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from itajax.data.items import Item, Items, as_names
+from itajax.data.schema.names import check_spellings
 from itajax.display import quoted
 from itajax.errors import InputError
 
@@ -56,6 +57,8 @@ def skill_by_item(given: ItemSkills) -> dict[str, str]:
     if not hasattr(given, "keys"):
         raise InputError("The skills must be a SkillMap, or a dict from each item to its skills.")
     by_item = {str(item): named_skill(own) for item, own in given.items()}
+    members = (name for skill in dict.fromkeys(by_item.values()) for name in skill.split(JOINER))
+    check_spellings(members, "The skill map", "skills")
     return {item: skill for item, skill in by_item.items() if skill}
 
 

@@ -140,6 +140,17 @@ def folded(name: object) -> str:
     return " ".join(normalize("NFKC", str(name)).casefold().split()).rstrip(".")
 
 
+def check_spellings(spelled: Iterable[str], origin: str, plural: str) -> None:
+    """Two spellings of one item or skill would silently become two."""
+    first: dict[str, str] = {}
+    for name in spelled:
+        if (other := first.setdefault(folded(name), name)) != name:
+            raise InputError(
+                f"{origin} has both the {plural} {quoted(other)} and {quoted(name)}. If they are "
+                "one, spell them alike; if not, give them clearly different names."
+            )
+
+
 def looked_up[Value](name: str, by_name: Mapping[str, Value]) -> Value | None:
     """Find a name's own entry, or else that of the last wildcard which matches it."""
     if name in by_name:
