@@ -90,6 +90,21 @@ def trace(terms: Terms, weights: Weights, batch: Batch, resumed: Resumed) -> Tra
     return Traced(in_order, runs.odds, _by_learner(runs.log_likelihood, batch))
 
 
+def one_attempt(terms: Terms, weights: Weights, values: Array) -> Float[Array, "2 node"]:
+    """Give a run's odds after one more attempt, and that attempt's log-likelihood.
+
+    Each array that a call takes costs more than all its sums, so `values` holds everything: the
+    skill, the item, whether the run is new, the answer's sign, the covariates and the last odds.
+    """
+    nodes = population_of(terms, weights.mean).nodes
+    skill, item, is_new, sign = values[:4, None, None]
+    covariates = values[4 : -len(nodes), None, None]
+    context = Context(skill.astype("int32"), item.astype("int32"), covariates, is_new > 0)
+    odds = values[None, -len(nodes) :, None]
+    runs = Runs(logits(terms, weights, context), nodes, sign[None], jnp.array(True), odds)
+    return jnp.stack([runs.odds.ravel(), runs.log_likelihood.ravel()])
+
+
 def present(
     terms: Terms, weights: Weights, context: Context, odds: Array, evidence: Array
 ) -> Prediction:

@@ -13,7 +13,7 @@ from itajax.models.tracing.history import History
 from itajax.runtime.devices import on_cpu
 
 # As steps × lanes. On a CPU, a batch's arrays then stay in the caches. A GPU waits for each step,
-# so it takes few steps of many lanes. A service's few attempts take one step.
+# so it takes few steps of many lanes. A few attempts take one step.
 _ON_A_CPU = 128, 256
 _ON_A_GPU = 16, 2**15
 _FEW = 1, 2 * ATTEMPTS_PER_LEARNER

@@ -92,12 +92,15 @@ def _check_order(history: History, start: State) -> None:
         return
     is_early = time[history.is_learners_first] < start.learners.time[history.rows]
     if is_early.any():
-        who = start.ids[history.rows[is_early.argmax()]].as_py()
-        raise InputError(
-            f"{quoted(who)} has an attempt from before the last one in the earlier scores. If "
-            "these rows were scored already, leave them out. If they came late, score the "
-            "whole log again, or in Python that learner's from `scores.without([learner])`."
-        )
+        raise late_attempt(start.ids[history.rows[is_early.argmax()]].as_py())
+
+
+def late_attempt(who: object) -> InputError:
+    return InputError(
+        f"{quoted(who)} has an attempt from before the last one in the earlier scores. If these "
+        "rows were scored already, leave them out. If they came late, score the whole log again, "
+        "or in Python that learner's from `scores.without([learner])`."
+    )
 
 
 def at_present(

@@ -56,6 +56,11 @@ class Past(NamedTuple):
         return np.array(rows).reshape(len(rows), len(self.n_attempts))
 
 
+def form_terms(is_right: np.ndarray | bool, usual: np.ndarray) -> np.ndarray:
+    """Give what answers add to the forms' two sums: their residuals and their variances."""
+    return np.array([is_right - usual, usual * (1 - usual)])
+
+
 class History:
     """A piece's attempts as runs. Its `learner` are rows of the `start`, and its `skill` too.
 
@@ -126,8 +131,7 @@ class History:
         from scipy.linalg.blas import dtbsv
 
         sums = np.empty((len(catalogue.FADING), 2, len(usual)))
-        sums[:, 0] = self.piece.is_right - usual
-        sums[:, 1] = usual * (1 - usual)
+        sums[:] = form_terms(self.piece.is_right, usual)
         # The recurrence is a system of equations with two diagonals.
         bands = np.ones((2, len(usual)), order="F")
         for own, first, fading in zip(

@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from itajax.data.items import as_names
 from itajax.data.practice.clocks import ClockKind, check_kinds, ticks_per_second
-from itajax.data.practice.pieces import Piece
 from itajax.data.practice.skills import named_skill
 from itajax.data.responses import as_numpy
 from itajax.data.schema.names import find
@@ -22,9 +21,10 @@ from itajax.display import Columns, Plain, Tabular, listing, paragraph, quoted
 from itajax.errors import InputError, TooLarge, option
 from itajax.models.tracing import advice, stored
 from itajax.models.tracing.core import TracingCore
-from itajax.models.tracing.following import at_present, follow
+from itajax.models.tracing.following import at_present
 from itajax.models.tracing.logs import places_of
 from itajax.models.tracing.state import Pairs, State, pair_keys
+from itajax.models.tracing.stepping import stepped
 from itajax.models.tracing.totals import TracingTotals
 from itajax.output import FilePath
 from itajax.structures.quasi_order import direction_in_words
@@ -317,15 +317,9 @@ class TracingScores(Tabular):
         if time is None and self.model.needs_times:
             raise InputError("This model forgets by the time that has passed, so pass time= too.")
         items, number, state = self._attempt(item, skill)
-        first = np.zeros(1, np.int32)
-        times = (
-            None
-            if time is None
-            else np.array([in_seconds("time", time, self.model.background.clock)])
-        )
-        piece = Piece(first, items, number, np.array([correct], bool), times, first)
-        state = State.joined([follow(self.model, piece, state).state], len(self.model.skills))
-        return replace(self, state=state)
+        seconds = None if time is None else in_seconds("time", time, self.model.background.clock)
+        later = stepped(self.model, state, items.item(), number.item(), bool(correct), seconds)
+        return TracingScores(self.model, later, self.settings)
 
 
 def in_seconds(name: str, moment: Moment, of_fit: ClockKind | None) -> float:
