@@ -151,6 +151,7 @@ def main(arguments: list[str]) -> int:
     with itajax.using("gpu"):
         print(f"{jax.devices()[0].device_kind}, {os.cpu_count()} CPU cores, JAX {jax.__version__}")
     tests = [sys.executable, "-m", "pytest", "-q", "-n", "8", "-p", "no:benchmark", "--tb=short"]
+    tests += ["-m", "slow or not slow"]
     failed = "--no-tests" not in arguments and subprocess.run(tests).returncode
     print("| Job | GPU | CPU | PyTorch | Error | Target |\n" + "|---" * 6 + "|")
     counts()

@@ -11,6 +11,9 @@ from itajax.data import sources
 _QUICK = "jax_disable_most_optimizations"
 _IS_QUICK = os.environ.setdefault(_QUICK.upper(), "1") == "1"
 jax.config.update(_QUICK, _IS_QUICK)
+# The workers share what they compile, and a later run finds it there.
+jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / ".jax_cache"))
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile(
     "quick",

@@ -45,6 +45,7 @@ def analysis():
     return itajax.analyze(TABLE)
 
 
+@pytest.mark.slow
 def test_the_true_chain_wins_on_held_out_rows(analysis):
     table = analysis.comparison
     assert analysis.relation == CHAIN
@@ -72,6 +73,7 @@ def test_the_true_chain_wins_on_held_out_rows(analysis):
     json.dumps(analysis.to_dict(), allow_nan=False)
 
 
+@pytest.mark.slow
 def test_the_command_writes_files_that_keep_names_as_text(tmp_path):
     pytest.importorskip("pygraphviz")
     TABLE.to_csv(tmp_path / "answers.csv")
@@ -139,6 +141,7 @@ def by_ability(n, n_items, seed=0):
     )
 
 
+@pytest.mark.slow
 def test_an_ability_alone_gives_no_prerequisites_and_still_scores(tmp_path):
     found = itajax.analyze(data := by_ability(3000, 8))
     assert itajax.iita(data).relation.n_pairs > 5
@@ -167,6 +170,7 @@ def test_all_items_equivalent_is_no_finding():
     assert "nothing about prerequisites" in findings.of_kept(everything, best, 0.1)[0]
 
 
+@pytest.mark.slow
 def test_the_example_gives_its_true_relation():
     examples = Path(__file__).parents[1] / "examples"
     needs = runpy.run_path(examples / "make_arithmetic.py")["NEEDS"]
@@ -181,6 +185,7 @@ def test_a_sample_of_patterns_keeps_each_respondent_alike():
     np.testing.assert_allclose(*(p.weighted_count(1) / p.n for p in (sample, patterns)), atol=0.05)
 
 
+@pytest.mark.slow
 def test_overrides_and_sampling(monkeypatch):
     model = blim()
     data = pd.DataFrame(simulated(model, 6000, missing=0.1), columns=model.items).iloc[:, ::-1]
@@ -215,6 +220,7 @@ def test_too_few_respondents():
         itajax.analyze(answers(5, 3))
 
 
+@pytest.mark.exhaustive
 def test_a_miskeyed_item_is_named_first_and_never_recommended(analysis):
     found = itajax.analyze(TABLE.assign(**{NAMES[3]: 1 - TABLE[NAMES[3]]}))
     assert found.findings()[0].startswith(f"Check the key of {NAMES[3]}:")
@@ -229,6 +235,7 @@ def test_pairs_get_no_credit_for_a_test_that_they_did_not_take(analysis):
     assert "could not be tested" in replace(analysis, best=untested).findings()[1]
 
 
+@pytest.mark.slow
 def test_a_gain_within_two_standard_errors_is_no_clear_difference(analysis):
     def finding(gain, error):
         held_out = analysis.trials[0].log_likelihood + gain

@@ -14,6 +14,7 @@ PAGES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_of_each_page_runs(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -41,6 +42,7 @@ def test_the_example_log_is_what_its_script_makes_and_dask_scores_it(capsys):
     assert in_parts["mastery"].to_numpy() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["workflow", "batch_scoring", "dask_scoring", "own_gradient_loop"])
 def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
     pytest.importorskip({"workflow": "pygraphviz", "dask_scoring": "dask"}.get(name, "jax"))
@@ -51,13 +53,13 @@ def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
     assert "nan" not in printed
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_regression_with_optax_recovers_the_effects():
     example = runpy.run_path(str(ROOT / "examples" / "ability_regression.py"))
     assert example["effects"] == pytest.approx(example["true_effects"], abs=0.1)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_chain_of_numpyro_stays_in_the_right_mode():
     example = runpy.run_path(str(ROOT / "examples" / "bayesian_blim.py"))
     for name, values in example["truth"].parameters.items():

@@ -117,7 +117,7 @@ def test_an_ability_alone_supports_no_pair_and_few_answers_decide_nothing():
     assert set(itajax.review(chain, answers[:15]).verdicts.values()) == {"no evidence"}
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_map_of_more_items_than_discover_takes(monkeypatch):
     monkeypatch.setattr("itajax.derivation.discovery.method.MAX_ITEMS", 18)
     chain, wrong = [(k, k + 1) for k in range(19) if k % 5 < 4], [(1, 8), (11, 18)]
@@ -128,6 +128,7 @@ def test_a_map_of_more_items_than_discover_takes(monkeypatch):
     assert [verdicts[pair] for pair in chain].count("supported") >= 10
 
 
+@pytest.mark.slow
 def test_analyze_with_a_skill_map(tmp_path):
     found = run("analyze", FRACTIONS, "--structure", SKILLS, "--kind", "skills", "--out", tmp_path)
     advice = found["skill_review"]
@@ -148,6 +149,7 @@ def test_analyze_with_a_skill_map(tmp_path):
     assert 2 < run("plan-test", tmp_path / "model.json", "-n", 200)["mean_questions"] < 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [itajax.discover, itajax.analyze])
 def test_required_and_forbidden_pairs_hold(method):
     data = itajax.read_responses(ARITHMETIC)
@@ -199,8 +201,8 @@ def test_a_misspelt_item_is_the_only_one_named():
         pairs.spanning(("count", "add", "subtract", "divide"))
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
 def test_one_ability_suggests_nothing_about_a_skill_map(seed):
     skills, rng = itajax.read_skills(SKILLS), np.random.default_rng(seed)
     shape = 2000, len(skills.items)

@@ -34,6 +34,7 @@ def searched(answers, **hints):
     return search(patterns, Hints(KnownPairs.of(ITEMS), **hints), None, 0)
 
 
+@pytest.mark.slow
 def test_testlets_are_related_and_a_chain_beside_them_is_ordered():
     pairs = [("h", "i"), ("i", "j")]
     result = searched(learners(pairs=pairs, related=SETS, loading=2))
@@ -101,7 +102,7 @@ def test_the_bar_rises_with_the_candidates_and_the_respondents_and_falls_with_ot
     assert Bar(np.ones((20, 20), bool), 10**5).beside(0) == pytest.approx(150)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_guessers_make_no_pairs_and_are_marked():
     lone = SurmiseRelation.empty(tuple(range(24)))
     model = AbilitySLM(lone, 0.02, 0.05, 1.8, np.linspace(-2, 4, 24), guesser_share=0.2)
@@ -170,7 +171,7 @@ def test_unclear_lists_of_passages_are_refused(text, message, tmp_path):
         itajax.read_related(tmp_path / "passages.csv", ITEMS)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_declared_sets_reach_the_model_the_report_and_the_diagram(tmp_path):
     answers = pd.DataFrame(learners(related=SETS, loading=2), columns=ITEMS, dtype=int)
     answers.to_csv(tmp_path / "answers.csv", index=False)
@@ -187,7 +188,7 @@ def test_declared_sets_reach_the_model_the_report_and_the_diagram(tmp_path):
     assert "2 sets of related items" in report and report.count("stroke-dasharray") == 2
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_declared_sets_hide_no_pair_and_give_way_to_none():
     answers = learners(pairs=[("h", "i"), ("i", "j"), ("j", "k")], related=SETS, loading=2)
     declared = [np.arange(4), np.arange(4, 7)]

@@ -121,12 +121,13 @@ def carrying(source: Source, carried: Any) -> Source:
     if carried is None:
         return source
     ends = np.cumsum([len(pending().codes) for pending in source.batches()]).tolist()
+    starts = [0, *ends][:-1]
 
     def decode(pending: PendingBatch, start: int, end: int) -> Batch:
         return replace(pending(), carried=carried[start:end])
 
     def batches() -> Iterator[PendingBatch]:
-        return map(partial(partial, decode), source.batches(), [0, *ends], ends, strict=True)
+        return map(partial(partial, decode), source.batches(), starts, ends, strict=True)
 
     return replace(source, batches=batches)
 

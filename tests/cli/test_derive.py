@@ -78,6 +78,7 @@ def test_progress_goes_to_standard_error(run, monkeypatch):
     assert json.loads(result.stdout)["n_pairs"]
 
 
+@pytest.mark.slow
 def test_every_public_data_set(run, reference):
     for path in reference.glob("*.csv"):
         if len(path.suffixes) == 1:
@@ -94,6 +95,7 @@ def imported_by(*arguments, cache):
     return {line.split("|")[-1].strip().split(".")[0] for line in log.splitlines()}
 
 
+@pytest.mark.slow
 def test_libraries_load_only_when_needed(tmp_path):
     assert "jax" not in imported_by("-m", "itajax", "--help", cache=tmp_path)
     assert "jax" not in imported_by("-m", "itajax", "inspect", EXAMPLE, cache=tmp_path)

@@ -60,6 +60,7 @@ def together(start, *arguments):
     return json.loads(outputs[0][0])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("cuts", "arguments", "fields"),
     [
@@ -72,7 +73,6 @@ def together(start, *arguments):
         ([], ["fit", "states.csv", "--model", "slm"], ["log_likelihood"]),
     ],
 )
-@pytest.mark.slow
 def test_two_processes_give_the_result_of_one(run, start, cuts, arguments, fields):
     write_parts(cuts)
     arguments = [arguments[0], "parts", *arguments[1:]]
@@ -88,6 +88,7 @@ def test_two_processes_give_the_result_of_one(run, start, cuts, arguments, field
         )
 
 
+@pytest.mark.slow
 def test_scoring_shares_the_parts_and_resumes(run, start):
     write_parts([100, 100, 750])
     arguments = "score", "parts", "model.json", "--out", "scores"
@@ -122,8 +123,8 @@ itajax.cli.main()
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("lost", [0, 1])
-@pytest.mark.slow
 def test_a_killed_process_ends_the_job(start, lost):
     write_parts([400])
     arguments = "ita", "parts", "--out", "relation.csv"

@@ -64,6 +64,7 @@ def test_a_late_fault_leaves_the_old_scores(run):
     assert len(list(Path().iterdir())) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_command_leaves_no_output(run, how):
     MODEL.save("model.json")
@@ -97,6 +98,7 @@ def test_check_on_a_relation_too_large_to_list(run):
     assert "The BLIM was not analysed" in text
 
 
+@pytest.mark.slow
 def test_the_slm_from_the_command_line(run):
     run("iita", EXAMPLE, "--out", "relation.csv")
     text = run(
@@ -108,6 +110,7 @@ def test_the_slm_from_the_command_line(run):
     assert pd.read_parquet("scores.parquet").filter(like="ready_").shape == (1000, 9)
 
 
+@pytest.mark.slow
 def test_fitting_and_scoring_with_an_ability(run):
     model = itajax.AbilitySLM(itajax.SurmiseRelation(np.eye(6), list("abcdef")), 0, 0, 1.5, 0)
     model.simulate(800).to_frame().to_csv("answers.csv", index=False)

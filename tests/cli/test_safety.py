@@ -61,6 +61,7 @@ def test_no_output_replaces_an_input(run, command):
     assert files() == before
 
 
+@pytest.mark.slow
 def test_nor_does_one_in_python(tmp_path):
     TABLE.to_csv(path := tmp_path / "scores.csv", index=False)
     data = itajax.read_responses(path)
@@ -70,6 +71,7 @@ def test_nor_does_one_in_python(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.exhaustive
 def test_a_pipe_that_lacks_greek_letters_gets_the_whole_result(run):
     TABLE.sample(3000, replace=True, random_state=0)[ITEMS[:3]].to_csv("a.csv", index=False)
     command = [sys.executable, "-m", "itajax", "fit", "a.csv", "--model", "slm", "--bootstrap", "9"]
@@ -105,6 +107,7 @@ def test_no_call_is_offered_that_would_fail_on_a_limit(run, monkeypatch):
     assert "4 items" in run(*call).stdout
 
 
+@pytest.mark.slow
 def test_scoring_reads_marks_as_the_fit_did(run):
     (1 + 2 * TABLE).to_csv("a.csv", index=False)
     fitted = run("fit", "a.csv", "--model", "slm", "--full-marks", 3, "--out", "m.json")
@@ -119,6 +122,7 @@ def test_scoring_reads_marks_as_the_fit_did(run):
     assert weak == mixed == by_max < 0.5
 
 
+@pytest.mark.exhaustive
 def test_every_summary_says_one_pair_in_words(run):
     TABLE.to_csv("a.csv", index=False)
     Path("map.csv").write_text("topic,Vorwissen\nb,a\nc,b\n")

@@ -41,6 +41,7 @@ def test_refusals():
         Responses(DATA, weights=1e18 * SURVEY, weight_kind="counts")
 
 
+@pytest.mark.slow
 def test_no_result_depends_on_the_scale_of_survey_weights():
     def results(scale):
         data = Responses(DATA, weights=scale * SURVEY)
@@ -120,8 +121,8 @@ def test_tables_with_survey_weights_come_apart_again():
     assert first.without(first).n == 0
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("n_items", [5, 20])
-@pytest.mark.slow
 def test_huge_counts_do_not_draw_every_respondent(n_items, optimised):
     data = Responses(answers(10, n_items, noise=0.3), weights=[10**8] * 10, weight_kind="counts")
     goodness = itajax.fit_slm(data, None, 1).goodness_of_fit(3)

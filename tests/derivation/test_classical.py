@@ -56,6 +56,7 @@ def test_pairs_without_evidence_enter_only_by_transitivity():
     assert "No evidence on 1 pair" in result.summary()
 
 
+@pytest.mark.slow
 def test_booklets():
     data = answers(400, 12)
     data[:200, :4] = data[200:, 8:] = np.nan

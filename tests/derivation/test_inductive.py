@@ -33,6 +33,7 @@ def test_the_construction_is_the_definition_for_any_counts(c):
     np.testing.assert_array_equal(entry_levels(c, 10), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("missing", [0, 0.15])
 def test_every_candidate_is_the_naive_one(method, missing):
@@ -115,6 +116,7 @@ def test_refusals():
         iita(np.zeros((2, 1001)))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("missing", [0, 0.2])
 def test_the_delta_method_agrees_with_the_bootstrap(method, missing):

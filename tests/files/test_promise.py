@@ -80,9 +80,9 @@ def companion(rng, kind, own, full):
     }[kind]
 
 
+@pytest.mark.exhaustive
 @settings(max_examples=120)
 @given(seeds)
-@pytest.mark.slow
 def test_companion_columns(folder, seed):
     rng = np.random.default_rng(seed)
     truth = true_table(rng)
@@ -108,6 +108,7 @@ def test_companion_columns(folder, seed):
     assert_promise(saved(rng, frame, folder / "companions"), truth)
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(seeds)
 def test_marks(folder, seed):
@@ -154,9 +155,9 @@ def test_keys(folder, seed):
     assert_promise(saved(rng, frame, folder / "options"), truth, key=str(folder / "key.csv"))
 
 
+@pytest.mark.exhaustive
 @settings(max_examples=80)
 @given(seeds)
-@pytest.mark.slow
 def test_logs(folder, seed):
     rng = np.random.default_rng(seed)
     truth = true_table(rng)

@@ -32,6 +32,7 @@ def assert_same(responses, named=True, ids=True):
     assert not ids or responses.ids.tolist() == IDS
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("table", [WIDE.reset_index(), LONG], ids=["wide", "long"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_separators_encodings_line_ends_titles_and_blank_rows(save, table, encoding):

@@ -42,6 +42,7 @@ def arrays(values):
     return {name: np.array(own, np.float32) for name, own in values.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KERNELS)
 def test_the_value_and_the_gradient_are_nan(kind):
     evaluate = jax.jit(jax.value_and_grad(KERNELS[kind]))

@@ -30,6 +30,7 @@ def test_thirty_items_against_the_definition():
     assert float(found) == pytest.approx(naive.log_likelihood(states, *point, data), rel=1e-13)
 
 
+@pytest.mark.slow
 def test_first_and_second_derivatives_match_finite_differences():
     point = *POINT, WEIGHTS + 0.1  # A step from a weight of 0 could make it negative.
     check_grads(jax.jit(log_likelihood), point, order=2, eps=1e-6, atol=1e-4, rtol=1e-5)

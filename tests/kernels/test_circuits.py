@@ -28,6 +28,7 @@ def by_listing(relation, inputs):
     return total, posterior, np.moveaxis(stands[logs.argmax(axis=0)], 0, -1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RELATIONS)
 @pytest.mark.parametrize("form", ["planned", "padded", "coarse", "for a GPU"])
 def test_circuits_give_what_listing_the_states_gives(name, form, monkeypatch):

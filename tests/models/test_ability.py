@@ -22,6 +22,7 @@ def model_on(pairs, n_items=8, nodes=16, seed=0):
     return AbilitySLM(relation, *rng.uniform(0.03, 0.2, (2, n_items)), slope, intercept, nodes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pairs", [PAIRS, []], ids=["pairs", "no pairs"])
 def test_every_quantity_equals_the_sum_over_states_and_nodes(pairs, tmp_path):
     model = model_on(pairs)
@@ -66,6 +67,7 @@ def test_with_slopes_of_zero_it_is_the_slm():
     assert model.next_item(data).tolist() == plain.next_item(data).tolist()
 
 
+@pytest.mark.slow
 def test_answers_too_unlikely_for_plain_floats():
     chain = SurmiseRelation(np.triu(np.ones((60, 60))))
     data = np.array([np.arange(60) % 2, np.ones(60)])
@@ -76,6 +78,7 @@ def test_answers_too_unlikely_for_plain_floats():
     np.testing.assert_allclose(scores.mastery, plain.mastery, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pairs", [PAIRS, []], ids=["pairs", "no pairs"])
 def test_the_public_kernel(pairs):
     model = model_on(pairs)
@@ -103,7 +106,7 @@ def test_doubling_the_nodes_changes_next_to_nothing_at_300_items():
     assert np.abs(coarse.log_likelihood - fine.log_likelihood).max() < 1e-3
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_simulated_parameters_are_recovered(optimised):
     model = model_on(PAIRS, nodes=None)
     data = simulated(model, 30_000, missing=0.05)

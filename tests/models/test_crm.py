@@ -26,8 +26,8 @@ def in_hull(vertices, point):
     return linprog(np.zeros(len(vertices)), A_eq=equations, b_eq=np.r_[point, 1]).status == 0
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("n_items", [1, 2, 3, 4])
-@pytest.mark.slow
 def test_the_criteria_and_their_witnesses_on_all_structures(n_items):
     for states in all_structures(n_items):
         crm, sets = CRM(states), naive.as_sets(states)

@@ -63,6 +63,7 @@ def test_predicted_margins_are_sums_over_the_states():
     np.testing.assert_allclose(Predicted.of(TRUTH).both, both)
 
 
+@pytest.mark.slow
 def test_the_test_of_fit_tells_the_true_structure_from_a_shuffled_one(fit):
     true, shuffled = (
         fit.goodness_of_fit(24),
@@ -73,6 +74,7 @@ def test_the_test_of_fit_tells_the_true_structure_from_a_shuffled_one(fit):
     assert "fits poorly" in shuffled.summary()
 
 
+@pytest.mark.slow
 def test_ecpe_against_cdm(reference):
     data, folder = itajax.read_responses(reference / "ecpe.csv"), reference.parent / "classroom"
     states = itajax.read_structure(folder / "ecpe.skills.csv", "skills")

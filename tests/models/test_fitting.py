@@ -131,6 +131,7 @@ def test_a_miskeyed_item_is_named():
     assert "miskeyed" in fit.summary()
 
 
+@pytest.mark.slow
 def test_constant_unanswered_and_lone_rows_give_no_nan():
     data = DATA.copy()
     data[:, 0], data[:, 4] = 1, np.nan
@@ -200,6 +201,7 @@ def test_mismatched_items_are_listed():
         ml_blim(pd.DataFrame(DATA, columns=list("abcdez")), STRUCTURE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", range(7))
 def test_reference_fits(reference, case):
     expected = json.loads((reference / "expected_blim.json").read_text())[case]

@@ -61,6 +61,7 @@ CASES = {
 }
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", CASES)
 def test_scores_and_gradients_are_the_literal_ones(name):
     model = CASES[name]()
@@ -109,6 +110,7 @@ def test_of_tied_states_the_first_is_the_likeliest(precision):
         np.testing.assert_array_equal(model.score(data).state, model.structure.states[first])
 
 
+@pytest.mark.exhaustive
 def test_the_public_kernel_under_jit_hessian_and_vmap():
     model = CASES["chains"]()
     data = simulated(model, 100, missing=0.2)
@@ -124,6 +126,7 @@ def test_the_public_kernel_under_jit_hessian_and_vmap():
         np.testing.assert_allclose(hessians(betas, model.structure.states), plain, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_fits_and_their_information_are_those_of_the_plain_list(monkeypatch):
     model = CASES["chains"]()
     data = itajax.Responses(simulated(model, 600, missing=0.1), weights=np.linspace(1, 3, 600))

@@ -27,6 +27,7 @@ def refit(model, answers, **options):
     return fit(answers, start=model, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
 @pytest.mark.parametrize("is_column_kept", [False, True])
 def test_items_without_answers_stay_as_they_were(kind, is_column_kept):

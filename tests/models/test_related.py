@@ -49,6 +49,7 @@ def literal(row):
     return states, joint * likelihood[:, None], ability.nodes
 
 
+@pytest.mark.slow
 def test_scores_are_those_of_the_literal_sum(tmp_path):
     MODEL.save(tmp_path / "model.json")
     model = itajax.load_model(tmp_path / "model.json")
@@ -71,6 +72,7 @@ def test_scores_are_those_of_the_literal_sum(tmp_path):
         assert predicted[number] == pytest.approx(right + by_guessing / total * (0.3 - right))
 
 
+@pytest.mark.slow
 def test_the_gradient_is_that_of_finite_differences():
     with jax.enable_x64(True):
         gradient = jax.grad(lambda model: model.log_prob(ANSWERS).sum())(MODEL)
@@ -81,7 +83,7 @@ def test_the_gradient_is_that_of_finite_differences():
         assert gradient.parameters[name] @ step == pytest.approx((above - below) / 2e-6, 1e-5)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_fit_recovers_loadings_and_guessers_and_a_refit_keeps_them(optimised):
     sets = [[0, 1, 2, 3], [4, 5, 6], [7, 8]]
     truth = AbilitySLM(

@@ -45,6 +45,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_every_quantity_equals_enumeration(name, tmp_path):
     model = MODELS[name]()
@@ -130,6 +131,7 @@ def test_answers_too_unlikely_for_plain_floats():
     np.testing.assert_array_equal(chain.score(data[1:]).mastery, scores.mastery[1:])
 
 
+@pytest.mark.slow
 def test_the_kernel_under_jit_grad_and_hessian():
     model = random_model(5, 6, 0.3, twins=1)
     data, g = simulated(model, 200, missing=0.2), model.g[model.relation.first_of_classes]
@@ -147,8 +149,8 @@ def test_the_kernel_under_jit_grad_and_hessian():
         )
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", ["twins", "learning space"])
-@pytest.mark.slow
 def test_identified_parameters_are_recovered(name, optimised):
     model = MODELS[name]()
     fit = ml_slm(simulated(model, 30_000, missing=0.1), model.structure, starts=3)
@@ -161,6 +163,7 @@ def test_identified_parameters_are_recovered(name, optimised):
     assert json.loads(json.dumps(fit.to_dict(), allow_nan=False))["g"] == fit.g.tolist()
 
 
+@pytest.mark.slow
 def test_the_fit_shares_constraints_weights_and_em():
     model = MODELS["twins"]()
     data, weights = simulated(model, 500, missing=0.1), np.linspace(0.5, 2, 500)
@@ -204,6 +207,7 @@ def test_format_version_1_opens(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_reference_fit(reference):
     expected = json.loads((reference / "expected_blim.json").read_text())[0]
     data = itajax.read_responses(reference / expected["data"])

@@ -55,6 +55,7 @@ def model_and_answers(kind, n=37):
     return model, samples.simulated(model, n, missing=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
 def test_a_jitted_posterior_equals_the_scores(kind):
     model, answers = model_and_answers(kind, 300)
@@ -69,6 +70,7 @@ def test_a_jitted_posterior_equals_the_scores(kind):
             np.testing.assert_allclose(values, getattr(scores, name), atol=1e-9, err_msg=name)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", MODELS)
 def test_the_gradient_of_each_row_is_that_of_finite_differences(kind):
     model, answers = model_and_answers(kind)
@@ -83,8 +85,8 @@ def test_the_gradient_of_each_row_is_that_of_finite_differences(kind):
         assert gradient.parameters[name] @ step == pytest.approx((above - below) / 2e-6, 1e-5, 1e-6)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", SOME)
-@pytest.mark.slow
 def test_hessians_and_batches_of_models(kind):
     model, answers = model_and_answers(kind, 9)
 
@@ -95,6 +97,7 @@ def test_hessians_and_batches_of_models(kind):
     assert float(jax.hessian(total)(0.1)) == pytest.approx(float(above - below) / 2e-6, rel=1e-5)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", SOME)
 def test_parameters_that_differ_by_row(kind):
     model, answers = model_and_answers(kind, 3)
@@ -110,6 +113,7 @@ def test_parameters_that_differ_by_row(kind):
         model.replace(beta=beta).log_prob(answers[:2])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", SOME)
 def test_one_export_takes_any_number_of_rows(kind):
     model, answers = model_and_answers(kind, 700)
@@ -134,6 +138,7 @@ def test_bad_cells_and_impossible_parameters_give_nan():
             impossible.score(answers[:2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["blim in halves", "ability"])
 def test_memory_does_not_grow_with_rows_times_states(kind):
     model = MODELS[kind]()

@@ -82,7 +82,7 @@ for axes in (("rows", None), (None, None)):
 """
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_four_devices_give_one_devices_results():
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
     root = Path(__file__).parents[2]
@@ -96,6 +96,7 @@ def test_four_devices_give_one_devices_results():
     assert run.returncode == 0, run.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("missing", "dtype"), [(0, jnp.int8), (0, bool), (0.1, jnp.float32)])
 def test_arrays_are_packed_where_they_lie(monkeypatch, missing, dtype):
     monkeypatch.setattr(on_device, "_HOST", None)

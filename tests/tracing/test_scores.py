@@ -30,6 +30,7 @@ def assert_same(scores, expected):
     pd.testing.assert_frame_equal(scores.to_frame(), expected.to_frame(), rtol=1e-10)
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.sets(st.integers(1, len(LOG) - 1), min_size=1, max_size=4))
 def test_continued_scores_are_those_of_the_whole_log(cuts):

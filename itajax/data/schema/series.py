@@ -57,7 +57,7 @@ def check(
     are_equals = _merits(ranked[0], series) == _merits(ranked[-1], series)
     if (
         are_equals
-        and not any(map(_follows, *ranked[:2], strict=True))
+        and not any(map(_follows, *ranked[:2], strict=False))
         and _go_together(*ranked[:2])
     ):
         raise Doubt(text, as_items | readings)

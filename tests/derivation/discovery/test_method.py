@@ -30,6 +30,7 @@ def test_unequal_rates_do_not_hide_the_relation():
     np.testing.assert_allclose(found.eta[1:5], eta[1:5], atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("states", STATES)
 def test_errors_fall_with_n_and_stay_below_half_of_the_other_methods(states):
     designs = [Design(20, states), Design(20, states, True, 0.2, True)]

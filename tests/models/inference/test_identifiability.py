@@ -43,6 +43,7 @@ def test_small_structures(states):
     assert_matches_the_full_jacobian(states)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_sampled_patterns_span_all_patterns(seed):
     pairs = np.triu(np.random.default_rng(seed).random((11, 11)) < 0.4)
