@@ -130,3 +130,18 @@ def test_loadings_stay_within_their_sets_and_tied_in_a_set_of_two():
     ]
     with pytest.raises(InputError, match="needs sets of related items"):
         AbilitySLM(RELATION, 0.1, 0.1, 1, 0, loading=2)
+
+
+def test_a_long_set_lies_apart_from_the_short_ones(monkeypatch):
+    def model():
+        sets = [[0, 1], [2, 3, 4, 5], [6, 7]]
+        return AbilitySLM(SurmiseRelation(np.eye(8)), 0.1, 0.1, 1, 0, related=sets, loading=1)
+
+    together = model()
+    answers = together.simulate(20).to_numpy()
+    expected = together.score(answers)
+    monkeypatch.setattr("itajax.models.units.related._MOST_ITEMS_OF_SHORT_SET", 3)
+    apart = model()
+    assert len(apart.summation.mixture.parts) == len(together.summation.mixture.parts) + 1
+    assert apart.score(answers).mastery == pytest.approx(expected.mastery)
+    assert apart.score(answers).log_likelihood == pytest.approx(expected.log_likelihood)

@@ -29,6 +29,7 @@ Related = Iterable[Iterable[Item]]
 # A search tries many sets, which should share a few compiled programs.
 _LEAST_SETS = 4
 _LEAST_ITEMS = 8
+_MOST_ITEMS_OF_SHORT_SET = 32  # Passages and topics are seldom longer.
 
 
 def related_positions(related: Related, items: Items) -> list[np.ndarray]:
@@ -102,20 +103,24 @@ class RelatedItems(OrderedItems):
     def parts(self, request: Request) -> tuple[Part, ...]:
         width = model_width(len(self.items)) if request.is_padded else len(self.items)
         parts = list(super().parts(request))
-        if self._plain:
-            shape = len(self._plain), max(map(len, self._plain))
-            if request.is_padded:
-                shape = (
-                    bucket(shape[0], _LEAST_SETS),
-                    max(next_power_of_two(shape[1]), _LEAST_ITEMS),
-                )
-            rows = [padded(each, shape[1], fill=width) for each in self._plain]
-            items = padded(np.stack(rows), shape[0], fill=width)
-            units = padded(self.relation.class_index, width + 1, fill=width)[items]
-            parts.append(RelatedSets(items, units))
+        # A part pads its sets to the longest, so a few long ones must not lie beside many short.
+        short = [each for each in self._plain if len(each) <= _MOST_ITEMS_OF_SHORT_SET]
+        long = [each for each in self._plain if len(each) > _MOST_ITEMS_OF_SHORT_SET]
+        parts += [self._plain_part(sets, width, request) for sets in (short, long) if sets]
         if self._listed:
             parts.append(sets_part(self._listed, self.relation, width, has_factor=True))
         return tuple(parts)
+
+    def _plain_part(self, sets: list[np.ndarray], width: int, request: Request) -> RelatedSets:
+        n_sets = len(sets)
+        size = max(map(len, sets))
+        if request.is_padded:
+            n_sets = bucket(n_sets, _LEAST_SETS)
+            size = max(next_power_of_two(size), _LEAST_ITEMS)
+        rows = [padded(each, size, fill=width) for each in sets]
+        items = padded(np.stack(rows), n_sets, fill=width)
+        units = padded(self.relation.class_index, width + 1, fill=width)[items]
+        return RelatedSets(items, units)
 
     def cells_per_row(self, n_nodes: int) -> int:
         n_states = sum(len(np.asarray(each.profiles)) for each in self._listed)
