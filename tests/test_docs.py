@@ -42,7 +42,7 @@ def test_the_example_log_is_what_its_script_makes_and_dask_scores_it(capsys):
     assert in_parts["mastery"].to_numpy() == pytest.approx(expected)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", ["workflow", "batch_scoring", "dask_scoring", "own_gradient_loop"])
 def test_each_example_runs(name, tmp_path, monkeypatch, capsys):
     pytest.importorskip({"workflow": "pygraphviz", "dask_scoring": "dask"}.get(name, "jax"))

@@ -52,7 +52,7 @@ def test_two_prerequisites_of_one_item_are_found_without_discover():
     )
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_nested_pair_is_found_within_a_related_set():
     sets = [("a", "b", "c", "d", "e")]
     result = searched(learners(6000, [("a", "b")], related=sets, loading=1.5))

@@ -64,7 +64,7 @@ def test_a_late_fault_leaves_the_old_scores(run):
     assert len(list(Path().iterdir())) == 3
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_command_leaves_no_output(run, how):
     MODEL.save("model.json")

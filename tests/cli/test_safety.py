@@ -61,7 +61,7 @@ def test_no_output_replaces_an_input(run, command):
     assert files() == before
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_nor_does_one_in_python(tmp_path):
     TABLE.to_csv(path := tmp_path / "scores.csv", index=False)
     data = itajax.read_responses(path)

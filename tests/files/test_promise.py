@@ -108,7 +108,7 @@ def test_companion_columns(folder, seed):
     assert_promise(saved(rng, frame, folder / "companions"), truth)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @settings(max_examples=80)
 @given(seeds)
 def test_marks(folder, seed):

@@ -78,7 +78,7 @@ def test_answers_too_unlikely_for_plain_floats():
     np.testing.assert_allclose(scores.mastery, plain.mastery, atol=1e-9)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("pairs", [PAIRS, []], ids=["pairs", "no pairs"])
 def test_the_public_kernel(pairs):
     model = model_on(pairs)

@@ -92,7 +92,7 @@ def test_few_answers_are_counted_and_marked():
         scores.to_frame("stat")
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", MODELS)
 def test_a_test_finds_the_state_with_few_questions_and_resumes(kind):
     model = MODELS[kind]

@@ -126,7 +126,7 @@ def test_the_public_kernel_under_jit_hessian_and_vmap():
         np.testing.assert_allclose(hessians(betas, model.structure.states), plain, atol=1e-8)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_fits_and_their_information_are_those_of_the_plain_list(monkeypatch):
     model = CASES["chains"]()
     data = itajax.Responses(simulated(model, 600, missing=0.1), weights=np.linspace(1, 3, 600))

@@ -32,7 +32,7 @@ def both_ways(family, monkeypatch, has_circuit):
     return listed, listed._copy(replace(listed.summation, units=units))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("has_circuit", [False, True])
 @pytest.mark.parametrize("family", [SLM, AbilitySLM])
 def test_separate_sets_score_as_one_list_does(family, has_circuit, monkeypatch):
@@ -57,7 +57,7 @@ def test_separate_sets_score_as_one_list_does(family, has_circuit, monkeypatch):
     assert separate.relation == listed.relation
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_bank_of_many_skills_is_fitted_stored_and_recommended(tmp_path):
     rng = np.random.default_rng(0)
     skills = SkillMap(np.eye(40).repeat(3, axis=0), skills=[f"s{k}" for k in range(40)])

@@ -68,7 +68,7 @@ def test_scores_are_those_of_a_literal_sum_over_the_profiles(kind, tmp_path):
     assert list(scores.to_frame("skill_*")) == [f"skill_{name}" for name in "wxyz"]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("ability", [False, True])
 def test_a_fit_recovers_the_parameters_of_the_skills(ability):
     needs = np.vstack([np.eye(4)] * 3 + [np.tri(4)])

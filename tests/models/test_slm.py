@@ -131,7 +131,7 @@ def test_answers_too_unlikely_for_plain_floats():
     np.testing.assert_array_equal(chain.score(data[1:]).mastery, scores.mastery[1:])
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_kernel_under_jit_grad_and_hessian():
     model = random_model(5, 6, 0.3, twins=1)
     data, g = simulated(model, 200, missing=0.2), model.g[model.relation.first_of_classes]

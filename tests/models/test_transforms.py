@@ -55,7 +55,7 @@ def model_and_answers(kind, n=37):
     return model, samples.simulated(model, n, missing=0.2)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", MODELS)
 def test_a_jitted_posterior_equals_the_scores(kind):
     model, answers = model_and_answers(kind, 300)
@@ -138,7 +138,7 @@ def test_bad_cells_and_impossible_parameters_give_nan():
             impossible.score(answers[:2])
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", ["blim in halves", "ability"])
 def test_memory_does_not_grow_with_rows_times_states(kind):
     model = MODELS[kind]()

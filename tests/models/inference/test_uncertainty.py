@@ -83,14 +83,14 @@ def test_minimum_discrepancy_needs_the_bootstrap():
         fit.standard_errors()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_true_model_passes_and_a_wrong_one_fails(fit):
     assert fit.goodness_of_fit(200).p_value > 0.05
     wrong = ml_blim(DATA, structure_of(["", "ab", "abcd", "abcdef"])).goodness_of_fit(99)
     assert (wrong.p_value, wrong.n_unconverged) == (0.01, 0)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_chi_square_only_on_dense_complete_tables():
     model = blim(NINE_STATES)
     dense = ml_blim(simulated(model, 50_000), model.structure).goodness_of_fit(400)
